@@ -1,0 +1,1 @@
+"""Whether stated importances can be believed, and what changed between versions."""

@@ -1,0 +1,1 @@
+"""Bytes to models and back: segments, stated importances, XPath and schema checks."""

@@ -1,0 +1,1 @@
+"""Importances and contributions, computed on a compiled model."""

@@ -1,0 +1,1 @@
+"""From any feature to the fields that it is made of."""

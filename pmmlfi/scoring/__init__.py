@@ -1,0 +1,1 @@
+"""PMML compiled to steps that score whole columns."""

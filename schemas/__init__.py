@@ -1,0 +1,1 @@
+"""XSDs for the markup that pmmlfi reads and writes."""
