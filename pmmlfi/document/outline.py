@@ -1,0 +1,224 @@
+"""A document parsed without its tree bodies, which are nearly all of a large file.
+
+This is the only code that skips them. Each body (a tree's root Node) is checked for well-formedness,
+stands in the outline as an empty Node, and is parsed on request. PMML's own namespace is dropped from
+the tags, because real files omit it, prefix it or misspell it.
+"""
+
+import math
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from pmmlfi.document.xml import NOT_TAGS, PREFIX, TAG_REST, Element, is_well_formed, local_name, parse
+from pmmlfi.errors import InvalidMarkupError, PmmlfiError, UnsupportedError
+
+_STUB = b'<Node pmmlfi-body="%d"/>'
+_TREE_OR_NODE = re.compile(rb"<(?:%s|(TreeModel|Node)[\s>/])" % NOT_TAGS, re.DOTALL)
+_ROOT = re.compile(rb"<(?:%s|(%sPMML[\s>/]%s))" % (NOT_TAGS, PREFIX, TAG_REST), re.DOTALL)
+_DEFAULT_NAMESPACE = re.compile(rb"""(?<=\s)xmlns\s*=\s*("[^"<&]*"|'[^'<&]*')""")
+_TESTED_FIELD = re.compile(rb"""field\s*=\s*("[^"]*"|'[^']*')""")
+_WORTH_THREADS = 2**22
+
+
+class Outline:
+    """The parsed document, and the way back from its elements to bytes and lines."""
+
+    def __init__(self, content: bytes, name: str, *, skip_trees: bool = True) -> None:
+        self.content = content
+        self.name = name
+        self._bodies = self._well_formed(list(_find_bodies(content))) if skip_trees else []
+        self._text = self._without_bodies()
+        self._offsets: dict[str, dict[Element, int]] = {}
+        self._last_line = (0, 1)
+        self.root, self.namespace = self._parse()
+
+    def body(self, node: Element) -> Element:
+        """A tree's root Node with everything in it."""
+        span = self._span(node)
+        return node if span is None else _drop_namespaces(parse(memoryview(self.content)[span], self.name))
+
+    def fragment(self, markup: bytes, in_place_of: Element) -> Element:
+        """Parse new markup as if it stood where an element stands."""
+        prefixes = "".join(f' xmlns:{p}="{uri}"' for p, uri in in_place_of.nsmap.items() if p)
+        root_tag = next(match for match in _ROOT.finditer(self._text) if match[1])
+        prolog = self._text[: root_tag.start()]  # it may declare entities
+        holder = parse(b"%s<PMML%s>%s</PMML>" % (prolog, prefixes.encode(), markup), self.name)
+        return _drop_namespaces(holder, self.namespace)[0]
+
+    def tested_fields(self, node: Element) -> set[str]:
+        """The fields that a tree's predicates name, without parsing it where a scan is sure to be right."""
+        span = self._span(node)
+        body = b"" if span is None else self.content[span]
+        if not body or b"!" in body or b"?" in body or b"Extension" in body:
+            tests = self.body(node).iter("SimplePredicate", "SimpleSetPredicate")
+            return {test.get("field", "") for test in tests}
+        quoted = b"".join(b"<a b=%s/>" % value for value in set(_TESTED_FIELD.findall(body)))
+        return {test.get("b", "") for test in parse(b"<a>%s</a>" % quoted, self.name)}
+
+    def bodies_mention(self, word: str) -> bool:
+        return any(self.content.find(word.encode(), span.start, span.stop) >= 0 for span in self._bodies)
+
+    def offset(self, element: Element) -> int:
+        """Where an element's start tag begins in `content`."""
+        tag = local_name(element)
+        if tag not in self._offsets:
+            self._offsets[tag] = self._locate(tag)
+        if element not in self._offsets[tag]:
+            raise UnsupportedError(f"{self.name}: its DOCTYPE's entities hold {tag} markup. Expand them.")
+        return self._offsets[tag][element]
+
+    def line(self, element: Element, stub: Element | None = None) -> int:
+        """An element's line. For an element of a tree body, give the `stub` that the body came from."""
+        if stub is not None and self._span(stub) is not None:
+            return self.line(stub) + (element.sourceline or 1) - 1
+        # Counted here because libxml2's line numbers are guesses past 65,535.
+        offset, (known_offset, known_line) = self.offset(element), self._last_line
+        line = known_line + self.content.count(b"\n", known_offset, offset)
+        self._last_line = (offset, line - self.content.count(b"\n", offset, known_offset))
+        return self._last_line[1]
+
+    def place(self, element: Element, stub: Element | None = None) -> str:
+        return f"{self.name}, line {self.line(element, stub)}"
+
+    def _span(self, node: Element) -> slice | None:
+        index = node.get("pmmlfi-body")
+        return None if index is None or not self._bodies else self._bodies[int(index)]
+
+    def _well_formed(self, spans: list[slice]) -> list[slice]:
+        """The spans that are one whole element. The others stay in the outline, whose parse judges them."""
+        bodies = [memoryview(self.content)[span] for span in spans]
+        if len(self.content) < _WORTH_THREADS:
+            verdicts = [is_well_formed(body) for body in bodies]
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                verdicts = list(pool.map(is_well_formed, bodies))
+        return [span for span, verdict in zip(spans, verdicts, strict=True) if verdict]
+
+    def _without_bodies(self) -> bytes:
+        pieces, position = [], 0
+        for index, span in enumerate(self._bodies):
+            pieces += [self.content[position : span.start], _STUB % index]
+            position = span.stop
+        return b"".join([*pieces, self.content[position:]])
+
+    def _parse(self) -> tuple[Element, str]:
+        text, namespace = _blank_default_namespace(self._text)
+        try:
+            root = parse(text, self.name)
+        except PmmlfiError as error:
+            raise self._with_true_line(error) from None
+        if local_name(root) != "PMML":
+            raise InvalidMarkupError(
+                f"{self.name}, line {root.sourceline}: not PMML: the root element is <{local_name(root)}>."
+            )
+        prefixed = root.nsmap.get(root.prefix) or ""
+        return _drop_namespaces(root, prefixed), prefixed or namespace
+
+    def _with_true_line(self, error: PmmlfiError) -> PmmlfiError:
+        """The error of a parse in which each skipped body keeps its lines."""
+        text = self._text
+        if self._bodies:
+            lines = [b"\n" * self.content.count(b"\n", span.start, span.stop) for span in self._bodies]
+            text = re.sub(rb'(?<=<Node pmmlfi-body=")(\d+)"', lambda at: at[0] + lines[int(at[1])], text)
+        try:
+            parse(text, self.name)
+        except PmmlfiError as true_error:
+            return true_error
+        return error
+
+    def _locate(self, tag: str) -> dict[Element, int]:
+        """Pair the elements of one name with their start tags: both come in document order."""
+        pattern = re.compile(rb"<(?:%s|%s(%s)[\s>/])" % (NOT_TAGS, PREFIX, re.escape(tag.encode())), re.S)
+        starts = [match.start() for match in pattern.finditer(self._text) if match[1]]
+        elements = list(self.root.iter("{*}" + tag))
+        if len(starts) != len(elements):
+            return {}
+        savings = (span.stop - span.start - len(_STUB % i) for i, span in enumerate(self._bodies))
+        saved = list(accumulate(savings, initial=0))
+        stubs = [span.start - before for span, before in zip(self._bodies, saved, strict=False)]
+        return {e: at + saved[bisect_right(stubs, at - 1)] for e, at in zip(elements, starts, strict=True)}
+
+    def required(self, element: Element, attribute: str) -> str:
+        value = element.get(attribute)
+        if value is None:
+            raise InvalidMarkupError(f"{self.place(element)}: {element.tag} has no {attribute} attribute.")
+        return value
+
+    def number(self, element: Element, attribute: str, default: float | None = None) -> float:
+        """A numeric attribute, which must be there unless it has a default."""
+        if default is not None and attribute not in element.attrib:
+            return default
+        text = self.required(element, attribute)
+        try:
+            return float(text)
+        except ValueError:
+            raise InvalidMarkupError(
+                f"{self.place(element)}: {element.tag}/@{attribute} is {text!r}, which is not a number."
+            ) from None
+
+    def child(self, element: Element, path: str) -> Element:
+        found = element.find(path)
+        if found is None:
+            raise InvalidMarkupError(f"{self.place(element)}: {element.tag} has no {path}.")
+        return found
+
+
+def finite_number(text: str | None) -> float | None:
+    """The value of an xs:double that is neither NaN nor infinite, else None."""
+    try:
+        value = float(text or "")
+    except ValueError:
+        return None
+    return value if math.isfinite(value) and "_" not in str(text) else None
+
+
+def _find_bodies(content: bytes) -> Iterator[slice]:
+    """Guess each body: from a TreeModel's first <Node to the last </Node> before its end tag."""
+    position, in_tree = 0, False
+    if b"<!ENTITY" in content[: max(content.find(b"<DataDictionary"), 0)]:
+        return  # an entity's text can hold anything
+    while match := _TREE_OR_NODE.search(content, position):
+        position = match.end()
+        if match[1] == b"TreeModel":
+            in_tree = True
+        elif match[1] and in_tree:
+            in_tree = False
+            tree_end = content.find(b"</TreeModel", position)
+            if tree_end < 0:
+                return
+            last = content.rfind(b"</Node>", position, tree_end)
+            if last >= 0 and not _ends_in_comment(content, match.start(), last):
+                position = last + len(b"</Node>")
+                yield slice(match.start(), position)
+
+
+def _ends_in_comment(content: bytes, start: int, end: int) -> bool:
+    """Whether scanning on from `end` would start inside a comment, CDATA or processing instruction."""
+    if content.find(b"!", start, end) < 0 and content.find(b"?", start, end) < 0:
+        return False
+    pairs = ((b"<!--", b"-->"), (b"<![CDATA[", b"]]>"), (b"<?", b"?>"))
+    return any(content.rfind(opens, start, end) > content.rfind(ends, start, end) for opens, ends in pairs)
+
+
+def _blank_default_namespace(text: bytes) -> tuple[bytes, str]:
+    """Blanking the root's xmlns costs nothing, where renaming every element would."""
+    root = next((match for match in _ROOT.finditer(text) if match[1]), None)
+    found = root and _DEFAULT_NAMESPACE.search(text, *root.span())
+    if not found:
+        return text, ""
+    view = memoryview(text)
+    blanked = b"".join([view[: found.start()], b" " * len(found[0]), view[found.end() :]])
+    return blanked, found[1][1:-1].decode(errors="replace")
+
+
+def _drop_namespaces(root: Element, own: str = "") -> Element:
+    versions = ("3_0", "3_1", "3_2", "4_0", "4_1", "4_2", "4_3", "4_4")
+    namespaces = {f"http://www.dmg.org/PMML-{version}" for version in versions} | ({own} - {""})
+    for element in list(root.iter(*(f"{{{namespace}}}*" for namespace in namespaces))):
+        element.tag = local_name(element)
+    return root

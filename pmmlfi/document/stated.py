@@ -1,0 +1,126 @@
+"""The importances that a MiningSchema states: attributes, JPMML's table and pmmlfi's provenance."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from pmmlfi.document.outline import finite_number
+from pmmlfi.document.xml import Element
+
+TABLE_EXTENSION = "X-FeatureImportances"
+TABLE_NAMESPACE = "http://jpmml.org/jpmml-model/InlineTable"
+PROVENANCE_EXTENSION = "X-pmmlfi"
+PROVENANCE_NAMESPACE = "urn:pmmlfi:provenance"
+PROVENANCE_VERSION = "1"
+
+
+class Measure(NamedTuple):
+    """A value as it was measured, before it became a share."""
+
+    name: str
+    value: float
+    std: float | None = None
+
+
+class Provenance(NamedTuple):
+    """How importances were computed: enough to compute them again."""
+
+    method: str
+    settings: Mapping[str, str]
+    measures: Sequence[Measure]
+
+    def describe(self) -> str:
+        settings = {"method": self.method, **self.settings}
+        assumed = settings.pop("assumed", "")
+        if "exact" in settings:
+            settings["result"] = "exact" if settings.pop("exact") == "true" else "an estimate"
+        return f"{', '.join(f'{key}: {value}' for key, value in settings.items())}. {assumed}".strip()
+
+
+class Ranked(NamedTuple):
+    """A stated importance, with the measured value and spread behind it where those are recorded."""
+
+    name: str
+    importance: float
+    share: float
+    measured: float | None = None
+    std: float | None = None
+
+
+class Annotation(NamedTuple):
+    """All that is written into one MiningSchema."""
+
+    fields: Mapping[str, float]
+    features: Sequence[tuple[str, float]]
+    provenance: Provenance | None = None
+
+
+class Statement(NamedTuple):
+    """One stated number, as written, and the element that holds it."""
+
+    name: str
+    text: str
+    element: Element
+
+    @property
+    def value(self) -> float | None:
+        return finite_number(self.text)
+
+
+def field_statements(schema: Element) -> list[Statement]:
+    return [
+        Statement(field.get("name", ""), text, field)
+        for field in schema.iterchildren("MiningField")
+        if (text := field.get("importance")) is not None
+    ]
+
+
+def importance_table(schema: Element) -> Element | None:
+    return schema.find(f"Extension[@name='{TABLE_EXTENSION}']/InlineTable")
+
+
+def feature_statements(schema: Element) -> list[Statement]:
+    table = importance_table(schema)
+    return [
+        Statement(row.findtext("{*}name", ""), row.findtext("{*}importance", ""), row)
+        for row in ([] if table is None else table.iterchildren("row"))
+    ]
+
+
+def statistic_statements(schema: Element) -> list[Statement]:
+    table = importance_table(schema)
+    return [
+        Statement(statistic.get("name", ""), statistic.get("value", ""), statistic)
+        for statistic in ([] if table is None else table.iterchildren("Extension"))
+    ]
+
+
+def provenance_element(schema: Element) -> Element | None:
+    return schema.find(f"Extension[@name='{PROVENANCE_EXTENSION}']/{{{PROVENANCE_NAMESPACE}}}Provenance")
+
+
+def measure_statements(schema: Element) -> list[Statement]:
+    record = provenance_element(schema)
+    return [
+        Statement(measure.get("name", ""), measure.get("value", ""), measure)
+        for measure in ([] if record is None else record.iterchildren("{*}Measure"))
+    ]
+
+
+def summary_statistics(values: Sequence[float]) -> dict[str, float]:
+    """JPMML's table header. Its extremes ignore zeros, and are left out when all values are zero."""
+    non_zero = [value for value in values if value]
+    extremes = {"minImportance": min(non_zero), "maxImportance": max(non_zero)} if non_zero else {}
+    return {
+        "numberOfImportances": len(values),
+        "numberOfNonZeroImportances": len(non_zero),
+        "sumOfImportances": math.fsum(values),
+        **extremes,
+    }
+
+
+def shares(values: Iterable[float]) -> list[float]:
+    """Each value's part of the total, with negatives as 0. All are 0 if none is positive."""
+    positive = [value if value > 0 else 0.0 for value in values]
+    total = math.fsum(positive)
+    return [value / total if total else 0.0 for value in positive]
