@@ -1,0 +1,148 @@
+"""From the feature names that users have to the names that the file has."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from pmmlfi.errors import DataError, listing, suggest
+from pmmlfi.lineage.features import Features
+
+_POSITIONAL_FIELD = re.compile(r"x([1-9]\d{0,8})")
+# XGBoost's and LightGBM's names for unnamed columns. Both count from 0, where PMML's x1 counts from 1.
+_COLUMN_NUMBER = re.compile(r"(?:f|Column_|feature_)(\d{1,9})")
+# scikit-learn's, which also count from 0.
+_X_NUMBER = re.compile(r"(?<![A-Za-z\d])x(\d{1,9})(?![A-Za-z\d])")
+_WRAPPED = re.compile(r"\w+\((.+)\)", re.DOTALL)
+
+
+class Matcher:
+    """Matches `num__Age`, `Marital_Married`, `a b`, `f0` and other spellings to one model's features."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self.scope = features.scope
+
+    def positional_names(self, count: int) -> list[str]:
+        """Names for a bare array. Only fields named x1…xN say which column they are."""
+        if not self._positions:
+            raise DataError(
+                f"{self.scope.model.label}: the importances have no names, and a PMML file does not record "
+                "the order of its features. Name them with --names FILE (names= in Python), for example "
+                "from the pipeline's get_feature_names_out()."
+            )
+        if count < max(self._positions):
+            raise DataError(
+                f"{self.scope.model.label}: has a field x{max(self._positions)}, "
+                f"but there are only {count} importances."
+            )
+        return [f"x{number}" for number in range(1, count + 1)]
+
+    def counted_from_one(self, names: Sequence[str]) -> list[str]:
+        """Renumber scikit-learn's x0, x1, … to the file's x1, x2, …; an x0 gives them away."""
+        if not (self._positions and any("0" in _X_NUMBER.findall(name) for name in names)):
+            return list(names)
+        return [_X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name) for name in names]
+
+    def match(self, name: str) -> str | None:
+        """The file's name for a feature, or None if it has none."""
+        if self.features.terms(name, declared_only=True) is not None:
+            return name
+        found = next(filter(None, self._readings(name)), [])
+        if len(found) > 1:
+            raise DataError(f"{name!r} could be {listing(found)}. Write the one that you mean.")
+        return found[0] if found else None
+
+    def suggest(self, name: str) -> str:
+        categories = [f"{f}={value}" for f in self._names for value in self.features.categories(f)]
+        return suggest(name.rpartition("__")[2] or name, [*self._names, *categories])
+
+    def _readings(self, name: str) -> Iterator[list[str]]:
+        """The candidates under each way to read a name, the likeliest way first."""
+        steps = name.strip().split("__")
+        bare_names = ["__".join(steps[skipped:]) for skipped in range(min(len(steps), 8))]
+        for exact in (True, False):
+            for bare in bare_names:
+                found = self._factor(bare, exact)
+                # A transformer's prefix says that the column was transformed.
+                yield found if bare == bare_names[0] else [self._transformed(each) for each in found]
+            for bare in bare_names:
+                factors = [self._factor(factor, exact) for factor in bare.split(" ", 8)]
+                if all(len(factor) == 1 for factor in factors):  # PolynomialFeatures joins with spaces
+                    yield [":".join(factor[0] for factor in factors)]
+
+    def _factor(self, name: str, exact: bool) -> list[str]:
+        if self.features.terms(name, declared_only=True) is not None:
+            return [name]
+        if found := self._fields(name, exact) or list(dict.fromkeys(self._categories(name, exact))):
+            return found
+        if name == "1":
+            return ["constant(1.0)"]
+        if power := re.fullmatch(r"(.+)(\^\d+)", name):
+            return [field + power[2] for field in self._fields(power[1], exact)]
+        if name.startswith("missingindicator_"):
+            return [f"isMissing({f})" for f in self._fields(name.removeprefix("missingindicator_"), exact)]
+        return []
+
+    def _fields(self, name: str, exact: bool) -> list[str]:
+        if self.scope.definitions(name):
+            return [name]
+        if number := _COLUMN_NUMBER.fullmatch(name):
+            spellings = [f"x{int(number[1]) + 1}"] if self._positions else [f"f{number[1]}", f"Column_{number[1]}"]
+            if found := [each for each in spellings if self.scope.definitions(each)]:
+                return found
+        return [] if exact else self._by_loose_name.get(_loose(name), [])
+
+    def _categories(self, name: str, exact: bool) -> Iterator[str]:
+        for cut in list(re.finditer("[_=]", name))[:32]:
+            value = name[cut.end() :]
+            for field in self._fields(name[: cut.start()], exact):
+                declared = self.features.categories(field)
+                is_level = value == "infrequent_sklearn" or self.features.has_category(field, value)
+                if is_level and (declared or self._is_categorical(field)):
+                    yield f"{field}={value}"
+                elif not exact:
+                    yield from (f"{field}={each}" for each in declared if _loose(each) == _loose(value))
+
+    def _is_categorical(self, field: str) -> bool:
+        known = [self.scope.top.sources.get(field), *self.scope.definitions(field)]
+        types = [each.element.get("optype") for each in known if each and each.element is not None]
+        return "categorical" in types or "ordinal" in types
+
+    def _transformed(self, name: str) -> str:
+        """`standardScaler(Age)` for `Age`, where that is the one thing that the file makes of it alone."""
+        while len(outer := self._wrapped_by.get(name, [])) == 1 and self._same_sources(outer[0], name):
+            name = outer[0]
+        return self.features.without_casts(name)
+
+    def _same_sources(self, first: str, second: str) -> bool:
+        return self.features.sources(first) == self.features.sources(second)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.scope.known_names()
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._names:
+            found.setdefault(_loose(name), []).append(name)
+        return found
+
+    @cached_property
+    def _wrapped_by(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._names:
+            if wrapped := _WRAPPED.fullmatch(name):
+                found.setdefault(wrapped[1], []).append(name)
+        return found
+
+    @cached_property
+    def _positions(self) -> list[int]:
+        """The K of each field xK, if all are named so."""
+        matches = [_POSITIONAL_FIELD.fullmatch(name) for name in self.scope.top.model.inputs]
+        return [int(match[1]) for match in matches if match] if all(matches) else []
+
+
+def _loose(name: str) -> str:
+    # LightGBM turns the spaces in a name into underscores.
+    return name.strip().casefold().replace(" ", "_")

@@ -1,0 +1,194 @@
+"""What a name means inside a model, and what it is computed from: the only name resolver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal, NamedTuple
+
+from pmmlfi.document.model import Model
+from pmmlfi.document.xml import Element, children
+from pmmlfi.errors import InvalidMarkupError
+
+_REFERENCE_ATTRIBUTES = ("field", "textField", "groupField")
+_REFERRING_TAGS = (
+    *("FieldRef", "NormContinuous", "NormDiscrete", "Discretize", "FieldColumnPair"),
+    *("TextIndex", "Aggregate", "Lag", "BlockIndicator"),
+)
+_CHAINS = ("modelChain", "multiModelChain", "x-multiModelChain")
+
+
+class Field(NamedTuple):
+    """A name's definition.
+
+    - `source`: a column of the data. Its element is the DataField, if the file declares one.
+    - `input`: a MiningField, which takes its value from outside the model.
+    - `derived` and `output`: a DerivedField and an OutputField.
+    """
+
+    name: str
+    kind: Literal["source", "input", "derived", "output"]
+    element: Element | None
+    scope: Scope
+
+
+def referenced_names(expression: Element) -> list[str]:
+    """The names that an element's expressions read. A function call reads all its arguments."""
+    references = (each.get(key) for each in expression.iter(*_REFERRING_TAGS) for key in _REFERENCE_ATTRIBUTES)
+    return list(dict.fromkeys(name for name in references if name is not None))
+
+
+class Scope:
+    """The names visible in one model. Build it for a top-level model; `at` gives those of its members."""
+
+    def __init__(self, model: Model, parent: Scope | None = None) -> None:
+        self.model = model
+        self.parent = parent
+        self.top: Scope = parent.top if parent else self
+        self.derived = self._define(model.element, "LocalTransformations/DerivedField", "derived")
+        self.outputs = self._define(model.element, "Output/OutputField", "output")
+        self._parts: dict[Field, list[Field]] = {}
+        self.members = [Scope(segment, self) for segment in model.segments]
+
+    def at(self, model: Model) -> Scope:
+        return self.at(model.parent).members[model.position - 1] if model.parent else self.top
+
+    def walk(self) -> Iterator[Scope]:
+        yield self
+        for member in self.members:
+            yield from member.walk()
+
+    @cached_property
+    def sources(self) -> dict[str, Field]:
+        return self.top._define(self.model.outline.root, "DataDictionary/DataField", "source")
+
+    @cached_property
+    def dictionary(self) -> dict[str, Field]:
+        return self.top._define(self.model.outline.root, "TransformationDictionary/DerivedField", "derived")
+
+    @cached_property
+    def is_chain(self) -> bool:
+        segmentation = self.model.element.find("Segmentation")
+        return segmentation is not None and segmentation.get("multipleModelMethod") in _CHAINS
+
+    @cached_property
+    def member_outputs(self) -> dict[str, list[tuple[int, Field]]]:
+        """The OutputFields of all models below this one, each with the position of the member it is in."""
+        found: dict[str, list[tuple[int, Field]]] = {}
+        for member in self.members:
+            for scope in reversed(list(member.walk())):
+                for name, field in scope.outputs.items():
+                    found.setdefault(name, []).append((member.model.position, field))
+        return found
+
+    def lookup(self, name: str) -> Field | None:
+        """The definition that the model's own expressions and predicates see."""
+        outer = self.lookup_outside(name)
+        if name in self.model.mining_fields and (outer or name not in self.derived):
+            return Field(name, "input", self.model.mining_fields[name], self)
+        return self.derived.get(name) or outer
+
+    def lookup_outside(self, name: str) -> Field | None:
+        """The definition that reaches the model from around it, as its Segment's predicate sees it."""
+        if self.parent is None:
+            return self.sources.get(name) or self.dictionary.get(name)
+        return self.parent.output_before(name, self.model.position) or self.parent.lookup(name)
+
+    def output_before(self, name: str, position: int) -> Field | None:
+        earlier = [field for at, field in self.member_outputs.get(name, ()) if at < position]
+        return earlier[-1] if earlier else None
+
+    def lookup_for(self, user: Field, name: str) -> Field | None:
+        """The definition of a name that `user` is computed from. An output also sees other outputs."""
+        if user.kind == "input":
+            return self.lookup_outside(name)
+        if user.kind == "output":
+            own = self.outputs.get(name) if name != user.name else None
+            return own or self.output_before(name, len(self.members) + 1) or self.lookup(name)
+        return self.lookup(name)
+
+    def parts(self, field: Field) -> list[Field]:
+        """What one of this scope's fields is directly computed from. An undefined name is a source."""
+        if field not in self._parts:
+            if field.kind == "source" or field.element is None:
+                names = []
+            elif field.kind == "input":
+                names = [field.name]
+            elif field.kind == "output" and not _is_computed(field.element):
+                return self.input_fields()
+            else:
+                names = referenced_names(field.element)
+            self._parts[field] = [self.lookup_for(field, n) or self._undeclared(n) for n in names]
+        return self._parts[field]
+
+    def input_fields(self) -> list[Field]:
+        return [self.lookup(name) or self._undeclared(name) for name in self.model.inputs]
+
+    def definitions(self, name: str) -> list[Field]:
+        """What a feature of this name can be: exporters define features inside the members that use them."""
+        field = self.lookup(name)
+        return [field] if field else self._inner_definitions.get(name, [])
+
+    def known_names(self) -> list[str]:
+        outer = self.parent.known_names() if self.parent else [*self.sources, *self.dictionary]
+        return list(dict.fromkeys([*self.model.mining_fields, *self.derived, *self._inner_definitions, *outer]))
+
+    def source_names(self, name: str) -> list[str]:
+        """The distinct source fields that a name is computed from."""
+        return trace(self.definitions(name) or [self._undeclared(name)])
+
+    def check_acyclic(self) -> None:
+        fields = [*self.dictionary.values()]
+        for scope in self.walk():
+            fields += [*scope.derived.values(), *scope.outputs.values()]
+        graph = {field: field.scope.parts(field) for field in _reach(fields, lambda _: False)}
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            raise InvalidMarkupError(
+                f"{self.model.outline.place(cycle[0].element)}: derived fields form a cycle: "
+                f"{' -> '.join(field.name for field in cycle)}."
+            ) from None
+
+    @cached_property
+    def _inner_definitions(self) -> dict[str, list[Field]]:
+        found: dict[str, list[Field]] = {}
+        for scope in list(self.walk())[1:]:
+            for name, field in (scope.derived | scope.outputs).items():
+                found.setdefault(name, []).append(field)
+        return found
+
+    def _define(self, parent: Element, path: str, kind: Literal["source", "derived", "output"]) -> dict[str, Field]:
+        named = ((element.get("name"), element) for element in parent.iterfind(path))
+        return {name: Field(name, kind, element, self) for name, element in named if name is not None}
+
+    def _undeclared(self, name: str) -> Field:
+        return Field(name, "source", None, self.top)
+
+
+def trace(fields: Iterable[Field], stop_at: Container[str] = ()) -> list[str]:
+    """Follow fields back to their distinct sources, or to the names in `stop_at` if those come first."""
+
+    def stops(field: Field) -> bool:
+        return field.kind == "source" or field.name in stop_at
+
+    return list(dict.fromkeys(field.name for field in _reach(fields, stops) if stops(field)))
+
+
+def _reach(fields: Iterable[Field], stops: Callable[[Field], bool]) -> list[Field]:
+    seen: dict[Field, None] = {}
+    pending = list(fields)[::-1]
+    while pending:
+        field = pending.pop()
+        if field not in seen:
+            seen[field] = None
+            if not stops(field):
+                pending += reversed(field.scope.parts(field))
+    return list(seen)
+
+
+def _is_computed(output: Element) -> bool:
+    """Whether an OutputField is an expression over other fields, rather than the model's own result."""
+    return any(child.tag != "Decisions" for child in children(output))
