@@ -1,3 +1,37 @@
-"""Annotate, audit and query the feature importances of PMML files."""
+"""Annotate, audit and query the feature importances of PMML files.
+
+The public names load on first use, so that reading a file waits for neither pandas, numba nor TensorFlow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pmmlfi.api import Document as Document
+    from pmmlfi.api import read as read
+    from pmmlfi.errors import PmmlfiError as PmmlfiError
+    from pmmlfi.fleet import query_files as query_files
+    from pmmlfi.fleet import validate_files as validate_files
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "Document": "api",
+    "read": "api",
+    "PmmlfiError": "errors",
+    "query_files": "fleet",
+    "validate_files": "fleet",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "rankers":
+        return import_module("pmmlfi.rankers")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pmmlfi' has no attribute {name!r}")
+    return getattr(import_module(f"pmmlfi.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "rankers", "__version__"]

@@ -1,0 +1,52 @@
+"""The command group, and the one place where errors become exit codes.
+
+Command modules import the library inside their functions, so each command loads only what it uses.
+"""
+
+import warnings
+from typing import Any
+
+import click
+
+import pmmlfi
+from pmmlfi.errors import Note, PmmlfiError
+
+from . import annotating, reading
+from .output import BAD_INPUT, tell
+
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("default", Note)
+            warnings.showwarning = lambda message, *_, **__: tell(str(message))
+            try:
+                return super().invoke(ctx)
+            except PmmlfiError as error:
+                tell(f"Error: {error}")
+            except MemoryError:
+                tell("Error: out of memory. No file was changed.")
+            except KeyboardInterrupt:
+                ctx.exit(INTERRUPTED)
+            ctx.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(pmmlfi.__version__, prog_name="pmmlfi")
+def main() -> None:
+    """Annotate, audit and query the feature importances of PMML files.
+
+    \b
+    Example:
+      pmmlfi annotate model.pmml --data rows.csv -o annotated.pmml
+      pmmlfi show annotated.pmml
+    """
+
+
+for _module in (reading, annotating):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

@@ -1,0 +1,123 @@
+"""The document that users hold: read it, annotate it, query it, write it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pmmlfi.document.pmml import PmmlFile, Source
+from pmmlfi.errors import DataError
+from pmmlfi.files import FilePath
+from pmmlfi.lineage import queries
+from pmmlfi.lineage.scope import Scope
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pmmlfi.document.stated import Provenance
+    from pmmlfi.document.validation import Problem
+    from pmmlfi.document.xpath import XPathResult
+    from pmmlfi.lineage.annotating import Supplied
+
+
+class Document(PmmlFile):
+    """A PMML document. `model` is the top-level model that its methods work on."""
+
+    def __init__(self, source: Source, model: int | str | None = None) -> None:
+        super().__init__(source, model)
+        self.scope = Scope(self.model)
+        self.scope.check_acyclic()
+
+    def annotate(
+        self,
+        importances: Any,
+        segment: str = "/",
+        *,
+        names: Iterable[str] | None = None,
+        normalize: bool = False,
+    ) -> None:
+        """Replace what one model states with a mapping, a Series, or an array and its `names`."""
+        from pmmlfi.tables.importances import from_python
+
+        self.state({segment: from_python(importances, names)}, normalize=normalize)
+
+    def annotate_from(
+        self,
+        table: FilePath,
+        segment: str | None = None,
+        *,
+        names: FilePath | None = None,
+        normalize: bool = False,
+    ) -> list[str]:
+        """Annotate from a file, and return the segments written.
+
+        Where the table has a `segment` column, `segment` picks that segment's rows.
+        """
+        from pmmlfi.tables.importances import from_file
+
+        by_segment: dict[str, list[Supplied]] = {}
+        for stated_segment, supplied in from_file(table, names).items():
+            try:
+                path = self.model.segment(stated_segment or segment or "/").path
+            except DataError as error:
+                raise DataError(f"{supplied[0].place}: {error}" if stated_segment else str(error)) from None
+            if segment is None or path == self.model.segment(segment).path:
+                by_segment.setdefault(path, []).extend(supplied)
+        if not by_segment:
+            raise DataError(f"{table}: has no rows for segment {segment}.")
+        self.state(by_segment, normalize=normalize)
+        return list(by_segment)
+
+    def state(
+        self,
+        supplied: Mapping[str, Sequence[Supplied]],
+        provenance: Mapping[str, Provenance] | None = None,
+        *,
+        normalize: bool = False,
+    ) -> None:
+        """What every way of annotating comes down to. Both mappings are keyed by segment path."""
+        from pmmlfi.lineage.annotating import annotation_for
+
+        annotations = {}
+        for path, values in supplied.items():
+            model = self.model.segment(path)
+            record = (provenance or {}).get(path)
+            annotations[model] = annotation_for(self.scope.at(model), values, record, normalize=normalize)
+        self.replace_importances(annotations)
+
+    def query(
+        self, fields: Sequence[str] | str = (), *, as_written: bool = False, summary: bool = False
+    ) -> pd.DataFrame:
+        """One row per field for each model that states importances; with `summary`, one per field."""
+        fields = [fields] if isinstance(fields, str) else list(fields or ())
+        queries.check_fields(fields, queries.queryable_names(self.scope, as_written=as_written), self.name)
+        rows = queries.field_importances(self.scope, fields, as_written=as_written)
+        if summary:
+            return _frame(queries.summarize(rows), queries.FieldSummary._fields)
+        return _frame(rows, queries.FieldImportance._fields)
+
+    def lineage(self) -> pd.DataFrame:
+        """The source fields of each derived field."""
+        return _frame(list(queries.derived_sources(self.scope)), queries.Source._fields)
+
+    def xpath(self, expression: str, /, **variables: str | float | bool) -> XPathResult:
+        """Any XPath 1.0, with no namespace prefixes. Nodes come back as a list of strings."""
+        from pmmlfi.document.xpath import evaluate
+
+        return evaluate(self, expression, variables)
+
+    def validate(self, xsd: FilePath | None = None) -> list[Problem]:
+        from pmmlfi.document.validation import validate
+
+        return validate(self, xsd)
+
+
+def read(source: Source, model: int | str | None = None) -> Document:
+    """Read PMML, gzipped or not, from a path, bytes or a binary file."""
+    return Document(source, model)
+
+
+def _frame(rows: Sequence[tuple[object, ...]], columns: Sequence[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=list(columns))
