@@ -1,0 +1,187 @@
+"""Rankings recorded while a Keras model trains."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pmmlfi.arrays import Floats
+from pmmlfi.errors import DataError, listing, suggest
+from pmmlfi.rankers.backend import keras
+from pmmlfi.rankers.checkpoints import long_table, order_of, plot_ranks, rank_table
+from pmmlfi.rankers.early import EarlyRanker
+from pmmlfi.rankers.first_layer import first_layer_norms
+from pmmlfi.rankers.formulas import absolute_correlations, hybrid_scores, normalised
+from pmmlfi.rankers.shuffling import Shuffler
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+METHODS = ("early", "correlation", "weight", "perturbation", "hybrid")
+
+
+class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
+    """Ranks the columns of x after every epoch, or every `every` steps, and when training ends.
+
+    `method` is one of METHODS or a list of them. The first is the one that results default to, and that
+    `stop_when_top=k` watches: training stops once its top k columns have kept their order for `patience`
+    further checkpoints. `scaled` makes weight and hybrid allow for the scale of each column.
+    Each `fit` starts a new record.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        method: str | Sequence[str] = "early",
+        *,
+        every: int | None = None,
+        stop_when_top: int | None = None,
+        patience: int = 3,
+        scaled: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.methods = [method] if isinstance(method, str) else list(dict.fromkeys(method))
+        for name in self.methods or [""]:
+            if name not in METHODS:
+                raise DataError(
+                    f"The method must be one of {listing(METHODS)}, not {name!r}.{suggest(name, METHODS)}"
+                )
+        for name, value in {"every": every, "stop_when_top": stop_when_top, "patience": patience}.items():
+            if value is not None and (not isinstance(value, int | np.integer) or value < 1):
+                raise DataError(f"{name} must be a whole number from 1, not {value!r}.")
+        self.every, self.stop_when_top, self.patience = every, stop_when_top, patience
+        self.scaled, self.seed = scaled, seed
+        self._x, self._y = x, y
+        self._forget()
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """One row per method, checkpoint and column: step, method, column, importance, rank, diff."""
+        if not self._steps:
+            return pd.DataFrame(columns=["step", "method", "column", "importance", "rank", "diff"])
+        tables = [long_table(name, self.shares(name), self.diffs(name)) for name in self.methods]
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def ranking(self) -> "pd.Series[float]":
+        """The shares at the latest checkpoint."""
+        return self.shares().iloc[-1].rename(self.methods[0])
+
+    def shares(self, method: str | None = None) -> pd.DataFrame:
+        """A row of shares for each step."""
+        method = method or self.methods[0]
+        if method not in self.methods:
+            raise DataError(f"The callback records {listing(self.methods)}, not {method!r}.")
+        if not self._steps:
+            raise DataError("There is no checkpoint yet: pass the callback to fit(callbacks=[...]).")
+        steps = pd.Index(self._steps, name="step")
+        return pd.DataFrame(np.array(self._shares[method]), steps, self._shuffler.columns.names)
+
+    def diffs(self, method: str | None = None) -> "pd.Series[float]":
+        """The slides' diff: each step's Euclidean distance to the final perturbation shares."""
+        shares = self.shares(method)
+        distances = np.linalg.norm(shares.to_numpy() - self._perturbation(), axis=1)
+        return pd.Series(distances, shares.index, name="diff", dtype=float)
+
+    def table(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
+        """The slides' table: for each step, its diff and the columns from first to `top`."""
+        return rank_table(self.shares(method), self.diffs(method), top)
+
+    def plot(self, method: str | None = None, top: int = 10, ax: "Axes | None" = None) -> "Axes":
+        """Rank against step, for the columns that end in the `top`."""
+        return plot_ranks(self.shares(method), method or self.methods[0], top, ax)
+
+    def __str__(self) -> str:
+        return self.table().to_string(float_format="{:.2f}".format) if self._steps else "No checkpoint yet."
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._forget()
+        # A model with no Input is only built by its first step.
+        if self.model.built:
+            self._prepare()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._steps_before_epoch = self._step
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        # With steps_per_execution, batches come in jumps, and the last may overshoot the epoch.
+        done = min(batch + 1, self.params.get("steps") or batch + 1)
+        previous, self._step = self._step, self._steps_before_epoch + done
+        if self.every and self._step // self.every > previous // self.every:
+            self._checkpoint()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if not self.every:
+            self._checkpoint()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._step:
+            if self._steps[-1:] != [self._step]:
+                self._record()
+            # An earlier callback may just have restored the best weights.
+            self._current_perturbation = None
+            self._perturbation()
+
+    def _forget(self) -> None:
+        self.stopped_step: int | None = None
+        self._step = self._steps_before_epoch = self._times_settled = 0
+        self._steps: list[int] = []
+        self._shares: dict[str, list[Floats]] = {name: [] for name in self.methods}
+        self._scorers: dict[str, Callable[[], Floats]] = {}
+        self._current_perturbation: Floats | None = None
+
+    def _prepare(self) -> None:
+        shuffler = self._shuffler = Shuffler(self.model, self._x, self._y)
+        columns = shuffler.columns
+
+        @cache
+        def correlation() -> Floats:
+            return absolute_correlations(columns.numbers(), shuffler.truth)
+
+        def weight() -> Floats:
+            x = columns.numbers() if self.scaled else None
+            return first_layer_norms(self.model, shuffler.forward.inputs, x)
+
+        self._scorers = {
+            "correlation": correlation,
+            "weight": weight,
+            "perturbation": self._perturbation,
+            "hybrid": lambda: hybrid_scores(weight(), self._perturbation(), correlation()),
+        }
+        if "early" in self.methods:
+            self._early = EarlyRanker(shuffler, self.seed)
+            self._scorers["early"] = self._early.update
+
+    def _perturbation(self) -> Floats:
+        if self._current_perturbation is None:
+            self._current_perturbation = normalised(self._shuffler.measure(1, self.seed).totals)
+        return self._current_perturbation
+
+    def _record(self) -> None:
+        if not self._scorers:
+            self._prepare()
+        self._current_perturbation = None
+        latest = {name: normalised(self._scorers[name]()) for name in self.methods}
+        for name, shares in latest.items():
+            self._shares[name].append(shares)
+        self._steps.append(self._step)
+
+    def _checkpoint(self) -> None:
+        self._record()
+        if self.stop_when_top:
+            self._times_settled = self._times_settled + 1 if self._top_is_unchanged() else 0
+            if self._times_settled >= self.patience:
+                self.stopped_step = self._step
+                self.model.stop_training = True
+
+    def _top_is_unchanged(self) -> bool:
+        watched = self._shares[self.methods[0]]
+        # The pilot never changes its mind, so agreeing with itself does not count as settling.
+        if len(watched) < 2 or (self.methods[0] == "early" and not self._early.follows_network):
+            return False
+        before, now = order_of(np.array(watched[-2:]))[:, : self.stop_when_top]
+        return bool((before == now).all())
