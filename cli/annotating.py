@@ -12,7 +12,9 @@ from .output import tell
 @options.one_model
 @click.option("-o", "--output", type=options.FILE, metavar="OUT", help="Where to write. OUT.gz is gzipped.")
 @click.option("--in-place", is_flag=True, help="Replace MODEL.")
-@click.option("--from", "table", type=options.FILE, metavar="TABLE", help="Importances: CSV, JSON, .xlsx, .npy.")
+@click.option(
+    "--from", "table", type=options.FILE, metavar="TABLE", help="Importances: CSV, JSON, .xlsx, .npy."
+)
 @click.option("--names", type=options.FILE, metavar="FILE", help="Names for a bare array, one a line.")
 @click.option("--normalize", is_flag=True, help="Scale supplied importances to sum to 1.")
 @options.segment

@@ -30,11 +30,13 @@ class _Commands(click.Group):
             except MemoryError:
                 tell("Error: out of memory. No file was changed.")
             except KeyboardInterrupt:
-                ctx.exit(INTERRUPTED)
-            ctx.exit(BAD_INPUT)
+                raise click.exceptions.Exit(INTERRUPTED) from None
+            raise click.exceptions.Exit(BAD_INPUT)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(pmmlfi.__version__, prog_name="pmmlfi")
 def main() -> None:
     """Annotate, audit and query the feature importances of PMML files.

@@ -31,7 +31,9 @@ style = click.option(
     default="table",
     help="CSV and JSON keep full precision.",
 )
-segment = click.option("--segment", metavar="PATH", help="A member, by position: /3, or /1/3 inside the first.")
+segment = click.option(
+    "--segment", metavar="PATH", help="A member, by position: /3, or /1/3 inside the first."
+)
 features = click.option(
     "--features", is_flag=True, help="Per feature (categories, derived fields) instead of per field."
 )

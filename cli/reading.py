@@ -128,7 +128,9 @@ def lineage(path: str, choice: str | None, style: str) -> None:
 
 @click.command()
 @options.many_models
-@click.option("--xsd", type=options.FILE, metavar="FILE", help="Check the whole document against this schema.")
+@click.option(
+    "--xsd", type=options.FILE, metavar="FILE", help="Check the whole document against this schema."
+)
 @options.jobs
 @options.style
 def validate(paths: tuple[str, ...], xsd: str | None, jobs: int | None, style: str) -> None:

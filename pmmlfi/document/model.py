@@ -22,7 +22,9 @@ _EMBEDDED = ("Regression", "DecisionTree")
 
 def models_in(parent: Element) -> list[Element]:
     return [
-        child for child in children(parent) if child.tag in _EMBEDDED or child.find("MiningSchema") is not None
+        child
+        for child in children(parent)
+        if child.tag in _EMBEDDED or child.find("MiningSchema") is not None
     ]
 
 

@@ -146,7 +146,9 @@ class Outline:
     def required(self, element: Element, attribute: str) -> str:
         value = element.get(attribute)
         if value is None:
-            raise InvalidMarkupError(f"{self.place(element)}: {element.tag} has no {attribute} attribute.")
+            raise InvalidMarkupError(
+                f"{self.place(element)}: {local_name(element)} has no {attribute} attribute."
+            )
         return value
 
     def number(self, element: Element, attribute: str, default: float | None = None) -> float:
@@ -158,13 +160,13 @@ class Outline:
             return float(text)
         except ValueError:
             raise InvalidMarkupError(
-                f"{self.place(element)}: {element.tag}/@{attribute} is {text!r}, which is not a number."
+                f"{self.place(element)}: {local_name(element)}/@{attribute} is {text!r}, which is not a number."
             ) from None
 
     def child(self, element: Element, path: str) -> Element:
         found = element.find(path)
         if found is None:
-            raise InvalidMarkupError(f"{self.place(element)}: {element.tag} has no {path}.")
+            raise InvalidMarkupError(f"{self.place(element)}: {local_name(element)} has no {path}.")
         return found
 
 

@@ -87,5 +87,7 @@ class PmmlFile:
         choices = by_name | {str(number): model for number, model in enumerate(self.models, 1)}
         key = "1" if choice is None else str(choice)
         if key not in choices:
-            raise DataError(f"{self.name}: there is no model {key!r}. Choose from {listing(sorted(choices))}.")
+            raise DataError(
+                f"{self.name}: there is no model {key!r}. Choose from {listing(sorted(choices))}."
+            )
         return choices[key]

@@ -130,8 +130,12 @@ def _extension_lines(schema: Element, annotation: Annotation, prefix: str) -> li
     return lines
 
 
-def _table_lines(rows: Sequence[tuple[str, float]], prefix: str, data_namespace: str | None) -> Iterator[_Line]:
-    declaration = "" if data_namespace == stated.TABLE_NAMESPACE else f' xmlns:data="{stated.TABLE_NAMESPACE}"'
+def _table_lines(
+    rows: Sequence[tuple[str, float]], prefix: str, data_namespace: str | None
+) -> Iterator[_Line]:
+    declaration = (
+        "" if data_namespace == stated.TABLE_NAMESPACE else f' xmlns:data="{stated.TABLE_NAMESPACE}"'
+    )
     yield 0, f'<{prefix}Extension name="{stated.TABLE_EXTENSION}">'
     yield 1, f"<{prefix}InlineTable{declaration}>"
     for name, value in stated.summary_statistics([value for _, value in rows]).items():

@@ -81,7 +81,7 @@ def _check(outline: Outline, element: Element, schema_name: str) -> Iterator[Pro
         each.tag = original.tag
     for owner, name in _remove_vendor_markup(copy):
         yield Problem(outline.name, outline.line(originals[owner]), "note", _vendor_note(name))
-    for error in _own_schema(schema_name).iter_errors(copy):
+    for error in _own_schema(schema_name).iter_errors(copy):  # type: ignore[arg-type]
         child = getattr(error, "invalid_child", None)
         culprit = originals.get(error.elem if child is None else child, element)  # type: ignore[arg-type]
         reason = " ".join((error.reason or error.message).split()).rstrip(".")

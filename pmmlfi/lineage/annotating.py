@@ -40,7 +40,9 @@ def annotation_for(
     named = [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
     for each in named:
         if not abs(each.value) < _LARGEST:
-            raise DataError(f"{each.place}: the importance of {each.name!r} is {each.value}, not a finite number.")
+            raise DataError(
+                f"{each.place}: the importance of {each.name!r} is {each.value}, not a finite number."
+            )
     rows = _from_source_fields(features, named) or [(_matched(matcher, each), each.value) for each in named]
     if normalize:
         rows = _normalized(rows, scope.model.label)

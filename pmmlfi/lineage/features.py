@@ -85,7 +85,7 @@ class Features:
         if self.scope.definitions(name):
             return [Term(name)]
         pieces = name.split(":") if name.count(":") < _MOST_FACTORS else [name]
-        # read[n] is the reading of the first n pieces with the most factors: `m=x:a` is a product if it can be.
+        # read[n] reads the first n pieces as the most factors: `m=x:a` is a product if it can be.
         read: dict[int, list[Term]] = {0: []}
         for end in range(1, len(pieces) + 1):
             for start in sorted(read, reverse=True):
@@ -124,10 +124,10 @@ class Features:
         """For `Age`, a member's input `float(standardScaler(Age))`: the inputs made from one name alone."""
         wrappers: dict[str, list[str]] = {}
         for field in self.scope.input_fields():
-            inner, names = field, {}
+            inner, names = field, set[str]()
             while len(parts := inner.scope.parts(inner)) == 1:
                 inner = parts[0]
-                names[inner.name] = None
+                names.add(inner.name)
             for name in names:
                 wrappers.setdefault(name, []).append(field.name)
         return wrappers

@@ -87,7 +87,9 @@ class Matcher:
         if self.scope.definitions(name):
             return [name]
         if number := _COLUMN_NUMBER.fullmatch(name):
-            spellings = [f"x{int(number[1]) + 1}"] if self._positions else [f"f{number[1]}", f"Column_{number[1]}"]
+            spellings = (
+                [f"x{int(number[1]) + 1}"] if self._positions else [f"f{number[1]}", f"Column_{number[1]}"]
+            )
             if found := [each for each in spellings if self.scope.definitions(each)]:
                 return found
         return [] if exact else self._by_loose_name.get(_loose(name), [])

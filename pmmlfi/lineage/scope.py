@@ -35,7 +35,9 @@ class Field(NamedTuple):
 
 def referenced_names(expression: Element) -> list[str]:
     """The names that an element's expressions read. A function call reads all its arguments."""
-    references = (each.get(key) for each in expression.iter(*_REFERRING_TAGS) for key in _REFERENCE_ATTRIBUTES)
+    references = (
+        each.get(key) for each in expression.iter(*_REFERRING_TAGS) for key in _REFERENCE_ATTRIBUTES
+    )
     return list(dict.fromkeys(name for name in references if name is not None))
 
 
@@ -132,7 +134,9 @@ class Scope:
 
     def known_names(self) -> list[str]:
         outer = self.parent.known_names() if self.parent else [*self.sources, *self.dictionary]
-        return list(dict.fromkeys([*self.model.mining_fields, *self.derived, *self._inner_definitions, *outer]))
+        return list(
+            dict.fromkeys([*self.model.mining_fields, *self.derived, *self._inner_definitions, *outer])
+        )
 
     def source_names(self, name: str) -> list[str]:
         """The distinct source fields that a name is computed from."""
@@ -160,7 +164,9 @@ class Scope:
                 found.setdefault(name, []).append(field)
         return found
 
-    def _define(self, parent: Element, path: str, kind: Literal["source", "derived", "output"]) -> dict[str, Field]:
+    def _define(
+        self, parent: Element, path: str, kind: Literal["source", "derived", "output"]
+    ) -> dict[str, Field]:
         named = ((element.get("name"), element) for element in parent.iterfind(path))
         return {name: Field(name, kind, element, self) for name, element in named if name is not None}
 

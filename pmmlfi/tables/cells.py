@@ -5,7 +5,24 @@ import re
 from collections.abc import Iterable
 
 _MISSING = frozenset(
-    ("", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "nat", "<na>", "#n/a", "#na", "?", ".", "-")
+    (
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "-nan",
+        "null",
+        "none",
+        "nil",
+        "nat",
+        "<na>",
+        "#n/a",
+        "#na",
+        "?",
+        ".",
+        "-",
+    )
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 

@@ -23,7 +23,9 @@ def as_utf8(content: bytes, name: str) -> bytes:
     if not content.isascii():
         from bs4 import UnicodeDammit
 
-        content = (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+        content = (
+            UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        ).encode()
     if b"\0" in content:
         raise DataError(f"{name}: is not a table: it holds binary data. Save it as CSV, .xlsx or Parquet.")
     return content
@@ -31,7 +33,9 @@ def as_utf8(content: bytes, name: str) -> bytes:
 
 def read_delimited(content: bytes, name: str, expected: Collection[str], numeric: Collection[str]) -> Table:
     content = as_utf8(content, name)
-    heads = {each: list(islice(_rows(content, each, name, strict=False), _HEADER_ROWS)) for each in _SEPARATORS}
+    heads = {
+        each: list(islice(_rows(content, each, name, strict=False), _HEADER_ROWS)) for each in _SEPARATORS
+    }
     separator = max(heads, key=lambda each: find_header(heads[each], expected)[0])
     quality, position = find_header(heads[separator], expected)
     if heads[separator]:
@@ -39,7 +43,9 @@ def read_delimited(content: bytes, name: str, expected: Collection[str], numeric
         is_list = not quality[0] and any(len(cells) == 1 for _, cells in heads[separator][position:])
         if len(header) == 1 or is_list:
             separator = _NO_SEPARATOR
-        elif len(content) > _WORTH_ARROW and (table := _read_bulk(content, name, separator, line, header, numeric)):
+        elif len(content) > _WORTH_ARROW and (
+            table := _read_bulk(content, name, separator, line, header, numeric)
+        ):
             return table
     return from_rows(name, islice(_rows(content, separator, name, strict=True), position, None))
 
@@ -55,7 +61,9 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[i
     named = [len(wanted.intersection(map(loose, cells))) for _, cells in rows]
     width, count = max(Counter(len(cells) for _, cells in rows).items(), key=lambda item: item[::-1])
     filled = [sum(bool(cell.strip()) for cell in cells) if len(cells) == width else 0 for _, cells in rows]
-    best = max(range(len(rows)), key=lambda i: (named[i], filled[i] > max(filled) / 2 or filled[i] + 1 >= width))
+    best = max(
+        range(len(rows)), key=lambda i: (named[i], filled[i] > max(filled) / 2 or filled[i] + 1 >= width)
+    )
     best = best if named[best] or filled[best] else filled.index(max(filled))
     return (named[best], count if width > 1 else 0, width), best
 
@@ -122,7 +130,9 @@ def _read_bulk(
                 pa.py_buffer(content),
                 pa.csv.ReadOptions(skip_rows=header_line, column_names=keys, block_size=2**22),
                 pa.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
-                pa.csv.ConvertOptions(column_types=dict(zip(keys, types, strict=True)), null_values=["", "NA"]),
+                pa.csv.ConvertOptions(
+                    column_types=dict(zip(keys, types, strict=True)), null_values=["", "NA"]
+                ),
             )
         except pa.ArrowInvalid:
             continue

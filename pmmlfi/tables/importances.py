@@ -32,7 +32,9 @@ def from_python(importances: Any, names: Iterable[str] | None) -> list[Supplied]
     supplied = []
     for number, (name, value) in enumerate(pairs, 1):
         try:
-            supplied.append(Supplied(None if name is None else str(name), float(value), f"importance {number}"))
+            supplied.append(
+                Supplied(None if name is None else str(name), float(value), f"importance {number}")
+            )
         except (TypeError, ValueError):
             raise DataError(f"importance {number}: {value!r} is not a number.") from None
     return supplied if names is None else _named(supplied, [str(name) for name in names], "names")
@@ -43,10 +45,13 @@ def from_file(path: FilePath, names_path: FilePath | None = None) -> dict[str | 
     table = _with_header(read_table(path, (*_NAME_HEADERS, *_VALUE_HEADERS, "segment")), names_path is None)
     value_column, name_column = _columns(table)
     names, values, segments, files = (
-        _texts(table, index) for index in (name_column, value_column, table.find("segment"), table.find("file"))
+        _texts(table, index)
+        for index in (name_column, value_column, table.find("segment"), table.find("file"))
     )
     if len(set(files) - {""}) > 1:
-        raise DataError(f"{table.name}: holds importances for several files: {listing(dict.fromkeys(files))}.")
+        raise DataError(
+            f"{table.name}: holds importances for several files: {listing(dict.fromkeys(files))}."
+        )
     marks = decimal_marks(values)
     groups: dict[str | None, list[Supplied]] = {}
     for row, (name, text, segment) in enumerate(zip(names, values, segments, strict=True)):
@@ -81,7 +86,9 @@ def _with_header(table: Table, is_unnamed: bool) -> Table:
     if all(map(_is_number, table.header)) and not len(table):  # one row of values
         return replace(table, header=["importance"], columns=[list(table.header)], lines=None)
     columns = [[header, *table.cells(index)] for index, header in enumerate(table.header)]
-    return replace(table, header=[""] * len(columns), columns=columns, lines=[first_line, *(table.lines or ())])
+    return replace(
+        table, header=[""] * len(columns), columns=columns, lines=[first_line, *(table.lines or ())]
+    )
 
 
 def _is_number(text: str) -> bool:

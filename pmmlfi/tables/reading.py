@@ -70,7 +70,9 @@ def _read_workbook(content: bytes, name: str, expected: Collection[str]) -> Tabl
 
     try:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
-            raise UnsupportedError(f"{name}: holds more than the limit of {MAX_BYTES / GIB:g} GiB, uncompressed.")
+            raise UnsupportedError(
+                f"{name}: holds more than the limit of {MAX_BYTES / GIB:g} GiB, uncompressed."
+            )
         sheets = []
         for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True):
             sheet.reset_dimensions()  # the size that a sheet declares is often wrong

@@ -43,7 +43,9 @@ class Table:
         exact = [index for index in candidates if self.header[index] == name]
         found = exact or [index for index in candidates if self.header[index] not in others]
         if len(found) > 1:
-            raise DataError(f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both named {name!r}.")
+            raise DataError(
+                f"{self.name}: columns {found[0] + 1} and {found[1] + 1} are both named {name!r}."
+            )
         return found[0] if found else None
 
     def require(self, name: str, others: Collection[str] = ()) -> int:
@@ -64,7 +66,7 @@ class Table:
         column = self.columns[index]
         if isinstance(column, pd.Series):
             return column
-        return pd.Series(column, dtype=object) if isinstance(column, list) else column.to_pandas()  # type: ignore[no-any-return]
+        return pd.Series(column, dtype=object) if isinstance(column, list) else column.to_pandas()
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[int]]:
