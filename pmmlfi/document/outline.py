@@ -159,9 +159,8 @@ class Outline:
         try:
             return float(text)
         except ValueError:
-            raise InvalidMarkupError(
-                f"{self.place(element)}: {local_name(element)}/@{attribute} is {text!r}, which is not a number."
-            ) from None
+            cause = f"{local_name(element)}/@{attribute} is {text!r}, which is not a number"
+            raise InvalidMarkupError(f"{self.place(element)}: {cause}.") from None
 
     def child(self, element: Element, path: str) -> Element:
         found = element.find(path)
