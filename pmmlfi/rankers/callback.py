@@ -58,6 +58,14 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._x, self._y = x, y
         self._forget()
 
+    def _forget(self) -> None:
+        self.stopped_step: int | None = None
+        self._step = self._steps_before_epoch = self._times_settled = 0
+        self._steps: list[int] = []
+        self._shares: dict[str, list[Floats]] = {name: [] for name in self.methods}
+        self._scorers: dict[str, Callable[[], Floats]] = {}
+        self._current_perturbation: Floats | None = None
+
     @property
     def history(self) -> pd.DataFrame:
         """One row per method, checkpoint and column: step, method, column, importance, rank, diff."""
@@ -84,7 +92,7 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def diffs(self, method: str | None = None) -> "pd.Series[float]":
         """The slides' diff: each step's Euclidean distance to the final perturbation shares."""
         shares = self.shares(method)
-        distances = np.linalg.norm(shares.to_numpy() - self._perturbation(), axis=1)
+        distances = np.linalg.norm(shares.to_numpy() - normalised(self._perturbation()), axis=1)
         return pd.Series(distances, shares.index, name="diff", dtype=float)
 
     def table(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
@@ -126,14 +134,6 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             self._current_perturbation = None
             self._perturbation()
 
-    def _forget(self) -> None:
-        self.stopped_step: int | None = None
-        self._step = self._steps_before_epoch = self._times_settled = 0
-        self._steps: list[int] = []
-        self._shares: dict[str, list[Floats]] = {name: [] for name in self.methods}
-        self._scorers: dict[str, Callable[[], Floats]] = {}
-        self._current_perturbation: Floats | None = None
-
     def _prepare(self) -> None:
         shuffler = self._shuffler = Shuffler(self.model, self._x, self._y)
         columns = shuffler.columns
@@ -143,8 +143,13 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             return absolute_correlations(columns.numbers(), shuffler.truth)
 
         def weight() -> Floats:
-            x = columns.numbers() if self.scaled else None
-            return first_layer_norms(self.model, shuffler.forward.inputs, x)
+            return first_layer_norms(self.model, columns, self.scaled)
+
+        # A refusal should come before the training, not after an epoch of it.
+        if {"weight", "hybrid"} & set(self.methods):
+            weight()
+        if {"correlation", "hybrid"} & set(self.methods):
+            correlation()
 
         self._scorers = {
             "correlation": correlation,
@@ -158,7 +163,7 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _perturbation(self) -> Floats:
         if self._current_perturbation is None:
-            self._current_perturbation = normalised(self._shuffler.measure(1, self.seed).totals)
+            self._current_perturbation = self._shuffler.measure(1, self.seed).totals
         return self._current_perturbation
 
     def _record(self) -> None:

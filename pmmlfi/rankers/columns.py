@@ -49,7 +49,7 @@ def read_columns(x: Any) -> Columns:
     is_text = np.zeros(width, dtype=bool)
 
     if isinstance(x, pd.DataFrame) and all(_is_zero_filled(dtype) for dtype in x.dtypes):
-        x = x.sparse.to_coo()
+        x = x.sparse.to_coo()  # type: ignore[attr-defined, unused-ignore]
     if sparse.issparse(x):
         matrix = sparse.csr_array(x.reshape(shape[0], width), dtype=np.float64, copy=True)
         matrix.sum_duplicates()
@@ -103,7 +103,8 @@ def _completed(matrix: Matrix, names: pd.Index) -> Matrix:
         return matrix
 
     def columns_where(found: Bools) -> str:
-        return listing(names[np.unique(matrix.indices[found]) if is_sparse else found.any(axis=0)].tolist())
+        positions = matrix.indices[found] if is_sparse else np.nonzero(found)[1]
+        return listing(names[np.unique(positions)].tolist())
 
     if (infinite := np.isinf(values)).any():
         raise DataError(f"x has infinite values in {columns_where(infinite)}.")

@@ -10,9 +10,10 @@ from scipy import sparse
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import UnsupportedError, listing, note
 from pmmlfi.rankers.backend import keras
+from pmmlfi.rankers.columns import Columns
 from pmmlfi.rankers.formulas import Matrix, standard_deviations, weight_norms
 from pmmlfi.rankers.graph import Graph, Step, trace
-from pmmlfi.rankers.inputs import Input, Network
+from pmmlfi.rankers.inputs import Input, Network, column_count, route_columns
 
 layers = keras.layers
 
@@ -76,27 +77,36 @@ def find_first_layer(graph: Graph, inputs: list[Input]) -> FirstLayer:
     return FirstLayer(branches, rest, is_bypassed=not read_later.isdisjoint(views))
 
 
-def first_layer_norms(network: Network, inputs: list[Input], x: Matrix | None) -> Floats:
-    """The length of each column's weights; with x, times the spread that the layer sees in the column."""
+def first_layer_norms(network: Network, columns: Columns | None, scaled: bool) -> Floats:
+    """The length of each column's weights; if `scaled`, times the spread that the layer sees in it."""
     refusal = f"Weight ranking needs a dense layer that reads the inputs, and the network {network.name!r}"
     if (graph := trace(network)) is None:
         raise UnsupportedError(f"{refusal} is subclassed, so its layers' order is hidden. Use perturbation.")
+    inputs = route_columns(network, columns)
+    x = columns.numbers() if columns and scaled else None
     first = find_first_layer(graph, inputs)
-    squares = np.zeros(sum(len(entry.columns) for entry in inputs))
+    if not first.branches:
+        raise UnsupportedError(f"{refusal} {_obstacle(first.rest)}. Use perturbation.")
+    squares = np.zeros(column_count(inputs))
     is_read = np.zeros(len(squares), dtype=bool)
     for step, view in first.branches:
         norms = weight_norms(weights_of(step.layer.kernel))
         np.add.at(squares, view.columns, (norms if x is None else norms * _spreads(view, x)) ** 2)
         is_read[view.columns] = True
-    if not first.branches:
-        start = f"starts with {type(first.rest[0].layer).__name__}" if first.rest else "has none"
-        raise UnsupportedError(f"{refusal} {start}. Use perturbation.")
     if not is_read.all():
         unread = listing(np.flatnonzero(~is_read).tolist())
         raise UnsupportedError(f"{refusal} has none for the columns at {unread}. Use perturbation.")
     if first.is_bypassed:
         note("Some inputs also skip past the first dense layer. Weight ranking does not see that route.")
     return np.sqrt(squares)
+
+
+def _obstacle(steps: list[Step]) -> str:
+    if not steps:
+        return "has none"
+    if isinstance(steps[0].layer, layers.Dense) and not steps[0].is_flat:
+        return "starts with a Dense on rows that are not flat"
+    return f"starts with {type(steps[0].layer).__name__}"
 
 
 def is_dense(step: Step) -> bool:
@@ -115,18 +125,16 @@ def weights_of(variable: Any, default: float = 0.0) -> Floats:
     return np.asarray(default if variable is None else variable).astype(np.float64)
 
 
-def scale_and_shift(step: Step) -> tuple[Floats, Floats] | None:
-    """What a layer multiplies each value by and then adds, outside training; None if it does more."""
+def _scale_and_shift(step: Step) -> tuple[Floats, Floats] | None:
+    """What a layer multiplies its input by and then adds, outside training; None if it does more."""
     layer = step.layer
-    if not step.is_flat:
-        return None
-    if type(layer) is layers.Rescaling:
-        return weights_of(layer.scale).ravel(), weights_of(layer.offset).ravel()
+    if type(layer) is layers.Rescaling and keras.config.image_data_format() == "channels_last":
+        return weights_of(layer.scale), weights_of(layer.offset)
     if type(layer) is layers.Normalization:
-        mean = weights_of(layer.mean).ravel()
-        spread = np.maximum(np.sqrt(weights_of(layer.variance).ravel()), keras.config.epsilon())
+        mean = weights_of(layer.mean)
+        spread = np.maximum(np.sqrt(weights_of(layer.variance)), keras.config.epsilon())
         return (spread, mean) if layer.invert else (1 / spread, -mean / spread)
-    if type(layer) is layers.BatchNormalization:
+    if type(layer) is layers.BatchNormalization and layer.axis in (-1, len(step.row_shape)):
         scale = weights_of(layer.gamma, 1) / np.sqrt(weights_of(layer.moving_variance) + layer.epsilon)
         return scale, weights_of(layer.beta) - weights_of(layer.moving_mean) * scale
     return None
@@ -153,8 +161,9 @@ def _view_after(step: Step, read: list[View]) -> View | None:
             return None
         unknown = view.scale * np.nan
         return View(view.columns, unknown, unknown, lambda x: np.asarray(layer(view.compute(x))))
-    if affine := scale_and_shift(step):
-        scale, shift = affine
+    shape = [size for size in step.row_shape if size is not None]
+    if len(shape) == len(step.row_shape) and (affine := _scale_and_shift(step)):
+        scale, shift = (np.broadcast_to(part, (1, *shape)).ravel() for part in affine)
         return View(
             view.columns,
             view.scale * scale,

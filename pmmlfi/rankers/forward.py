@@ -84,7 +84,8 @@ def probability_link(network: Network, widths: list[int]) -> Callable[[Floats], 
     losses = keras.tree.flatten(losses)
     links = []
     for end, width, loss in zip(np.cumsum(widths), widths, losses * len(widths), strict=False):
-        if getattr(loss, "from_logits", False):
+        # Some losses keep the setting only in their config.
+        if isinstance(loss, keras.Loss) and loss.get_config().get("from_logits"):
             is_binary = width == 1 or type(loss).__name__.startswith("Binary")
             links.append(
                 (slice(end - width, end), special.expit if is_binary else partial(special.softmax, axis=1))

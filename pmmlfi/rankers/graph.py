@@ -16,6 +16,7 @@ class Step:
     layer: Any
     inputs: list[int]
     outputs: list[int]
+    row_shape: tuple[int | None, ...]  # of its first output
     is_flat: bool  # every tensor in and out is [rows, width]
     is_plain: bool  # called on its tensors alone, so not with training=True or a constant
 
@@ -60,7 +61,9 @@ def _open(model: Network, inputs: list[int], numbers: Iterator[int], steps: list
             else:
                 written = [next(numbers) for _ in node.outputs]
                 is_flat = all(len(tensor.shape) == 2 for tensor in (*node.input_tensors, *node.outputs))
-                steps.append(Step(node.operation, read, written, is_flat, is_plain))
+                steps.append(
+                    Step(node.operation, read, written, node.outputs[0].shape[1:], is_flat, is_plain)
+                )
             number_of.update(zip(map(id, node.outputs), written, strict=True))
     return [number_of[id(tensor)] for tensor in model.outputs]
 

@@ -6,6 +6,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from pmmlfi.arrays import Ints
 from pmmlfi.errors import DataError, UnsupportedError, listing
@@ -24,6 +25,10 @@ class Input:
     row_shape: tuple[int, ...]
     dtype: str
     sparse: bool = False
+
+
+def column_count(inputs: list[Input]) -> int:
+    return sum(len(entry.columns) for entry in inputs)
 
 
 def check_network(network: Network) -> None:
@@ -86,4 +91,4 @@ def _column_order(network: Network, columns: Columns, width: int) -> Ints:
         return np.arange(width)
     if absent := [name for name in names if name not in columns.names]:
         raise DataError(f"x has no column for the network's inputs {listing(absent)}.")
-    return np.asarray(columns.names.get_indexer_for(names))
+    return np.asarray(columns.names.get_indexer_for(pd.Index(names)))

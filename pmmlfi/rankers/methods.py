@@ -20,9 +20,8 @@ def correlation(x: Any, y: Any) -> "pd.Series[float]":
     """Rank columns by the absolute Pearson correlation of each with y."""
     columns = read_columns(x)
     truth, known = read_truth(y, columns.rows)
-    return shares(
-        absolute_correlations(columns.keeping(known).numbers(), truth), columns.names, "correlation"
-    )
+    scores = absolute_correlations(columns.keeping(known).numbers(), truth)
+    return shares(scores, columns.names, "correlation")
 
 
 def weight(network: "Network", x: Any = None) -> "pd.Series[float]":
@@ -32,16 +31,13 @@ def weight(network: "Network", x: Any = None) -> "pd.Series[float]":
     by the standard deviation that the layer sees in the column.
     """
     from pmmlfi.rankers.first_layer import first_layer_norms
-    from pmmlfi.rankers.inputs import check_network, input_names, route_columns
+    from pmmlfi.rankers.inputs import check_network, input_names
 
     check_network(network)
-    if x is None:
-        norms = first_layer_norms(network, route_columns(network, None), None)
-        names = input_names(network)
-        return shares(norms, pd.Index(names) if names else pd.RangeIndex(len(norms)), "weight")
-    columns = read_columns(x)
-    norms = first_layer_norms(network, route_columns(network, columns), columns.numbers())
-    return shares(norms, columns.names, "weight")
+    columns = None if x is None else read_columns(x)
+    norms = first_layer_norms(network, columns, scaled=x is not None)
+    names = columns.names if columns else pd.Index(input_names(network) or range(len(norms)))
+    return shares(norms, names, "weight")
 
 
 def perturbation(
@@ -65,10 +61,9 @@ def hybrid(
     from pmmlfi.rankers.shuffling import Shuffler
 
     shuffler = Shuffler(network, x, y)
-    numbers = shuffler.columns.numbers()
-    w = first_layer_norms(network, shuffler.forward.inputs, numbers if scaled else None)
+    w = first_layer_norms(network, shuffler.columns, scaled)
     p = shuffler.measure(repeats, seed).totals
-    s = absolute_correlations(numbers, shuffler.truth)
+    s = absolute_correlations(shuffler.columns.numbers(), shuffler.truth)
     return shares(hybrid_scores(w, p, s), shuffler.columns.names, "hybrid")
 
 

@@ -42,4 +42,4 @@ def pilot_increases(columns: Columns, truth: Floats, seed: int) -> Floats:
         factor, others = np.exp(-gaps), np.exp(gaps - distances)
         predicted = np.stack([(others * factor[shuffle]) @ coefficients for shuffle in shuffles])
         errors[index] = squared_error(truth, predicted).mean()
-    return np.maximum(errors - baseline, 0)
+    return np.asarray(np.maximum(errors - baseline, 0))

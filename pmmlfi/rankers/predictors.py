@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -15,24 +16,22 @@ from pmmlfi.rankers.first_layer import (
     find_first_layer,
     is_dense,
     is_passive,
-    scale_and_shift,
     weights_of,
 )
 from pmmlfi.rankers.formulas import Matrix
 from pmmlfi.rankers.forward import Forward
 from pmmlfi.rankers.graph import Graph, Step, trace
+from pmmlfi.rankers.inputs import column_count
+from pmmlfi.rankers.relu_stack import ReluStack
 
-# May overwrite its argument.
-Operation = Callable[[Floats], Floats]
-
-# Hidden values in a block of the fast path, few enough to stay in the processor's cache.
-CACHED_CELLS = 2**17
-MOST_ROWS_PER_CALL = 4096
+MOST_ROWS_PER_CALL = 2**12
+# More than rows: a trial on the fast path is so cheap that Python's part of a call would show.
+MOST_TRIALS_PER_CALL = 2**14
 
 
 @dataclass(frozen=True)
 class Changes:
-    """Separate trials, each of which gives one cell of x a new value."""
+    """Separate trials, each of which gives one cell of a block of rows a new value."""
 
     rows: Ints
     columns: Ints
@@ -43,13 +42,19 @@ class Changes:
         return Changes(self.rows[span], self.columns[span], self.old[span], self.new[span])
 
 
+@dataclass(frozen=True)
+class Predictions:
+    """The network's outputs for a block of rows, and a function that gives them after each change."""
+
+    unchanged: Floats
+    changed: Callable[[Changes], Floats]
+
+
 class Predictor(Protocol):
-    block_size: int  # the trials to ask for at once
+    block_size: int  # the most rows or trials to ask for at once
     uses_all_cores: bool
 
-    def unchanged(self, rows: slice) -> Floats: ...
-
-    def changed(self, changes: Changes) -> Floats: ...
+    def __call__(self, block: Matrix) -> Predictions: ...
 
 
 class PlainPredictor:
@@ -57,61 +62,63 @@ class PlainPredictor:
 
     uses_all_cores = True
 
-    def __init__(self, forward: Forward, matrix: Matrix) -> None:
-        self._forward, self._matrix = forward, matrix
-        self.block_size = int(np.clip(CELLS_PER_BLOCK // matrix.shape[1], 1, MOST_ROWS_PER_CALL))
+    def __init__(self, forward: Forward) -> None:
+        self._forward = forward
+        self.block_size = int(np.clip(CELLS_PER_BLOCK // column_count(forward.inputs), 1, MOST_ROWS_PER_CALL))
 
-    def unchanged(self, rows: slice) -> Floats:
-        return self._forward(self._matrix[rows])
+    def __call__(self, block: Matrix) -> Predictions:
+        return Predictions(self._forward(block), partial(self._changed, block))
 
-    def changed(self, changes: Changes) -> Floats:
-        block = self._matrix[changes.rows]
+    def _changed(self, block: Matrix, changes: Changes) -> Floats:
+        trials = block[changes.rows]
         cells = np.arange(len(changes.rows)), changes.columns
-        if sparse.issparse(block):
-            old, new = (
-                sparse.csr_array((values, cells), block.shape) for values in (changes.old, changes.new)
-            )
-            return self._forward(block - old + new)
-        block[cells] = changes.new
-        return self._forward(block)
+        if sparse.issparse(trials):
+            old, new = (sparse.csr_array((part, cells), trials.shape) for part in (changes.old, changes.new))
+            return self._forward(trials - old + new)
+        trials[cells] = changes.new
+        return self._forward(trials)
 
 
 class FastPredictor:
-    """Keeps the first layer's sums. A changed value moves them by the change times its column's weights."""
+    """Keeps the first layer's sums. A changed value moves them by the change times its column's weights.
+
+    The sums are float64, because taking out an extreme value, or a column's mean, cancels most digits.
+    """
 
     uses_all_cores = False
 
-    def __init__(self, first: Step, view: View, rest: list[Step], matrix: Matrix) -> None:
-        dense, dtype = first.layer, first.layer.compute_dtype
-        kernel = weights_of(dense.kernel)
-        bias = view.shift @ kernel + weights_of(dense.bias)
+    def __init__(self, first: Step, view: View, rest: list[Step], width: int) -> None:
+        kernel = weights_of(first.layer.kernel)
+        self._bias = view.shift @ kernel + weights_of(first.layer.bias)
         positions = view.columns, np.arange(len(kernel))
-        kernel = sparse.csr_array((view.scale, positions), (matrix.shape[1], len(kernel))) @ kernel
-        self.block_size = max(64, CACHED_CELLS // dense.units)
-        # Summed in float64, because the shift of a column far from zero cancels most of its digits.
-        self._sums = np.empty((matrix.shape[0], dense.units), dtype)
-        for start in range(0, len(self._sums), self.block_size):
-            rows = slice(start, start + self.block_size)
-            self._sums[rows] = matrix[rows] @ kernel + bias
-        self._kernel = kernel.astype(dtype)
-        self._operations = [_activation(dense.activation), *(_operation(step, dtype) for step in rest)]
+        self._kernel = sparse.csr_array((view.scale, positions), (width, len(kernel))) @ kernel
 
-    def unchanged(self, rows: slice) -> Floats:
-        return self._finish(self._sums[rows].copy())
+        activation, compiled = first.layer.activation, []
+        rest = [step for step in rest if not is_passive(step)]
+        while rest and activation is keras.activations.relu and is_dense(rest[0]):
+            dense = rest.pop(0).layer
+            compiled.append((weights_of(dense.kernel), weights_of(dense.bias)))
+            activation = dense.activation
+        self._stack = ReluStack(self._kernel, compiled, first.layer.compute_dtype)
+        self._in_keras = [] if activation is keras.activations.linear else [activation]
+        self._in_keras += [_outside_training(step.layer) for step in rest]
+        self.block_size = int(np.clip(CELLS_PER_BLOCK // first.layer.units, 1, MOST_TRIALS_PER_CALL))
 
-    def changed(self, changes: Changes) -> Floats:
-        sums = self._kernel.take(changes.columns, axis=0)
-        sums *= (changes.new - changes.old).astype(sums.dtype)[:, None]
-        sums += self._sums.take(changes.rows, axis=0)
-        return self._finish(sums)
+    def __call__(self, block: Matrix) -> Predictions:
+        sums = np.ascontiguousarray(block @ self._kernel + self._bias)
+        rows = np.arange(len(sums))
+        nothing = Changes(rows, rows * 0, np.zeros(len(rows)), np.zeros(len(rows)))
+        return Predictions(self._changed(sums, nothing), partial(self._changed, sums))
 
-    def _finish(self, values: Floats) -> Floats:
-        for operation in self._operations:
-            values = operation(values)
-        return values.astype(np.float64)
+    def _changed(self, sums: Floats, changes: Changes) -> Floats:
+        steps = np.subtract(changes.new, changes.old, dtype=np.float64)
+        values = self._stack(sums, changes.rows, changes.columns, steps)
+        for operation in self._in_keras:
+            values = operation(keras.ops.convert_to_tensor(values))
+        return np.asarray(values).astype(np.float64)
 
 
-def fastest_predictor(forward: Forward, matrix: Matrix) -> Predictor:
+def fastest_predictor(forward: Forward) -> Predictor:
     """The fast predictor if the columns go through one dense layer and then a stack; else the plain one."""
     graph = trace(forward.network)
     if graph and all(entry.dtype in ("float32", "float64") for entry in forward.inputs):
@@ -119,8 +126,8 @@ def fastest_predictor(forward: Forward, matrix: Matrix) -> Predictor:
         if len(first.branches) == 1:
             step, view = first.branches[0]
             if view.is_affine and _is_stack([step, *first.rest], graph):
-                return FastPredictor(step, view, first.rest, matrix)
-    return PlainPredictor(forward, matrix)
+                return FastPredictor(step, view, first.rest, column_count(forward.inputs))
+    return PlainPredictor(forward)
 
 
 def _is_stack(steps: list[Step], graph: Graph) -> bool:
@@ -135,40 +142,5 @@ def _is_stack(steps: list[Step], graph: Graph) -> bool:
     )
 
 
-def _operation(step: Step, dtype: str) -> Operation:
-    """The step in NumPy where that is simple, since a call to Keras costs more than a block's arithmetic."""
-    layer = step.layer
-    if is_dense(step):
-        kernel, bias = weights_of(layer.kernel).astype(dtype), weights_of(layer.bias).astype(dtype)
-        activation = _activation(layer.activation)
-
-        def dense(values: Floats) -> Floats:
-            sums = values @ kernel
-            sums += bias
-            return activation(sums)
-
-        return dense
-    if is_passive(step):
-        return _unchanged
-    if type(layer) is keras.layers.Activation:
-        return _activation(layer.activation)
-    if affine := scale_and_shift(step):
-        scale, shift = (part.astype(dtype) for part in affine)
-        return lambda values: values * scale + shift
-    return _through_keras(layer)
-
-
-def _activation(function: Operation) -> Operation:
-    if function is keras.activations.linear:
-        return _unchanged
-    if function is keras.activations.relu:
-        return lambda values: np.maximum(values, 0, out=values)
-    return _through_keras(function)
-
-
-def _through_keras(function: Operation) -> Operation:
-    return lambda values: np.array(function(keras.ops.convert_to_tensor(values)))
-
-
-def _unchanged(values: Floats) -> Floats:
-    return values
+def _outside_training(operation: Any) -> Any:
+    return partial(operation, training=False) if isinstance(operation, keras.Layer) else operation

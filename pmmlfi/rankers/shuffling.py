@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from pmmlfi.arrays import Floats, Ints
@@ -22,7 +21,7 @@ from pmmlfi.rankers.inputs import Network, check_network
 from pmmlfi.rankers.predictors import Changes, Predictor, fastest_predictor
 from pmmlfi.rankers.targets import read_truth
 
-CELLS_PER_SCAN = 2**20
+CELLS_PER_JOB = 2**14
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class ShuffledErrors:
 
     @property
     def totals(self) -> Floats:
-        return np.maximum(self.baseline + self.increases, 0)
+        return (self.baseline + self.increases).clip(min=0)
 
 
 class Shuffler:
@@ -49,43 +48,40 @@ class Shuffler:
     def measure(self, repeats: int, seed: int) -> ShuffledErrors:
         matrix, rows = self.columns.matrix, self.columns.rows
         shuffles = draw_shuffles(rows, repeats, seed)
-        predictor = fastest_predictor(self.forward, matrix)
+        predictor = fastest_predictor(self.forward)
+        # The size of a sparse matrix counts only the stored cells, as does the work.
+        rows_per_job = int(np.clip(CELLS_PER_JOB * rows // max(matrix.size, 1), 1, predictor.block_size))
+        baseline, increases = 0.0, np.zeros(matrix.shape[1])
+        with _mapper(predictor) as map_jobs:
+            for part in map_jobs(partial(self._sum_over, predictor, shuffles), _spans(rows, rows_per_job)):
+                baseline += part.baseline
+                increases += part.increases
+        return ShuffledErrors(baseline / rows, increases / shuffles.size)
 
-        def unchanged_errors(span: slice) -> Floats:
-            return self._errors(span, predictor.unchanged(span))
+    def _sum_over(self, predictor: Predictor, shuffles: Ints, rows: slice) -> ShuffledErrors:
+        """The errors of some rows, as sums over the rows and the shuffles."""
+        block, truth = self.columns.matrix[rows], self.truth[rows]
+        predictions = predictor(block)
+        baselines = self._errors(truth, predictions.unchanged)
+        increases = np.zeros(block.shape[1])
+        for donors in shuffles[:, rows]:
+            changes = _changed_cells(block, self.columns.matrix[donors])
+            for span in _spans(len(changes.rows), predictor.block_size):
+                trials = changes[span]
+                errors = self._errors(truth[trials.rows], predictions.changed(trials))
+                increases += np.bincount(trials.columns, errors - baselines[trials.rows], len(increases))
+        return ShuffledErrors(float(baselines.sum()), increases)
 
-        def increases_of(changes: Changes) -> Floats:
-            return self._errors(changes.rows, predictor.changed(changes)) - baselines[changes.rows]
-
-        increases = np.zeros(matrix.shape[1])
-        with _mapper(predictor) as map_blocks:
-            baselines = np.concatenate(list(map_blocks(unchanged_errors, _spans(rows, predictor.block_size))))
-            for shuffle in shuffles:
-                for changes in _changed_cells(matrix, shuffle):
-                    blocks = [changes[span] for span in _spans(len(changes.rows), predictor.block_size)]
-                    by_cell = np.concatenate([np.empty(0), *map_blocks(increases_of, blocks)])
-                    increases += np.bincount(changes.columns, by_cell, len(increases))
-        return ShuffledErrors(float(baselines.mean()), increases / shuffles.size)
-
-    def _errors(self, rows: slice | Ints, outputs: Floats) -> Floats:
+    def _errors(self, truth: Floats, outputs: Floats) -> Floats:
         if not np.isfinite(outputs).all():
             raise DataError(f"The network {self.forward.network.name!r} predicts NaN or infinity on x.")
-        return squared_error(self.truth[rows], self._link(outputs))
+        return squared_error(truth, self._link(outputs))
 
 
-def _changed_cells(matrix: Matrix, shuffle: Ints) -> Iterator[Changes]:
+def _changed_cells(old: Matrix, new: Matrix) -> Changes:
     """The cells that a shuffle changes. Every other row keeps its error, and in sparse data that is most."""
-    if sparse.issparse(matrix):
-        shuffled = matrix[shuffle]
-        rows, columns = (shuffled != matrix).nonzero()
-        if len(rows):
-            yield Changes(rows, columns, matrix[rows, columns], shuffled[rows, columns])
-        return
-    for span in _spans(matrix.shape[1], max(1, CELLS_PER_SCAN // len(matrix))):
-        old, new = matrix[:, span], matrix[shuffle, span]
-        differs = old != new
-        rows, columns = np.nonzero(differs)
-        yield Changes(rows, columns + span.start, old[differs], new[differs])
+    rows, columns = (old != new).nonzero()
+    return Changes(rows, columns, old[rows, columns], new[rows, columns])
 
 
 def _spans(length: int, size: int) -> list[slice]:
@@ -93,8 +89,8 @@ def _spans(length: int, size: int) -> list[slice]:
 
 
 @contextmanager
-def _mapper(predictor: Predictor) -> Iterator[Callable[..., Iterator[Floats]]]:
-    """A `map` over blocks. A block to a thread beats threads inside each small matrix product."""
+def _mapper(predictor: Predictor) -> Iterator[Callable[..., Iterator[ShuffledErrors]]]:
+    """A `map` over jobs. A job to a thread beats threads inside each small matrix product."""
     if predictor.uses_all_cores:
         yield map
         return

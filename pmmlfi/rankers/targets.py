@@ -27,7 +27,7 @@ def read_truth(y: Any, rows: int, widths: Sequence[int] | None = None) -> tuple[
         raise DataError(f"The network gives {sum(widths)} values a row, and y has {truth.shape[1]}.")
     if np.isinf(truth).any():
         raise DataError("y has infinite values.")
-    known = ~np.isnan(truth).any(axis=1)
+    known = np.asarray(~np.isnan(truth).any(axis=1))
     if known.sum() < 2:
         raise DataError(f"Ranking needs at least 2 rows with a target, and there are {known.sum()}.")
     if not known.all():
@@ -53,7 +53,8 @@ def _parts(target: Any, rows: int) -> list[pd.Series]:
     """The columns of one target."""
     if sparse.issparse(target):
         target = target.toarray()
-    if not isinstance(target, pd.Series | pd.DataFrame):
+    # A Categorical would lose the order of its classes as a NumPy array.
+    if not isinstance(target, pd.Series | pd.DataFrame | pd.Categorical):
         # As objects, a list's NaN stays missing instead of becoming the label "nan".
         target = np.atleast_1d(np.asarray(target, dtype=object if isinstance(target, list) else None))
     if len(target) != rows:
