@@ -1,0 +1,92 @@
+"""Encoding a table, and training the paper's network on it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pmmlfi import rankers
+from pmmlfi.errors import DataError, Note
+from pmmlfi.rankers.encoding import encode_table
+
+
+@pytest.fixture
+def train_network(keras):
+    from pmmlfi.rankers.training import train_network
+
+    return train_network
+
+
+def z_scores(*values):
+    return (np.array(values) - np.mean(values)) / np.std(values)
+
+
+def test_each_kind_of_column_is_encoded_and_standardised():
+    frame = pd.DataFrame(
+        {
+            "size": [1, None, 2, 9, 100],
+            "colour": ["red", "blue", None, "red", "green"],
+            "day": pd.to_datetime(["2020-01-01", "2020-01-02", None, "2020-01-05", "2021-01-01"]),
+            "flag": [True, False, True, True, False],
+            "same": 0.1,
+        }
+    )
+    before = frame.copy()
+    table = encode_table(frame, ["b", "a", "c", "a", None])
+    pd.testing.assert_frame_equal(frame, before)
+    assert table.names == ["size", "colour=(missing)", "colour=blue", "colour=red", "day", "flag", "same"]
+    assert table.sources == ["size", "colour", "colour", "colour", "day", "flag", "same"]
+    assert_array_equal(table.truth, np.eye(3)[[1, 0, 2, 0]])
+    unscaled = [(1, 2, 2, 9), (0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1), (1, 2, 2, 5), (1, 0, 1, 1)]
+    assert_allclose(table.x.T, [*(z_scores(*column) for column in unscaled), np.zeros(4)])
+
+
+def test_identifiers_are_left_out_and_rare_values_pooled():
+    rows = np.arange(300)
+    frame = pd.DataFrame({"id": [f"id{row}" for row in rows], "town": [f"t{row % 70}" for row in rows]})
+    with pytest.warns(Note, match="Left out 'id'"), pytest.warns(Note, match="'town' has 70 values"):
+        table = encode_table(frame, rows)
+    assert table.skipped == ["id"]
+    assert table.sources == ["town"] * 50
+    assert {"town=(other)", "town=t0"} < set(table.names)
+    with pytest.raises(DataError, match="no column to rank"):
+        encode_table(frame[["id"]], rows)
+
+
+def test_an_infinite_value_is_named():
+    with pytest.raises(DataError, match="'size' has infinite"):
+        encode_table(pd.DataFrame({"size": [1, np.inf]}), [0, 1])
+
+
+def test_the_network_learns_an_interaction_in_the_targets_units(train_network):
+    x, fresh = np.random.default_rng(0).normal(size=(2, 600, 4)) * [1, 1, 1, 0]
+    truth, fractions = 5000 + 100 * x[:, :1] * x[:, 1:2], []
+    trained = train_network(x, truth, seed=0, progress=fractions.append)
+
+    errors = trained.network(fresh).numpy()[:, 0] - (5000 + 100 * fresh[:, 0] * fresh[:, 1])
+    assert np.sqrt(np.mean(errors**2)) < 20
+    assert 0.95 < trained.fidelity <= 1
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
+    weight = rankers.weight(trained.network)
+    assert min(weight[0], weight[1]) > weight[2] > weight[3] == 0
+
+
+def test_noise_has_no_fidelity_and_a_seed_repeats(train_network):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200, 3))
+    first, again, other = (train_network(x, noise, seed=seed) for seed in (0, 0, 1))
+    assert first.fidelity < 0.1
+    assert first.fidelity == again.fidelity != other.fidelity
+    assert_array_equal(first.network(x), again.network(x))
+
+
+def test_what_cannot_be_trained_on_is_named(train_network, x, y):
+    truth = y[:, None]
+    for arguments, message in [
+        ((x[:10], truth[:10]), "at least 20 rows"),
+        ((x, y), r"needs \[rows, columns\]"),
+        ((x * np.nan, truth), "missing or infinite"),
+        ((x, truth * 0), "same in all held-out rows"),
+    ]:
+        with pytest.raises(DataError, match=message):
+            train_network(*arguments, seed=0)
