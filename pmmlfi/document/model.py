@@ -151,10 +151,11 @@ class Model:
         return Provenance(settings.pop("method", ""), settings, measures)
 
     def _value(self, statement: Statement) -> float:
-        if (value := statement.value) is None:
+        if (value := statement.value) is None or abs(value) >= stated.LARGEST:
+            cause = "not a finite number" if value is None else "too large to sum"
             raise InvalidMarkupError(
                 f"{self.outline.place(statement.element)}: the importance of {statement.name!r} is "
-                f"{statement.text!r}, which is not a finite number."
+                f"{statement.text!r}, which is {cause}."
             )
         return value
 

@@ -18,8 +18,11 @@ from pmmlfi.errors import InvalidMarkupError, PmmlfiError, UnsupportedError
 _STUB = b'<Node pmmlfi-body="%d"/>'
 _TREE_OR_NODE = re.compile(rb"<(?:%s|(TreeModel|Node)[\s>/])" % NOT_TAGS, re.DOTALL)
 _ROOT = re.compile(rb"<(?:%s|(%sPMML[\s>/]%s))" % (NOT_TAGS, PREFIX, TAG_REST), re.DOTALL)
-_DEFAULT_NAMESPACE = re.compile(rb"""(?<=\s)xmlns\s*=\s*("[^"<&]*"|'[^'<&]*')""")
-_TESTED_FIELD = re.compile(rb"""field\s*=\s*("[^"]*"|'[^']*')""")
+_DEFAULT_NAMESPACE = re.compile(rb"""(?<=\s)xmlns\s*=\s*(["'])(https?://[\w./-]*)\1""")
+_QUOTED = rb"""(?:"[^"]*+"|'[^']*+')"""
+_TESTED_FIELD = re.compile(
+    rb"<Simple(?:Set)?Predicate\s++(?:[^\s=>]++\s*=\s*%s\s++)*?field\s*=\s*(%s)" % (_QUOTED, _QUOTED)
+)
 _WORTH_THREADS = 2**22
 
 
@@ -38,13 +41,14 @@ class Outline:
     def body(self, node: Element) -> Element:
         """A tree's root Node with everything in it."""
         span = self._span(node)
-        return node if span is None else _drop_namespaces(parse(memoryview(self.content)[span], self.name))
+        if span is None:
+            return node
+        return _drop_namespaces(parse(memoryview(self.content)[span], self.name), self.namespace)
 
     def fragment(self, markup: bytes, in_place_of: Element) -> Element:
         """Parse new markup as if it stood where an element stands."""
         prefixes = "".join(f' xmlns:{p}="{uri}"' for p, uri in in_place_of.nsmap.items() if p)
-        root_tag = next(match for match in _ROOT.finditer(self._text) if match[1])
-        prolog = self._text[: root_tag.start()]  # it may declare entities
+        prolog = self._text[: _root_tag(self._text).start]  # it may declare entities
         holder = parse(b"%s<PMML%s>%s</PMML>" % (prolog, prefixes.encode(), markup), self.name)
         return _drop_namespaces(holder, self.namespace)[0]
 
@@ -52,7 +56,7 @@ class Outline:
         """The fields that a tree's predicates name, without parsing it where a scan is sure to be right."""
         span = self._span(node)
         body = b"" if span is None else self.content[span]
-        if not body or b"!" in body or b"?" in body or b"Extension" in body:
+        if not body or b"!" in body or b"?" in body or b"xmlns" in body:
             tests = self.body(node).iter("SimplePredicate", "SimpleSetPredicate")
             return {test.get("field", "") for test in tests}
         quoted = b"".join(b"<a b=%s/>" % value for value in set(_TESTED_FIELD.findall(body)))
@@ -116,8 +120,8 @@ class Outline:
             raise InvalidMarkupError(
                 f"{self.name}, line {root.sourceline}: not PMML: the root element is <{local_name(root)}>."
             )
-        prefixed = root.nsmap.get(root.prefix) or ""
-        return _drop_namespaces(root, prefixed), prefixed or namespace
+        namespace = root.nsmap.get(root.prefix) or namespace
+        return _drop_namespaces(root, namespace), namespace
 
     def _with_true_line(self, error: PmmlfiError) -> PmmlfiError:
         """The error of a parse in which each skipped body keeps its lines."""
@@ -181,7 +185,7 @@ def finite_number(text: str | None) -> float | None:
 def _find_bodies(content: bytes) -> Iterator[slice]:
     """Guess each body: from a TreeModel's first <Node to the last </Node> before its end tag."""
     position, in_tree = 0, False
-    if b"<!ENTITY" in content[: max(content.find(b"<DataDictionary"), 0)]:
+    if b"<!ENTITY" in content[: _root_tag(content).start]:
         return  # an entity's text can hold anything
     while match := _TREE_OR_NODE.search(content, position):
         position = match.end()
@@ -206,15 +210,20 @@ def _ends_in_comment(content: bytes, start: int, end: int) -> bool:
     return any(content.rfind(opens, start, end) > content.rfind(ends, start, end) for opens, ends in pairs)
 
 
+def _root_tag(text: bytes) -> range:
+    """The offsets of PMML's start tag; empty if there is none."""
+    return next((range(*match.span()) for match in _ROOT.finditer(text) if match[1]), range(0))
+
+
 def _blank_default_namespace(text: bytes) -> tuple[bytes, str]:
     """Blanking the root's xmlns costs nothing, where renaming every element would."""
-    root = next((match for match in _ROOT.finditer(text) if match[1]), None)
-    found = root and _DEFAULT_NAMESPACE.search(text, *root.span())
+    root = _root_tag(text)
+    found = _DEFAULT_NAMESPACE.search(text, root.start, root.stop)
     if not found:
         return text, ""
     view = memoryview(text)
-    blanked = b"".join([view[: found.start()], b" " * len(found[0]), view[found.end() :]])
-    return blanked, found[1][1:-1].decode(errors="replace")
+    blanked = b"".join([view[: found.start()], re.sub(rb"\S", b" ", found[0]), view[found.end() :]])
+    return blanked, found[2].decode()
 
 
 def _drop_namespaces(root: Element, own: str = "") -> Element:

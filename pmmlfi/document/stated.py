@@ -12,6 +12,8 @@ TABLE_NAMESPACE = "http://jpmml.org/jpmml-model/InlineTable"
 PROVENANCE_EXTENSION = "X-pmmlfi"
 PROVENANCE_NAMESPACE = "urn:pmmlfi:provenance"
 PROVENANCE_VERSION = "1"
+# Sums of importances must stay finite.
+LARGEST = 1e300
 
 
 class Measure(NamedTuple):

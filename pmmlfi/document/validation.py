@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from pmmlfi.document.outline import Outline
 from pmmlfi.document.pmml import PmmlFile
 from pmmlfi.document.xml import Element, local_name, parse
 from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.files import FilePath
+from pmmlfi.files import GIB, FilePath, read_bytes
 
 if TYPE_CHECKING:
     import xmlschema
@@ -81,10 +81,13 @@ def _check(outline: Outline, element: Element, schema_name: str) -> Iterator[Pro
         each.tag = original.tag
     for owner, name in _remove_vendor_markup(copy):
         yield Problem(outline.name, outline.line(originals[owner]), "note", _vendor_note(name))
+    faults = {}  # one bad value can break several rules; the last is the plainest
     for error in _own_schema(schema_name).iter_errors(copy):  # type: ignore[arg-type]
         child = getattr(error, "invalid_child", None)
         culprit = originals.get(error.elem if child is None else child, element)  # type: ignore[arg-type]
         reason = " ".join((error.reason or error.message).split()).rstrip(".")
+        faults[culprit, reason.partition(": ")[0]] = reason
+    for (culprit, _), reason in faults.items():
         yield Problem(outline.name, outline.line(culprit), "error", f"{local_name(culprit)}: {reason}.")
 
 
@@ -105,7 +108,7 @@ def _remove_vendor_markup(root: Element) -> list[tuple[Element, str]]:
 
 
 def _check_document(outline: Outline, xsd: FilePath) -> Iterator[Problem]:
-    errors_in, namespace = _users_schema(str(xsd))
+    errors_in, namespace = _users_schema(str(xsd), read_bytes(xsd, str(xsd), GIB)[0])
     if outline.namespace != namespace:
         message = f"The document's namespace is {outline.namespace!r}, but the schema's is {namespace!r}."
         yield Problem(outline.name, outline.line(outline.root), "error", message)
@@ -149,12 +152,13 @@ def _own_schema(name: str) -> xmlschema.XMLSchema10:
     return xmlschema.XMLSchema10(_schema_path(name))
 
 
-@cache
-def _users_schema(path: str) -> tuple[_Validator, str]:
+@lru_cache(maxsize=16)
+def _users_schema(path: str, content: bytes) -> tuple[_Validator, str]:
     """A validator for the user's XSD, and its target namespace."""
     try:
-        tree = etree.parse(path, etree.XMLParser(resolve_entities="internal", no_network=True))
-        return _libxml2_validator(tree), tree.getroot().get("targetNamespace", "")
+        parser = etree.XMLParser(resolve_entities="internal", no_network=True)
+        xsd = etree.fromstring(content, parser, base_url=path)
+        return _libxml2_validator(xsd), xsd.get("targetNamespace", "")
     except (OSError, etree.XMLSyntaxError, etree.XMLSchemaParseError) as error:
         if "not determinist" not in str(error):
             raise DataError(f"{path}: cannot be used as a schema: {error}") from error
@@ -167,6 +171,6 @@ def _users_schema(path: str) -> tuple[_Validator, str]:
     )
 
 
-def _libxml2_validator(xsd: etree._ElementTree) -> _Validator:
+def _libxml2_validator(xsd: Element) -> _Validator:
     schema = etree.XMLSchema(xsd)
     return lambda root: [] if schema.validate(root) else [(e.line, e.message) for e in schema.error_log]

@@ -11,7 +11,8 @@ from pmmlfi.errors import InvalidMarkupError, UnsupportedError
 Element: TypeAlias = etree._Element
 
 # What may look like tags but is not. Byte scans match these first, to step over them.
-NOT_TAGS = rb"!--.*?-->|!\[CDATA\[.*?\]\]>|\?.*?\?>"
+# One left open runs to the end, or else a file full of openings would take quadratic time.
+NOT_TAGS = rb"!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|\?.*?(?:\?>|\Z)"
 PREFIX = rb"(?:[^\s<>/:!?]++:)?+"
 # The rest of a tag after its name. A quoted value may hold ">".
 TAG_REST = rb"""(?:[^>"']++|"[^"]*+"|'[^']*+')*+>"""

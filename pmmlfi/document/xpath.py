@@ -18,7 +18,7 @@ _LITERAL = r"""'[^']*'|"[^"]*\""""
 _ELEMENT_PREFIX = re.compile(rf"({_LITERAL}|@[\w.-]+:)|(?<![\w.$-])[A-Za-z_][\w.-]*:(?!:)")
 # Paths of plain names, filtered by position or attributes, that end in an attribute. They never read text,
 # so they cannot see into a tree body unless they name one of its elements.
-_FILTER = rf"\[(?:@[\w-]+|\$\w+|{_LITERAL}|[\d\s.=!<>]|(?<![\w-])(?:and|or)(?![\w-]))++\]"
+_FILTER = rf"\[(?:@[\w-]+|\$\w+|{_LITERAL}|\d\.?|[\s=!<>]|(?<![\w-])(?:and|or)(?![\w-]))++\]"
 _ATTRIBUTE_PATH = re.compile(rf"(?:(?:count|sum|string|number)\()?(?://?\w+(?:{_FILTER})*)+/@[\w-]+\)?")
 _STEP = re.compile(rf"{_LITERAL}|/(\w+)")
 
@@ -38,7 +38,7 @@ def evaluate(file: PmmlFile, expression: str, variables: Mapping[str, str | floa
             element.tag = local_name(element)
         result = root.getroottree().xpath(path, namespaces=prefixes, smart_strings=False, **variables)  # type: ignore[arg-type]
         return [_text(node) for node in result] if isinstance(result, list) else result
-    except etree.XPathError as error:
+    except (etree.XPathError, ValueError) as error:
         raise DataError(f"The XPath {expression!r} cannot be run: {error}.") from error
     finally:
         for element, tag in renamed:
