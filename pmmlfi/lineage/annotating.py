@@ -4,14 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmmlfi.document.stated import Annotation, Provenance
+from pmmlfi.document.stated import LARGEST, Annotation, Provenance
 from pmmlfi.errors import DataError, listing, note
 from pmmlfi.lineage.features import Features, split_equally
-from pmmlfi.lineage.matching import Matcher
+from pmmlfi.lineage.matching import Matcher, counts_from_zero
 from pmmlfi.lineage.scope import Scope
-
-# Sums of importances must stay finite.
-_LARGEST = 1e300
 
 
 class Supplied(NamedTuple):
@@ -20,6 +17,7 @@ class Supplied(NamedTuple):
     name: str | None
     value: float
     place: str
+    beside_x0: bool = False  # its table has an x0, if only for another segment
 
 
 def annotation_for(
@@ -33,13 +31,14 @@ def annotation_for(
         raise DataError(f"{scope.model.label}: there are no importances to write.")
     features = Features(scope)
     matcher = Matcher(features)
+    names = [each.name or "" for each in supplied]
     if all(each.name is None for each in supplied):
         names = matcher.positional_names(len(supplied))
-    else:
-        names = matcher.counted_from_one([each.name or "" for each in supplied])
+    elif supplied[0].beside_x0 or counts_from_zero(names):
+        names = matcher.counted_from_one(names)
     named = [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
     for each in named:
-        if not abs(each.value) < _LARGEST:
+        if not abs(each.value) < LARGEST:
             raise DataError(
                 f"{each.place}: the importance of {each.name!r} is {each.value}, not a finite number."
             )
@@ -60,7 +59,7 @@ def _matched(matcher: Matcher, supplied: Supplied) -> str:
             raise DataError(f"{supplied.place}: {ambiguity}") from None
         name = None
     if not supplied.value:  # exporters prune unused features from the file, but list them
-        return name or given
+        return name or given.strip()
     if name is None:
         raise DataError(f"{supplied.place}: {model.label} has no feature {given!r}.{matcher.suggest(given)}")
     if matcher.features.inputs(name) is None:
@@ -77,15 +76,17 @@ def _from_source_fields(features: Features, supplied: Sequence[Supplied]) -> lis
     given = {each.name or "": each.value for each in supplied}
     if scope.parent is None or len(given) < len(supplied) or not given.keys() <= scope.top.sources.keys():
         return None
-    if all(features.inputs(name) for name, value in given.items() if value):
+    if not scope.model.inputs or all(features.inputs(name) for name, value in given.items() if value):
         return None
     import numpy as np
+    from scipy.optimize import nnls
 
     made_of = [scope.source_names(name) for name in scope.model.inputs]
     fields = list(dict.fromkeys([*given, *(field for sources in made_of for field in sources)]))
     split = np.array([[(field in each) / max(len(each), 1) for each in made_of] for field in fields])
     wanted = np.array([given.get(field, 0.0) for field in fields])
-    values = np.linalg.lstsq(split, wanted)[0]
+    # Several answers may fit. Do not invent a negative importance where none was given.
+    values = nnls(split, wanted)[0] if wanted.min() >= 0 else np.linalg.lstsq(split, wanted)[0]
     noise = 1e-12 * np.abs(wanted).sum()
     if np.abs(split @ values - wanted).max() > noise:
         return None

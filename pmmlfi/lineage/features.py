@@ -32,6 +32,7 @@ class Features:
         self.scope = scope
         self._inputs = set(scope.model.inputs)
         self._categories: dict[str, list[str]] = {}
+        self._category_keys: dict[str, set[str | float]] = {}
 
     def terms(self, name: str, *, declared_only: bool = False) -> list[Term] | None:
         """The factors of `a`, `m=x`, `a^2`, `a:m=x` and the like; None if the file knows no such name."""
@@ -75,11 +76,10 @@ class Features:
         return self._categories[field]
 
     def has_category(self, field: str, value: str) -> bool:
-        declared = self.categories(field)
-        if not declared or value in declared or value in _MISSING_CATEGORIES:
-            return True
-        number = finite_number(value)
-        return number is not None and number in map(finite_number, declared)
+        if field not in self._category_keys:
+            self._category_keys[field] = set(map(_category_key, self.categories(field)))
+        declared = self._category_keys[field]
+        return not declared or _category_key(value) in declared or value in _MISSING_CATEGORIES
 
     def _product(self, name: str, is_category: Callable[[str, str], bool]) -> list[Term] | None:
         if self.scope.definitions(name):
@@ -131,6 +131,12 @@ class Features:
             for name in names:
                 wrappers.setdefault(name, []).append(field.name)
         return wrappers
+
+
+def _category_key(value: str) -> str | float:
+    """`3` and `3.0` are one category."""
+    number = finite_number(value)
+    return value if number is None else number
 
 
 def split_equally(

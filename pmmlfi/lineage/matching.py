@@ -1,7 +1,7 @@
 """From the feature names that users have to the names that the file has."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from pmmlfi.errors import DataError, listing, suggest
@@ -15,12 +15,18 @@ _X_NUMBER = re.compile(r"(?<![A-Za-z\d])x(\d{1,9})(?![A-Za-z\d])")
 _WRAPPED = re.compile(r"\w+\((.+)\)", re.DOTALL)
 
 
+def counts_from_zero(names: Iterable[str]) -> bool:
+    """Whether names are scikit-learn's x0, x1, …, which only an x0 tells from PMML's x1, x2, …."""
+    return any("0" in _X_NUMBER.findall(name) for name in names)
+
+
 class Matcher:
     """Matches `num__Age`, `Marital_Married`, `a b`, `f0` and other spellings to one model's features."""
 
     def __init__(self, features: Features) -> None:
         self.features = features
         self.scope = features.scope
+        self._loose_categories: dict[str, dict[str, list[str]]] = {}
 
     def positional_names(self, count: int) -> list[str]:
         """Names for a bare array. Only fields named x1…xN say which column they are."""
@@ -38,8 +44,8 @@ class Matcher:
         return [f"x{number}" for number in range(1, count + 1)]
 
     def counted_from_one(self, names: Sequence[str]) -> list[str]:
-        """Renumber scikit-learn's x0, x1, … to the file's x1, x2, …; an x0 gives them away."""
-        if not (self._positions and any("0" in _X_NUMBER.findall(name) for name in names)):
+        """Renumber scikit-learn's x0, x1, … to the file's x1, x2, …, if that is how it names its fields."""
+        if not self._positions:
             return list(names)
         return [_X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name) for name in names]
 
@@ -103,7 +109,11 @@ class Matcher:
                 if is_level and (declared or self._is_categorical(field)):
                     yield f"{field}={value}"
                 elif not exact:
-                    yield from (f"{field}={each}" for each in declared if _loose(each) == _loose(value))
+                    if field not in self._loose_categories:
+                        self._loose_categories[field] = _by_loose_spelling(declared)
+                    yield from (
+                        f"{field}={each}" for each in self._loose_categories[field].get(_loose(value), ())
+                    )
 
     def _is_categorical(self, field: str) -> bool:
         known = [self.scope.top.sources.get(field), *self.scope.definitions(field)]
@@ -125,10 +135,7 @@ class Matcher:
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in self._names:
-            found.setdefault(_loose(name), []).append(name)
-        return found
+        return _by_loose_spelling(self._names)
 
     @cached_property
     def _wrapped_by(self) -> dict[str, list[str]]:
@@ -143,6 +150,13 @@ class Matcher:
         """The K of each field xK, if all are named so."""
         matches = [_POSITIONAL_FIELD.fullmatch(name) for name in self.scope.top.model.inputs]
         return [int(match[1]) for match in matches if match] if all(matches) else []
+
+
+def _by_loose_spelling(names: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(_loose(name), []).append(name)
+    return found
 
 
 def _loose(name: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
 _MISSING = frozenset(
     (
@@ -49,6 +50,11 @@ def is_missing(text: str) -> bool:
     return text.strip().casefold() in _MISSING
 
 
+def is_number(text: str) -> bool:
+    """Whether a text is a number in digits, with either decimal mark."""
+    return any(map(str.isdigit, text)) and parse_number(text, {"."}) is not None
+
+
 def guard(text: str) -> str:
     """Keep text from being run as a formula when a spreadsheet opens it."""
     return f"'{text}" if _FORMULA.match(text) and not _PLAIN.fullmatch(text) else text
@@ -84,7 +90,9 @@ def parse_number(text: str, marks: set[str]) -> float | None:
     else:
         value = _read(digits, ".")
         value = _read(digits, ",") if value is None else value
-    return _BOOLEANS.get(digits.casefold()) if value is None else value / scale
+    if value is None:
+        return _BOOLEANS.get(digits.casefold())
+    return value if scale == 1 else float(Decimal(repr(value)) / scale)  # 12.3 / 100 is not 0.123
 
 
 def _tidy(text: str) -> tuple[str, int]:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from pmmlfi.errors import DataError
+from pmmlfi.tables.cells import is_number
 from pmmlfi.tables.table import Table, loose
 
 # A row's line in the file, and its cells.
@@ -58,7 +59,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[i
     if not rows:
         return (0, 0, 0), 0
     wanted = set(map(loose, expected))
-    named = [len(wanted.intersection(map(loose, cells))) for _, cells in rows]
+    named = [_count_named(cells, wanted) for _, cells in rows]
     width, count = max(Counter(len(cells) for _, cells in rows).items(), key=lambda item: item[::-1])
     filled = [sum(bool(cell.strip()) for cell in cells) if len(cells) == width else 0 for _, cells in rows]
     best = max(
@@ -66,6 +67,19 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[i
     )
     best = best if named[best] or filled[best] else filled.index(max(filled))
     return (named[best], count if width > 1 else 0, width), best
+
+
+def read_lines(content: bytes, name: str) -> Table:
+    """A list with one name on each line and no header."""
+    rows = _rows(as_utf8(content, name), _NO_SEPARATOR, name, strict=True)
+    return from_rows(name, [(0, ["name"]), *rows])
+
+
+def _count_named(cells: Sequence[str], wanted: set[str]) -> int:
+    count = len(wanted.intersection(map(loose, cells)))
+    # One such word beside a number is a row of data: a field may itself be called `name`.
+    is_data = count == 1 and any(loose(cell) not in wanted and is_number(cell) for cell in cells)
+    return 0 if is_data else count
 
 
 def from_rows(name: str, rows: Iterable[Row], line_word: str = "line") -> Table:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.files import GIB, FilePath, read_bytes
 from pmmlfi.tables.cells import guard
-from pmmlfi.tables.delimited import Row, as_utf8, find_header, from_rows, read_delimited
+from pmmlfi.tables.delimited import Row, as_utf8, find_header, from_rows, read_delimited, read_lines
 from pmmlfi.tables.table import Table
 
 if TYPE_CHECKING:
@@ -24,6 +24,22 @@ def read_table(path: FilePath, expected: Collection[str], numeric: Collection[st
     """`expected` column names show where the header is; the `numeric` ones may come back already parsed."""
     name = str(path)
     content, _ = read_bytes(path, name, MAX_BYTES)
+    typed = _read_typed(content, name, expected)
+    return read_delimited(content, name, expected, numeric) if typed is None else typed
+
+
+def read_list(path: FilePath, expected: Collection[str], count: int) -> Table:
+    """As `read_table`, except that text of just `count` lines is a column of names, whatever they spell."""
+    name = str(path)
+    content, _ = read_bytes(path, name, MAX_BYTES)
+    if (typed := _read_typed(content, name, expected)) is not None:
+        return typed
+    lines = read_lines(content, name)
+    return lines if len(lines) == count else read_delimited(content, name, expected, ())
+
+
+def _read_typed(content: bytes, name: str, expected: Collection[str]) -> Table | None:
+    """The table, unless it is delimited text."""
     if content.startswith(b"PAR1"):
         return _read_parquet(content, name)
     if content.startswith(b"PK\x03\x04"):
@@ -32,7 +48,7 @@ def read_table(path: FilePath, expected: Collection[str], numeric: Collection[st
         return _read_array(content, name)
     if _JSON.match(content) or name.lower().removesuffix(".gz").endswith(".json"):
         return _read_json(content, name)
-    return read_delimited(content, name, expected, numeric)
+    return None
 
 
 def from_frame(frame: pd.DataFrame) -> Table:
@@ -60,7 +76,10 @@ def _read_array(content: bytes, name: str) -> Table:
         raise DataError(f"{name}: cannot be read as a plain array: {error}.{hint}") from error
     if array.size != max(array.shape, default=1):
         raise DataError(f"{name}: has shape {array.shape}, where one value per feature is needed.")
-    return _one_column(name, array.ravel().tolist())
+    values = array.ravel().tolist()
+    return _one_column(
+        name, [as_utf8(each, name).decode() for each in values] if array.dtype.kind == "S" else values
+    )
 
 
 def _read_workbook(content: bytes, name: str, expected: Collection[str]) -> Table:
@@ -98,8 +117,15 @@ def _read_json(content: bytes, name: str) -> Table:
     except (RecursionError, ValueError) as error:
         raise DataError(f"{name}: not a table: {error}.") from error
     rows: list[list[object]]
-    if isinstance(parsed, tuple) and parsed and all(isinstance(value, list | tuple) for _, value in parsed):
-        columns = [[cell for _, cell in value] if isinstance(value, tuple) else value for _, value in parsed]
+    if isinstance(parsed, tuple) and parsed and all(isinstance(value, tuple) for _, value in parsed):
+        by_index = [dict(value) for _, value in parsed]  # as DataFrame.to_json writes
+        index = dict.fromkeys(key for column in by_index for key in column)
+        rows = [
+            ["", *(key for key, _ in parsed)],
+            *([at, *(each.get(at) for each in by_index)] for at in index),
+        ]
+    elif isinstance(parsed, tuple) and parsed and all(isinstance(value, list) for _, value in parsed):
+        columns = [value for _, value in parsed]
         if len(set(map(len, columns))) > 1:
             raise DataError(f"{name}: its columns differ in length.")
         rows = [[key for key, _ in parsed], *map(list, zip(*columns, strict=True))]

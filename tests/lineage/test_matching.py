@@ -1,0 +1,181 @@
+"""The names that users have, and arrays that have none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+from support import FIXTURES, answers, derived, document, local, model, segmentation
+
+import pmmlfi
+from pmmlfi import PmmlfiError
+
+NUMBERS, CATEGORIES = ["age", "income", "debt", "children", "tenure"], ["purpose", "housing"]
+# x2 and x5 were pruned.
+NUMBERED = document(model(inputs=["x4", "x1", "x3"]), ["x1", "x3", "x4", "y"])
+
+
+def written_names(source, names):
+    file = pmmlfi.read(source)
+    file.annotate(np.ones(len(names)), names=names)
+    return [name for name, _ in file.model.stated_features()]
+
+
+def stated(content, importances, segment="/", **options):
+    file = pmmlfi.read(content)
+    file.annotate(importances, segment, **options)
+    return file.model.segment(segment).stated_fields()
+
+
+def test_column_transformer_names_become_jpmmls(loans):
+    steps = [("num", StandardScaler(), NUMBERS), ("cat", OneHotEncoder(), CATEGORIES)]
+    names = ColumnTransformer(steps).fit(loans).get_feature_names_out()
+    assert written_names(FIXTURES / "network.pmml", names) == answers("network")["features"]
+
+
+def test_get_dummies_names_become_jpmmls(loans):
+    names = pd.get_dummies(loans[NUMBERS + CATEGORIES]).columns
+    assert written_names(FIXTURES / "forest.pmml", names) == [
+        name for name in answers("forest")["features"] if name != "debt_ratio"
+    ]
+
+
+def test_polynomial_and_indicator_names(loans):
+    powers = PolynomialFeatures().fit(loans[["age", "debt"]]).get_feature_names_out()
+    indicators = SimpleImputer(add_indicator=True).fit(loans[["tenure"]]).get_feature_names_out()
+    assert written_names(FIXTURES / "tree.pmml", [*powers, *indicators]) == [
+        *("constant(1.0)", "age", "debt", "age^2", "age:debt", "debt^2", "tenure", "isMissing(tenure)")
+    ]
+
+
+def test_xgboosts_casts_are_left_out_of_names():
+    assert written_names(FIXTURES / "xgboost.pmml", ["num__age", "ratio__debt_ratio"]) == [
+        "age",
+        "debt_ratio",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "feature"),
+    [
+        (" AGE ", "age"),
+        ("Housing_RENT", "housing=rent"),
+        ("outer__inner__housing_own", "housing=own"),
+        ("housing_nan", "housing=nan"),
+        ("cat__housing_infrequent_sklearn", "housing=infrequent_sklearn"),
+    ],
+)
+def test_other_spellings(name, feature):
+    assert written_names(FIXTURES / "tree.pmml", [name]) == [feature]
+
+
+@pytest.mark.parametrize("prefix", ["f", "Column_", "x", "num__x"])
+def test_column_numbers_count_from_zero(prefix):
+    values = {f"{prefix}{column}": value for column, value in enumerate([1, 0, 3, 4, 0])}
+    assert stated(NUMBERED, values) == {"x1": 1, "x3": 3, "x4": 4}
+
+
+def test_one_x0_renumbers_every_segment_of_a_table(write):
+    inputs = ["x1", "x2"]
+    file = pmmlfi.read(
+        document(model("MiningModel", segmentation(model(inputs=inputs)), inputs), [*inputs, "y"])
+    )
+    file.annotate_from(write("t.csv", "segment,name,importance\n/,x0,1\n/,x1,2\n/1,x1,3\n"))
+    assert file.query().importance.tolist() == [1, 2, 0, 3]
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_a_nameless_array_fits_numbered_fields(container):
+    assert stated(NUMBERED, container([1, 0, 3, 4, 0])) == {"x1": 1, "x3": 3, "x4": 4}
+
+
+@pytest.mark.parametrize("values", [{"f2": 5, "f0": 1}, pd.Series([1, 0, 5]).sort_values(ascending=False)])
+def test_numbered_values_take_names_by_number_and_not_in_order(values):
+    assert stated(document(model()), values, names=["b", "pruned", "a"]) == {"a": 5, "b": 1}
+
+
+def test_a_linear_models_row_of_coefficients_is_an_array():
+    assert stated(NUMBERED, np.array([[1, 0, 3, 4]])) == {"x1": 1, "x3": 3, "x4": 4}
+
+
+def test_a_members_wrapped_input_takes_its_fields_name():
+    ensemble = model(
+        "MiningModel", local(derived("float(a)", "a")) + segmentation(model(inputs=["float(a)"]))
+    )
+    assert stated(document(ensemble), {"a": 2}, "/1") == {"float(a)": 2}
+
+
+def test_a_pruned_feature_with_zero_importance_is_kept_as_a_row():
+    file = pmmlfi.read(FIXTURES / "tree.pmml")
+    file.annotate(pd.Series({"age": 1.0, "children ": 0.0}))
+    assert file.model.feature_importances.to_dict() == {"age": 1, "children": 0}
+
+
+def test_values_are_written_as_given_unless_normalized():
+    content = document(model())
+    assert stated(content, {"a": 6, "b": -2}) == {"a": 6, "b": -2}
+    assert stated(content, {"a": 6, "b": 2}, normalize=True) == {"a": 0.75, "b": 0.25}
+
+
+@pytest.mark.parametrize(
+    ("source", "importances", "options", "message"),
+    [
+        (FIXTURES / "tree.pmml", {"incme": 1}, {}, "no feature 'incme'. Did you mean 'income'"),
+        (FIXTURES / "tree.pmml", {"housing=rant": 1}, {}, "Did you mean 'housing=rent'"),
+        (FIXTURES / "tree.pmml", {"age": 1}, {"names": ["debt"]}, "already has the name 'age'"),
+        (FIXTURES / "tree.pmml", {"f1": 1}, {"names": ["debt"]}, "too few for 'f1'"),
+        (FIXTURES / "tree.pmml", {"f0": 1}, {}, "no feature 'f0'"),
+        (FIXTURES / "tree.pmml", {"default": 1}, {}, "not an input"),
+        (FIXTURES / "tree.pmml", np.ones(6), {}, "no names.*--names FILE"),
+        (FIXTURES / "tree.pmml", np.ones(2), {"names": ["age"]}, "1 names for 2"),
+        (FIXTURES / "tree.pmml", {"age": np.nan}, {}, "'age' is nan"),
+        (FIXTURES / "tree.pmml", {"age": np.inf}, {}, "'age' is inf"),
+        (FIXTURES / "tree.pmml", {"age": 10**400}, {}, "not a"),
+        (FIXTURES / "tree.pmml", {"age": "high"}, {}, "'high' is not a number"),
+        (FIXTURES / "tree.pmml", {"age": 0}, {"normalize": True}, "sum to 0"),
+        (FIXTURES / "tree.pmml", {}, {}, "no importances"),
+        (FIXTURES / "tree.pmml", None, {}, "a mapping"),
+        (FIXTURES / "tree.pmml", "importances.csv", {}, "annotate_from"),
+        (NUMBERED, [1, 0, 3], {}, "x4, but there are only 3"),
+        (NUMBERED, [1, 2, 3, 4], {}, "no feature 'x2'"),
+        (NUMBERED, np.ones((2, 4)), {}, r"shape \(2, 4\)"),
+        (document(model(inputs=["a", "a_b"]), {"a": ["b_c"], "a_b": ["c"]}), {"a_b_c": 1}, {}, "could be"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_matched_is_refused(source, importances, options, message):
+    with pytest.raises(PmmlfiError, match=message):
+        stated(source, importances, **options)
+
+
+PIECES = [
+    "age",
+    "housing",
+    "debt_ratio",
+    "rent",
+    "x0",
+    "f1",
+    "1",
+    "^2",
+    "float(",
+    "isMissing(",
+    *"=:_ ()^\n<&²٣\0",
+]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.sampled_from(["/", "/1/1"]))
+def test_any_name_is_refused_or_its_importance_is_kept_whole(name, segment):
+    file = pmmlfi.read(FIXTURES / "boosted.pmml")
+    try:
+        file.annotate({name: 1}, segment)
+    except PmmlfiError as error:
+        assert repr(name) in str(error) or "cannot store" in str(error)
+        return
+    written = pmmlfi.read(file.to_bytes()).model.segment(segment)
+    ((feature, _),) = written.stated_features()
+    is_constant = set(feature.split(":")) == {"constant(1.0)"}
+    assert sum(written.stated_fields().values()) == pytest.approx(0 if is_constant else 1)
