@@ -7,6 +7,8 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import click
@@ -18,6 +20,7 @@ BAD_INPUT = 2
 
 _BAR_WIDTH = 24
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_NEEDS_QUOTES = re.compile(r'^ |[",\r\n]')
 
 Rows = Iterable[Sequence[Any]]
 
@@ -78,18 +81,20 @@ def _stdout(*, utf8: bool) -> Iterator[None]:
 
 
 def _write_csv(columns: Sequence[str], rows: Rows) -> None:
-    import csv
-
     from pmmlfi.tables.cells import guard
 
-    def cell(value: Any) -> Any:
-        if type(value) is float:
-            return value if value == value else None
-        return guard(_spelled(value))
+    # Not the csv module, which leaves a carriage return and a leading space unquoted.
+    @lru_cache(maxsize=2**15)
+    def quoted(text: str) -> str:
+        text = guard(text)
+        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(guard, columns))
-    writer.writerows(map(cell, row) for row in rows)
+    def cell(value: Any) -> str:
+        if type(value) is float:
+            return repr(value) if value == value else ""
+        return quoted(_spelled(value))
+
+    sys.stdout.writelines((",".join(map(cell, row)) or '""') + "\n" for row in chain([columns], rows))
 
 
 def _write_json(columns: Sequence[str], rows: Rows) -> None:

@@ -1,7 +1,9 @@
 """What pmmlfi raises and warns. Each message names the file, the place and the cause."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class PmmlfiError(ValueError):
@@ -24,8 +26,25 @@ class Note(UserWarning):
     """Something the user should know about a result. The command prints it on stderr."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def note(message: str) -> None:
-    warnings.warn(message, Note, stacklevel=3)
+    if (notes := _collected.get()) is None:
+        warnings.warn(message, Note, stacklevel=3)
+    else:
+        notes.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Hold back this thread's notes. `warnings.catch_warnings` would mix up those of all threads."""
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -22,18 +22,27 @@ def read_bytes(source: FilePath | bytes | BinaryIO, name: str, limit: int) -> tu
     """The content of `source`, unzipped, and whether it was gzipped."""
     try:
         if isinstance(source, str | os.PathLike):
-            _check_size(Path(source).stat().st_size, name, limit)
-            content = Path(source).read_bytes()
+            content = _read_path(Path(source), name, limit)
+        elif isinstance(source, io.TextIOBase):
+            raise DataError(f"{name}: is open as text. Open it with mode 'rb'.")
         else:
             content = source if isinstance(source, bytes) else source.read()
     except OSError as error:
         raise DataError(f"{name}: cannot be read: {error.strerror or error}.") from error
-    if not isinstance(content, bytes):
-        raise DataError(f"{name}: is open as text. Open it with mode 'rb'.")
     if content.startswith(_GZIP_MAGIC):
         return _gunzip(content, name, limit), True
     _check_size(len(content), name, limit)
     return content, False
+
+
+def _read_path(path: Path, name: str, limit: int) -> bytes:
+    if path.is_file():
+        _check_size(path.stat().st_size, name, limit)
+        return path.read_bytes()
+    with path.open("rb") as stream, io.BytesIO() as content:  # a pipe has no size, and may never end
+        while content.write(stream.read(2**20)):
+            _check_size(content.tell(), name, limit)
+        return content.getvalue()
 
 
 def _gunzip(packed: bytes, name: str, limit: int) -> bytes:

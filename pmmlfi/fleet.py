@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pmmlfi.api import read
-from pmmlfi.errors import DataError, Note, PmmlfiError, note
+from pmmlfi.errors import PmmlfiError, collected_notes, note
 from pmmlfi.files import FilePath
 from pmmlfi.lineage import queries
 
@@ -37,13 +36,14 @@ class Fleet(NamedTuple, Generic[Row]):
 
 def query_files(
     paths: Paths,
-    fields: Sequence[str] = (),
+    fields: Sequence[str] | str = (),
     *,
     as_written: bool = False,
     model: ModelChoice = None,
     jobs: int | None = None,
 ) -> Fleet[queries.FieldImportance]:
     """`Document.query` over many files. A field must be in one of them at least; in the others it is 0."""
+    fields = [fields] if isinstance(fields, str) else list(fields)
     answers, failures = over_files(partial(_query, fields, as_written, model), paths, jobs)
     if answers:
         names = {name: is_queryable for _, _, each in answers for name, is_queryable in each.items()}
@@ -87,36 +87,41 @@ def over_files(job: Callable[[str], list[Row]], paths: Paths, jobs: int | None =
 
 
 def model_files(paths: Paths) -> list[str]:
-    """The files as given, with each folder replaced by the models in and below it, sorted."""
-    files = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        if not Path(path).is_dir():
-            files.append(str(path))
-        elif found := sorted(each for each in Path(path).rglob("*") if _is_model(each, Path(path))):
-            files += map(str, found)
-        else:
-            raise DataError(f"{path}: holds no file that ends in {', '.join(_SUFFIXES)}.")
-    return files
+    """The files as given, with each folder replaced by the models in and below it, sorted.
+
+    A folder that has none, or cannot be listed, stays in the list, so that it is reported as a failure.
+    """
+    given = map(str, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    return [file for path in given for file in (_is_folder(path) and _models_below(path)) or [path]]
 
 
-def _is_model(path: Path, folder: Path) -> bool:
-    is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return path.name.lower().endswith(_SUFFIXES) and not is_hidden and not path.is_dir()
+def _models_below(folder: str) -> list[str]:
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found.extend(Path(parent, n) for n in names if n.lower().endswith(_SUFFIXES) and n[0] != ".")
+    return list(map(str, sorted(found)))
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112, as Path.is_dir raises on a path that cannot be reached
 
 
 def _cost(file: str) -> int:
-    size = Path(file).stat().st_size if Path(file).exists() else 0
-    return _COST_OF_A_FILE + size * (15 if file.endswith(".gz") else 1)
+    try:
+        return _COST_OF_A_FILE + Path(file).stat().st_size * (15 if file.endswith(".gz") else 1)
+    except OSError:
+        return 0
 
 
 def _attempt(job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str, list[str]]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", Note)
+    if _is_folder(file):
+        return [], f"{file}: holds no readable file that ends in {', '.join(_SUFFIXES)}.", []
+    with collected_notes() as notes:
         try:
-            rows = job(file)
+            return job(file), "", notes
         except PmmlfiError as error:
             return [], str(error), []
-    return rows, "", [str(each.message) for each in caught if each.category is Note]
 
 
 def _attempt_in(folder: Path, job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str, list[str]]:
