@@ -88,7 +88,7 @@ def _build(name, folder):
     pipeline.fit(table[:cut].drop(columns=TARGET), table[:cut][TARGET])
     original = make_pipeline(*steps) if len(steps) > 1 else steps[0]
     (folder / "original.pickle").write_bytes(pickle.dumps(original))
-    if name == "forest":
+    if isinstance(original, RandomForestClassifier):
         for each in [original, *original.estimators_]:
             each.pmml_feature_importances_ = each.feature_importances_
     with redirect_stdout(StringIO()):
@@ -156,6 +156,7 @@ def _chain():
 RECIPES = {
     "boosted": lambda: (_dense(), [XGBClassifier(n_estimators=300, max_depth=6, random_state=0)]),
     "forest": lambda: (_dense(), [RandomForestClassifier(100, random_state=0)]),
+    "large-forest": lambda: (_dense(), [RandomForestClassifier(153, random_state=0)]),
     "pipeline": _pipeline,
     "linear": lambda: (_mixed(), [_scaled(), LogisticRegression(max_iter=500)]),
     "network": lambda: (_mixed(), [_scaled(), MLPClassifier((100, 50), max_iter=15, random_state=0)]),
