@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pmmlfi.errors import PmmlfiError as PmmlfiError
     from pmmlfi.fleet import query_files as query_files
     from pmmlfi.fleet import validate_files as validate_files
+    from pmmlfi.scoring.scorer import Scorer as Scorer
 
 __version__ = "0.1.0"
 
@@ -21,6 +22,7 @@ _HOMES = {
     "PmmlfiError": "errors",
     "query_files": "fleet",
     "validate_files": "fleet",
+    "Scorer": "scoring.scorer",
 }
 __all__ = list(_HOMES)
 

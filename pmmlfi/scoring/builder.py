@@ -1,0 +1,175 @@
+"""Adding steps to a program. A `Column` stands for a slot while the model is being compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.scoring import faults, linear, values
+from pmmlfi.scoring.program import ROW_COUNT, Program, Step
+from pmmlfi.scoring.values import CLOCKS, Symbols
+
+if TYPE_CHECKING:
+    from pmmlfi.scoring.transforms.treatments import Domain
+
+
+class Column(NamedTuple):
+    slot: int
+    type: str = "double"
+    constant: float | None = None
+    domain: Domain | None = None
+    # Whether a model's output went into it. Such a column is no feature of the data.
+    is_predicted: bool = False
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.program = Program()
+        self.symbols = Symbols()
+        self._made: dict[Hashable, Column] = {}
+
+    def source(self) -> int:
+        self.program.steps.append(Step(None))
+        return len(self.program.steps) - 1
+
+    def apply(
+        self,
+        function: Callable[..., Floats],
+        *inputs: Column,
+        type: str = "double",
+        width: int = 1,
+        fails: bool = False,
+        lazy: bool = False,
+        slopes: Sequence[float] | None = None,
+        **constants: Any,
+    ) -> Column:
+        """A new step. One that `fails` can make faults; a `lazy` one passes on only those that it uses."""
+        steps = self.program.steps
+        failing = tuple(at for at, each in enumerate(inputs) if steps[each.slot].can_fail)
+        steps.append(
+            Step(
+                partial(function, **constants) if constants else function,
+                tuple(each.slot for each in inputs),
+                width,
+                can_fail=fails or bool(failing),
+                carries=() if lazy else failing,
+                slopes=None if slopes is None else tuple(slopes),
+            )
+        )
+        return Column(len(steps) - 1, type, is_predicted=any(each.is_predicted for each in inputs))
+
+    def once(self, key: Hashable, make: Callable[[], Column]) -> Column:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def fault(self, cause: str) -> float:
+        self.program.causes.append(cause)
+        return faults.fault(len(self.program.causes) - 1)
+
+    def constant(self, value: float, type: str = "double") -> Column:
+        fails = bool(value != value and faults.causes(np.array([value]))[0])
+        column = self.apply(
+            _constant, Column(ROW_COUNT), type=type, fails=fails, slopes=[value, 0], value=value
+        )
+        return column._replace(constant=value)
+
+    def copy(self, column: Column) -> Column:
+        """The same values in a slot of their own, which can be shuffled alone."""
+        return column._replace(slot=self.apply(np.asarray, column, lazy=True).slot, constant=None)
+
+    def width(self, matrix: Column) -> int:
+        return self.program.steps[matrix.slot].width
+
+    def pick(self, matrix: Column, row: int, type: str = "double") -> Column:
+        return self.apply(linear.Pick(row), matrix, type=type, lazy=True)
+
+    def stack(self, columns: Sequence[Column]) -> Column:
+        return self.apply(linear.stack, *columns, width=len(columns))
+
+    def linear(self, columns: Sequence[Column], weights: Floats, intercepts: Floats) -> Column:
+        if not columns:
+            columns, weights = [self.constant(0.0)], np.zeros((len(intercepts), 1))
+        return self.apply(linear.Linear(weights, intercepts), *columns, width=len(intercepts))
+
+    def rescale(self, column: Column, factor: float, constant: float = 0.0) -> Column:
+        if (factor, constant) == (1, 0):
+            return column
+        width = self.width(column)
+        return self.apply(
+            linear.rescale, column, width=width, slopes=[constant, factor], factor=factor, constant=constant
+        )
+
+    def normalised(self, matrix: Column) -> Column:
+        return self.apply(linear.shares, matrix, width=self.width(matrix))
+
+    def fill(self, column: Column, replacement: float | None) -> Column:
+        if replacement is None:
+            return column
+        return self.apply(faults.fill_missing, column, type=column.type, lazy=True, replacement=replacement)
+
+    def where(self, condition: Column, then: Column, otherwise: Column | None = None) -> Column:
+        """`then` in the rows where the condition is true. In all others `otherwise`, or missing."""
+        if condition.constant == 1:
+            return then
+        otherwise = otherwise or self.constant(np.nan)
+        return self.apply(
+            _where, condition, then, otherwise, type=then.type, width=self.width(then), lazy=True
+        )
+
+    def lookup(self, column: Column, table: dict[float, float], type: str, default: float = np.nan) -> Column:
+        """Each value's entry in a table. A missing value stays missing."""
+        keys = sorted(table)
+        entries = np.array([*map(table.__getitem__, keys), default])
+        fails = bool(faults.causes(entries).any())
+        return self.apply(_lookup, column, type=type, fails=fails, keys=np.array(keys), entries=entries)
+
+    def cast(self, column: Column, type: str) -> Column:
+        if column.type == type:
+            return column
+        return self.once(("cast", column.slot, column.type, type), lambda: self._cast(column, type))
+
+    def _cast(self, column: Column, type: str) -> Column:
+        if type == "float" and column.type != "string":
+            return self.apply(values.to_float32, column, type=type, width=self.width(column), slopes=[0, 1])
+        if column.type in CLOCKS and type in CLOCKS:
+            return self.apply(_change_clock, column, type=type, old=column.type, new=type)
+        if type == "double" and column.type != "string":
+            return column._replace(type=type, domain=None)
+        failed = self.fault(f"a {column.type} value cannot be converted to {type}")
+        if "string" in (type, column.type):
+            convert = partial(_respell, self.symbols, column.type, type, failed)
+            return self.apply(
+                partial(values.per_distinct, convert), column, type=type, fails=type != "string"
+            )
+        return self.apply(_whole, column, type=type, fails=True, only_0_or_1=type == "boolean", failed=failed)
+
+
+def _constant(rows: Floats, *, value: float) -> Floats:
+    return np.full(len(rows), value)
+
+
+def _where(condition: Floats, then: Floats, otherwise: Floats) -> Floats:
+    return faults.carry(np.where(condition == 1, then, otherwise), [condition])
+
+
+def _lookup(column: Floats, *, keys: Floats, entries: Floats) -> Floats:
+    return faults.masked(entries[values.positions_in(column, keys)], column)
+
+
+def _change_clock(column: Floats, *, old: str, new: str) -> Floats:
+    return np.asarray(values.from_seconds(values.to_seconds(column, old), new))
+
+
+def _respell(symbols: Symbols, old: str, new: str, failed: float, value: float) -> float:
+    parsed = symbols.parse(symbols.spell(value, old), new)
+    return failed if parsed is None else parsed
+
+
+def _whole(column: Floats, *, only_0_or_1: bool, failed: float) -> Floats:
+    fits = (column == 0) | (column == 1) if only_0_or_1 else column == np.floor(column)
+    return np.where(fits | np.isnan(column), column, failed)

@@ -1,0 +1,61 @@
+"""Rows that cannot be scored.
+
+Every value is a float64, and a missing one is NaN. A failed one is a NaN that carries the number of its
+cause. It travels like any value, so a failure in a branch that a row does not take never reaches its
+result, as in an evaluator that computes on demand.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+
+# The top of the mantissa, which survives a cast to float32.
+CAUSE_SHIFT, CAUSE_MASK = 29, 2**22 - 1
+_QUIET_NAN = 0x7FF8 << 48
+
+# The causes that every program has. Its steps add their own.
+NO_CAUSE, IN_TREE, NO_PREDICTION, NO_TARGET, NO_WEIGHT = range(5)
+COMMON_CAUSES = (
+    "",
+    "a tree meets a missing value and has no default child for it",
+    "the model gives no prediction, as for a missing value that it has no rule for",
+    "the target is missing",
+    "the weight is missing",
+)
+
+
+def fault(cause: int) -> float:
+    return float(np.int64(_QUIET_NAN | cause << CAUSE_SHIFT).view(np.float64))
+
+
+def causes(values: Floats) -> Ints:
+    """For each row, the number of its cause, or 0."""
+    found = np.where(np.isnan(values), (values.view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK, 0)
+    return np.asarray(found.max(axis=0)) if found.ndim > 1 else found
+
+
+def is_missing(values: Floats) -> np.ndarray:
+    return np.asarray(np.isnan(values) & ((values.view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK == 0))
+
+
+def carry(result: Floats, inputs: Iterable[Floats]) -> Floats:
+    """The result, failed in the rows where an input failed. The first input's cause is kept."""
+    for values in reversed(list(inputs)):
+        if np.isnan(values).any() and (found := causes(values).astype(np.int64)).any():
+            result = np.where(found, (_QUIET_NAN | found << CAUSE_SHIFT).view(np.float64), result)
+    return result
+
+
+def fill_missing(values: Floats, replacement: float | Floats) -> Floats:
+    return np.where(is_missing(values), replacement, values) if np.isnan(values).any() else values
+
+
+def masked(result: np.ndarray, *inputs: Floats) -> Floats:
+    """The result as floats, missing in the rows where an input is."""
+    result = np.asarray(result, dtype=np.float64)
+    for values in inputs:
+        if (gaps := np.isnan(values)).any():
+            result = np.where(gaps.any(axis=0) if gaps.ndim > 1 else gaps, np.nan, result)
+    return result

@@ -1,0 +1,121 @@
+"""Reading the markup that scoring depends on. What is not understood is refused, with its line."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.outline import Outline
+from pmmlfi.document.xml import Element, children
+from pmmlfi.errors import InvalidMarkupError, UnsupportedError
+
+_ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
+
+
+def attribute(element: Element, name: str) -> str | None:
+    """An attribute, also as JPMML spells it in versions of PMML that lack it."""
+    value = element.get(name)
+    return element.get(f"x-{name}") if value is None else value
+
+
+def array_items(array: Element) -> list[str]:
+    text = "".join(array.itertext("Array"))  # type: ignore[arg-type]
+    if '"' not in text:
+        return text.split()
+    return [bare or quoted.replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(text)]
+
+
+class Markup:
+    """Give `stub` to read a tree's body, which is parsed apart from the outline."""
+
+    def __init__(self, outline: Outline, stub: Element | None = None) -> None:
+        self.outline = outline
+        self._stub = stub
+
+    def place(self, element: Element) -> str:
+        in_outline = element.getroottree().getroot() is self.outline.root
+        return self.outline.place(element, None if in_outline else self._stub)
+
+    def unsupported(self, element: Element, what: str = "") -> UnsupportedError:
+        return UnsupportedError(f"{self.place(element)}: pmmlfi cannot score {element.tag}{what}.")
+
+    def invalid(self, element: Element, cause: str) -> InvalidMarkupError:
+        return InvalidMarkupError(f"{self.place(element)}: {element.tag} {cause}.")
+
+    def text(self, element: Element, name: str) -> str:
+        value = attribute(element, name)
+        if value is None:
+            raise self.invalid(element, f"has no {name} attribute")
+        return value
+
+    def number(self, element: Element, name: str, default: float | None = None) -> float:
+        if default is not None and attribute(element, name) is None:
+            return default
+        return self.to_number(self.text(element, name), element)
+
+    def to_number(self, text: str, element: Element) -> float:
+        try:
+            return float(text)
+        except ValueError:
+            raise self.invalid(element, f"has {text!r} where a number belongs") from None
+
+    def choice(self, element: Element, name: str, known: Collection[str], default: str | None = None) -> str:
+        if default is not None and attribute(element, name) is None:
+            return default
+        value = self.text(element, name)
+        if value.removeprefix("x-") not in known:
+            raise self.unsupported(element, f" with {name}={value!r}")
+        return value.removeprefix("x-")
+
+    def flag(self, element: Element, name: str, default: bool = False) -> bool:
+        return self.choice(element, name, ("true", "1", "false", "0"), str(int(default))) in ("true", "1")
+
+    def child(self, element: Element, path: str) -> Element:
+        found = element.find(path)
+        if found is None:
+            raise self.invalid(element, f"has no {path}")
+        return found
+
+    def first_child(self, element: Element, role: str) -> Element:
+        if not (found := children(element)):
+            raise self.invalid(element, f"has no {role}")
+        return found[0]
+
+    def numbers(self, holder: Element, size: int) -> Floats:
+        """The Array or sparse array in an element."""
+        if (array := holder.find("Array")) is not None:
+            values = np.array([self.to_number(item, array) for item in array_items(array)])
+            if len(values) != size:
+                raise self.invalid(array, f"has {len(values)} values for {size} fields")
+            return values
+        sparse = self.first_child(holder, "Array")
+        values = np.full(size, self.number(sparse, "defaultValue", 0.0))
+        indices, entries = (
+            [self.to_number(item, sparse) for item in text.split()]
+            for text in (
+                sparse.findtext("Indices", ""),
+                sparse.findtext("REAL-Entries") or sparse.findtext("INT-Entries", ""),
+            )
+        )
+        if len(indices) != len(entries) or not all(1 <= index <= size for index in indices):
+            raise self.invalid(sparse, f"has indices that do not fit its entries or the {size} fields")
+        values[np.array(indices, dtype=int) - 1] = entries
+        return values
+
+    def matrix(self, element: Element) -> Floats:
+        """A Matrix that is written out in full."""
+        self.choice(element, "kind", ("any",), "any")
+        rows = [[self.to_number(item, row) for item in array_items(row)] for row in element.iterfind("Array")]
+        if len(set(map(len, rows))) != 1:
+            raise self.unsupported(element, " that is sparse or has rows of different lengths")
+        return np.array(rows)
+
+    def table(self, holder: Element) -> list[dict[str, str]]:
+        """The rows of the InlineTable in an element. Columns are named without their prefix."""
+        if (locator := holder.find("TableLocator")) is not None:
+            raise self.unsupported(locator)
+        return [
+            {str(cell.tag).rpartition("}")[2]: cell.text or "" for cell in row.iterchildren("*")}
+            for row in holder.iterfind("InlineTable/row")
+        ]

@@ -1,0 +1,1 @@
+"""One module per model type. Each turns its element into steps of the program."""

@@ -1,0 +1,141 @@
+"""A compiled model: a list of steps, each of which computes one slot from earlier ones.
+
+A slot holds [rows] values, or [width, rows] for such things as class probabilities. Steps never write
+to their inputs, so chunks of rows can run on several threads.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pmmlfi.arrays import Floats, Ints, Progress
+from pmmlfi.scoring.faults import COMMON_CAUSES, carry
+
+Task = TypeVar("Task")
+Done = TypeVar("Done")
+Values = dict[int, Floats]
+
+# The slot that tells a constant how many rows there are.
+ROW_COUNT = 0
+CELLS_PER_CHUNK = 2**22
+
+
+class Step(NamedTuple):
+    function: Callable[..., Floats] | None  # None for a column of the data
+    inputs: tuple[int, ...] = ()
+    width: int = 1
+    can_fail: bool = False
+    # The positions of the inputs whose failure is the step's failure.
+    carries: tuple[int, ...] = ()
+    # Where the step is a constant plus a multiple of each input: the constant, then the multiples.
+    slopes: tuple[float, ...] | None = None
+
+    def compute(self, arguments: Sequence[Floats]) -> Floats:
+        assert self.function is not None
+        with np.errstate(all="ignore"):
+            result = self.function(*arguments)
+        return carry(result, (arguments[at] for at in self.carries)) if self.carries else result
+
+
+class Rows(NamedTuple):
+    """Data in its slots. `selected` picks rows without copying the columns."""
+
+    columns: Mapping[int, Floats]
+    selected: Ints
+
+    def chunk(self, rows: slice, plan: Iterable[int]) -> Values:
+        """Some rows of the columns that a plan reads."""
+        picked = self.selected[rows]
+        is_run = len(picked) and picked[-1] - picked[0] == len(picked) - 1 and (np.diff(picked) == 1).all()
+        index = slice(picked[0], picked[-1] + 1) if is_run else picked
+        values = {slot: self.columns[slot][index] for slot in plan if slot in self.columns}
+        return values | {ROW_COUNT: np.zeros(len(picked))}
+
+    def keeping(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(self.columns, self.selected[rows])
+
+
+class Program:
+    def __init__(self) -> None:
+        self.steps = [Step(None)]
+        # Why rows fail, by number. 0 is no failure.
+        self.causes = list(COMMON_CAUSES)
+
+    def plan(self, outputs: Iterable[int], known: Collection[int] = ()) -> list[int]:
+        """The slots that the outputs are computed from, in an order to compute them in."""
+        needed: set[int] = set()
+        pending = list(outputs)
+        while pending:
+            if (slot := pending.pop()) not in needed:
+                needed.add(slot)
+                pending += () if slot in known else self.steps[slot].inputs
+        return sorted(needed)
+
+    def evaluate(self, plan: Iterable[int], values: Values) -> Values:
+        for slot in plan:
+            if slot not in values:
+                step = self.steps[slot]
+                values[slot] = step.compute([values[each] for each in step.inputs])
+        return values
+
+    def run(
+        self, outputs: Sequence[int], rows: Rows, jobs: int | None = None, progress: Progress | None = None
+    ) -> list[Floats]:
+        """The outputs for all rows, computed a chunk at a time."""
+        plan = self.plan(outputs)
+        chunks = chunked(len(rows.selected), sum(self.steps[slot].width for slot in plan))
+
+        def compute(chunk: slice) -> list[Floats]:
+            values = self.evaluate(plan, rows.chunk(chunk, plan))
+            return [values[slot] for slot in outputs]
+
+        results: list[Floats] = []
+        for chunk, parts in zip(chunks, in_threads(compute, chunks, jobs, progress), strict=True):
+            results = results or [np.empty((*part.shape[:-1], len(rows.selected))) for part in parts]
+            for result, part in zip(results, parts, strict=True):
+                result[..., chunk] = part
+        return results
+
+
+def chunked(rows: int, cells_per_row: float, fewest: int = 512, most: int = 2**15) -> list[slice]:
+    """Slices of rows that fit in bounded memory. They never depend on the threads, so nor do results."""
+    size = int(np.clip(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // 4)), fewest, most))
+    return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
+
+
+def in_threads(
+    work: Callable[[Task], Done], tasks: Sequence[Task], jobs: int | None, progress: Progress | None = None
+) -> Iterator[Done]:
+    """The results in order. Few tasks are ahead of the consumer, which bounds memory and lets Ctrl-C in."""
+    workers = jobs if jobs and jobs > 0 else _cores()
+    ahead: deque[Future[Done]] = deque()
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+        for position, task in enumerate(tasks):
+            if workers == 1 or len(tasks) == 1:
+                yield work(task)
+            else:
+                upcoming = tasks[position + len(ahead) : position + 2 * workers]
+                ahead.extend(pool.submit(work, each) for each in upcoming)
+                yield ahead.popleft().result()
+            if progress:
+                progress((position + 1) / len(tasks))
+
+
+def part_of(progress: Progress | None, part: int, parts: int) -> Progress | None:
+    """The progress of one of several equal parts of a job."""
+    return progress and (lambda done: progress((part + done) / parts))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

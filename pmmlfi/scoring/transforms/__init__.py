@@ -1,0 +1,1 @@
+"""What happens to values around a model: treatments, expressions, functions and predicates."""

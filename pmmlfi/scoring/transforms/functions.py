@@ -1,0 +1,223 @@
+"""PMML's built-in functions on numbers and truth values."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.xml import Element
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.faults import masked
+from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.transforms import logic, texts
+from pmmlfi.scoring.transforms.predicates import COMPARISONS, ordered
+from pmmlfi.scoring.transforms.treatments import Domain
+from pmmlfi.scoring.values import CLOCKS, DAY, common_type, to_float32, to_seconds, year_start
+
+_MANY = 2**31
+
+
+class _Numeric(NamedTuple):
+    function: Callable[..., Any]
+    arguments: int = 1
+    # "same" is the arguments' common type; "real" is that too, but never an integer.
+    gives: str = "real"
+
+
+def special(name: str, *arguments: Floats) -> Floats:
+    import scipy.special
+
+    return np.asarray(getattr(scipy.special, name)(*arguments))
+
+
+def _normal(kind: str, x: Floats, mean: Any = 0.0, spread: Any = 1.0) -> Any:
+    if kind == "IDF":
+        return mean + spread * special("ndtri", x)
+    z = (x - mean) / spread
+    return special("ndtr", z) if kind == "CDF" else np.exp(-z * z / 2) / (spread * np.sqrt(2 * np.pi))
+
+
+def round_half_up(values: Floats) -> Floats:
+    return np.asarray(np.floor(values) + (values % 1 >= 0.5))
+
+
+def _divide_integers(left: Floats, right: Floats) -> Floats:
+    return np.where(right == 0, np.nan, np.trunc(left / right))
+
+
+def _aggregate(reduce: str, *columns: Floats) -> Floats:
+    """Missing arguments are ignored, unless all are missing."""
+    return np.asarray(
+        getattr(np.ma, reduce)(np.ma.masked_where(np.isnan(columns), columns), axis=0).filled(np.nan)
+    )
+
+
+_AGGREGATES = {"min": "min", "max": "max", "sum": "sum", "product": "prod", "avg": "mean", "median": "median"}
+_REAL = {
+    **{name: getattr(np, name) for name in ("log10", "sqrt", "exp", "expm1", "sin", "cos", "tan")},
+    **{name: getattr(np, name) for name in ("sinh", "cosh", "tanh")},
+    **{"ln": np.log, "ln1p": np.log1p, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan},
+    **{f"stdNormal{kind}": partial(_normal, kind) for kind in ("CDF", "PDF", "IDF")},
+    "erf": partial(special, "erf"),
+}
+_NUMERIC = {
+    "+": _Numeric(np.add, 2, "same"),
+    "-": _Numeric(np.subtract, 2, "same"),
+    "*": _Numeric(np.multiply, 2, "same"),
+    "/": _Numeric(np.divide, 2, "same"),
+    "modulo": _Numeric(np.mod, 2, "same"),
+    "pow": _Numeric(np.power, 2),
+    "hypot": _Numeric(np.hypot, 2),
+    "atan2": _Numeric(np.arctan2, 2),
+    "threshold": _Numeric(partial(logic.compare, test=np.greater), 2, "same"),
+    "abs": _Numeric(np.abs, 1, "same"),
+    "floor": _Numeric(np.floor, 1, "integer"),
+    "ceil": _Numeric(np.ceil, 1, "integer"),
+    "round": _Numeric(round_half_up, 1, "integer"),
+    "rint": _Numeric(np.rint),
+    **{name: _Numeric(function) for name, function in _REAL.items()},
+    **{f"normal{kind}": _Numeric(partial(_normal, kind), 3) for kind in ("CDF", "PDF", "IDF")},
+}
+_ARGUMENTS = {
+    **{name: (each.arguments, each.arguments) for name, each in _NUMERIC.items()},
+    **dict.fromkeys([*_AGGREGATES, "and", "or"], (1, _MANY)),
+    **dict.fromkeys([*COMPARISONS, "dateDaysSinceYear", "dateSecondsSinceYear"], (2, 2)),
+    **dict.fromkeys(["not", "isMissing", "isNotMissing", "isValid", "isNotValid"], (1, 1)),
+    **dict.fromkeys(["isIn", "isNotIn"], (2, _MANY)),
+    **texts.ARGUMENTS,
+    "dateSecondsSinceMidnight": (1, 1),
+    "if": (2, 3),
+}
+
+
+def call(site: Site, element: Element, arguments: list[Column]) -> Column:
+    """A built-in function of columns. Missing arguments give a missing result, except where PMML says not."""
+    name, build = site.choice(element, "function", _ARGUMENTS), site.build
+    fewest, most = _ARGUMENTS[name]
+    if not fewest <= len(arguments) <= most:
+        raise site.invalid(element, f"gives {len(arguments)} arguments to {name!r}")
+    if name in _NUMERIC:
+        return _arithmetic(site, element, name, [site.numeric(each) for each in arguments])
+    if name in _AGGREGATES:
+        numbers = [site.numeric(each) for each in arguments]
+        data_type = _result_type(numbers, "real" if name in ("avg", "median") else "same")
+        result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
+        return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
+    if name in texts.ARGUMENTS:
+        return texts.call(site, element, name, arguments)
+    if name.startswith("date"):
+        return _count_time(site, element, name, arguments)
+    if name == "if":
+        return _if(site, *arguments)
+    return _test(site, element, name, arguments)._replace(type="boolean")
+
+
+def _arithmetic(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+    function, _, gives = _NUMERIC[name]
+    data_type = _result_type(arguments, gives)
+    if name == "/" and data_type == "integer":
+        function = _divide_integers
+    slopes = None if function is _divide_integers else _slopes(name, arguments)
+    treatment = site.choice(
+        element, "invalidValueTreatment", ("returnInvalid", "asIs", "asMissing"), "returnInvalid"
+    )
+    fails = treatment != "asMissing" and slopes is None
+    undefined = (
+        site.build.fault(f"{name!r} at {site.place(element)} has no defined result") if fails else None
+    )
+    compute = partial(_calculate, function, undefined, data_type == "float")
+    return site.build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
+
+
+def _calculate(
+    function: Callable[..., Any], undefined: float | None, is_float32: bool, *columns: Floats
+) -> Floats:
+    result = function(*columns)
+    if undefined is not None and (gaps := np.isnan(result)).any():
+        result = np.where(gaps, undefined, result)
+    # IEEE 754 gives pow(NaN, 0) a value.
+    result = masked(result, *columns) if undefined is not None or function is np.power else result
+    return to_float32(result) if is_float32 else np.asarray(result)
+
+
+def _slopes(name: str, arguments: Sequence[Column]) -> list[float] | None:
+    left, right = arguments[0].constant, arguments[-1].constant
+    if name in ("+", "-"):
+        return [0, 1, 1 if name == "+" else -1]
+    if name in ("*", "/") and right:
+        return [0, right if name == "*" else 1 / right, 0]
+    return [0, 0, left] if name == "*" and left else None
+
+
+def _result_type(arguments: Sequence[Column], gives: str) -> str:
+    common = common_type("integer", *(each.type for each in arguments))
+    return (
+        "integer" if gives == "integer" else "double" if gives == "real" and common == "integer" else common
+    )
+
+
+def _if(site: Site, condition: Column, then: Column, otherwise: Column | None = None) -> Column:
+    build = site.build
+    branches = [then, otherwise or build.constant(np.nan)]
+    typed = [each.type for each in branches if each.constant == each.constant] or ["double"]
+    data_type = common_type(*typed)
+    then, otherwise = (
+        build.cast(each, data_type) if each.constant == each.constant else each for each in branches
+    )
+    return build.apply(
+        logic.choose, build.cast(condition, "boolean"), otherwise, then, type=data_type, lazy=True
+    )
+
+
+def _test(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+    build, first = site.build, arguments[0]
+    if name in ("and", "or", "not"):
+        conditions = [build.cast(each, "boolean") for each in arguments]
+        if name == "not":
+            return build.rescale(conditions[0], -1, 1)
+        return build.apply(logic.all_of if name == "and" else logic.any_of, *conditions)
+    if name in ("isMissing", "isNotMissing"):
+        return build.apply(logic.is_absent, first, invert=name == "isNotMissing")
+    if name in ("isValid", "isNotValid"):
+        return build.apply(_validity, first, domain=first.domain or Domain(), invalid=name == "isNotValid")
+    if name in ("isIn", "isNotIn"):
+        matches = [_compare(site, element, "equal", first, each) for each in arguments[1:]]
+        found = build.fill(build.apply(logic.any_of, *matches), 0.0)
+        return found if name == "isIn" else build.rescale(found, -1, 1)
+    return _compare(site, element, name, *arguments)
+
+
+def _validity(values: Floats, *, domain: Domain, invalid: bool) -> Floats:
+    return np.asarray(~np.isnan(values) & (domain.rejects(values) == invalid), dtype=np.float64)
+
+
+def _compare(site: Site, element: Element, name: str, left: Column, right: Column) -> Column:
+    # A constant is read in the type of what it is compared with.
+    typed = [each for each in (left, right) if each.constant is None] or [left, right]
+    data_type = common_type(*(each.type for each in typed))
+    if data_type in ("integer", "boolean"):
+        data_type = "double" if "string" not in (left.type, right.type) else data_type
+    sides = [site.build.cast(each, data_type) for each in (left, right)]
+    if name not in ("equal", "notEqual"):
+        domain = next((each.domain for each in typed if each.domain and each.domain.is_ordinal), None)
+        if data_type == "string" and domain is None:
+            return texts.compare(site, COMPARISONS[name], *sides)
+        sides = [ordered(site, each._replace(domain=domain), element) for each in sides]
+    return site.build.apply(logic.compare, *sides, test=COMPARISONS[name])
+
+
+def _count_time(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+    moment = arguments[0] if arguments[0].type in CLOCKS else site.build.cast(arguments[0], "dateTime")
+    year = 1970 if name == "dateSecondsSinceMidnight" else arguments[1].constant
+    if year is None or year % 1 != 0:
+        raise site.unsupported(element, f" of {name!r} with a year that is not a whole constant")
+    return site.build.apply(_elapsed, moment, type="integer", clock=moment.type, name=name, year=int(year))
+
+
+def _elapsed(moments: Floats, *, clock: str, name: str, year: int) -> Floats:
+    seconds = to_seconds(moments, clock) - year_start(year)
+    if name == "dateSecondsSinceMidnight":
+        return np.asarray(seconds % DAY // 1)
+    return np.asarray(seconds // (DAY if name == "dateDaysSinceYear" else 1))

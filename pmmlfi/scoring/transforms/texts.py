@@ -1,0 +1,119 @@
+"""PMML's built-in functions on strings. Each runs once per distinct row of arguments."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import date
+from decimal import ROUND_HALF_UP, Decimal
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pmmlfi.document.xml import Element
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.values import CALENDAR_TYPES, Symbols, per_distinct
+
+_NUMBER_FORMAT = re.compile(r"%[-+ 0#]*\d*(?:\.(\d+))?([a-zA-Z])")
+
+
+def _substring(text: str, start: int, length: int) -> str:
+    if start < 1 or length < 0:
+        raise ValueError(start, length)
+    return text[start - 1 : start - 1 + length]
+
+
+def _concat(*texts: str) -> str:
+    return "".join(texts)
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return re.search(pattern, text, re.ASCII) is not None
+
+
+def _replace(text: str, pattern: str, replacement: str) -> str:
+    def expand(match: re.Match[str]) -> str:  # a group is $1, where Python has \1
+        return re.sub(r"\\(.)|\$(\d)", lambda part: part[1] or match[int(part[2])] or "", replacement)
+
+    return re.sub(pattern, expand, text, flags=re.ASCII)
+
+
+def _format_number(number: float, pattern: str) -> str:
+    conversion = _NUMBER_FORMAT.search(pattern)
+    if conversion and conversion[2] == "f":  # evaluators round the decimal digits half up; C does not
+        step = Decimal(1).scaleb(-int(conversion[1] or 6))
+        number = float(Decimal(repr(number)).quantize(step, ROUND_HALF_UP))
+    return pattern % number
+
+
+def _format_moment(moment: date, pattern: str) -> str:
+    return moment.strftime(pattern)
+
+
+# Each function, the types of its arguments (the last repeats; "" takes any), and the type of its result.
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], Sequence[str], str]] = {
+    "uppercase": (str.upper, ["string"], "string"),
+    "lowercase": (str.lower, ["string"], "string"),
+    "trimBlanks": (str.strip, ["string"], "string"),
+    "stringLength": (len, ["string"], "integer"),
+    "substring": (_substring, ["string", "integer", "integer"], "string"),
+    "concat": (_concat, ["string"], "string"),
+    "matches": (_matches, ["string", "string"], "boolean"),
+    "replace": (_replace, ["string", "string", "string"], "string"),
+    "formatNumber": (_format_number, ["", "string"], "string"),
+    "formatDatetime": (_format_moment, ["", "string"], "string"),
+}
+ARGUMENTS = {name: (len(types), len(types)) for name, (_, types, _) in _FUNCTIONS.items()} | {
+    "concat": (1, 2**31)
+}
+
+
+def call(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+    function, types, gives = _FUNCTIONS[name]
+    build = site.build
+    columns = [
+        build.cast(each, types[min(at, len(types) - 1)] or each.type) for at, each in enumerate(arguments)
+    ]
+    if name == "concat":  # it skips missing arguments
+        columns = [build.fill(each, build.symbols.number("")) for each in columns]
+    elif name == "formatDatetime" and columns[0].type not in CALENDAR_TYPES:
+        columns[0] = build.cast(columns[0], "dateTime")
+    elif (
+        name in ("matches", "replace") and (pattern := columns[1].constant) is not None and pattern == pattern
+    ):
+        _check_pattern(site, element, build.symbols.decode(pattern, "string"))
+    failed = build.fault(f"{name!r} at {site.place(element)} cannot use its arguments")
+    return _apply(site, function, columns, gives, failed)
+
+
+def compare(site: Site, test: np.ufunc, left: Column, right: Column) -> Column:
+    return _apply(site, test, [left, right], "boolean", np.nan)
+
+
+def _check_pattern(site: Site, element: Element, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+        is_portable = (
+            "[:" not in pattern and "&&" not in pattern
+        )  # Python would read these as plain characters
+    except re.error:
+        is_portable = False
+    if not is_portable:
+        raise site.unsupported(element, f" with the regular expression {pattern!r}")
+
+
+def _apply(
+    site: Site, function: Callable[..., Any], columns: list[Column], gives: str, failed: float
+) -> Column:
+    on_values = partial(_on_values, site.build.symbols, function, [each.type for each in columns], failed)
+    return site.build.apply(partial(per_distinct, on_values), *columns, type=gives, fails=True)
+
+
+def _on_values(
+    symbols: Symbols, function: Callable[..., Any], types: Sequence[str], failed: float, *values: float
+) -> float:
+    try:
+        result = function(*map(symbols.decode, values, types))
+    except (ArithmeticError, IndexError, TypeError, ValueError, re.error):
+        return failed
+    return symbols.number(result) if isinstance(result, str) else float(result)

@@ -1,0 +1,128 @@
+"""Joining trees' shapes to the program's columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.xml import Element
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.faults import masked
+from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.transforms import logic, predicates
+from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.forest import TEST, Forest, Trees
+from pmmlfi.scoring.trees.shape import FAILED, FAILED_LEAF, Shape
+from pmmlfi.scoring.values import NUMBERS, positions_in, to_float32
+
+
+class Grove:
+    """Trees that are walked together. `add_up` makes a step of them."""
+
+    def __init__(self, sites: Sequence[Site]) -> None:
+        self.sites = sites
+        self.build = sites[0].build
+        self.shapes = sites[0].compiler.shapes([site.scope for site in sites])
+        self.columns: list[Column] = []
+        self._features: list[str] = []
+        self._positions: dict[tuple[int, bool], int] = {}
+        # For each column of categories: each set that it is tested against, and the tests that do so.
+        self._sets: dict[int, dict[tuple[str, ...], list[int]]] = {}
+
+        first_test = np.cumsum([0, *(len(shape.bounds) for shape in self.shapes)])
+        first_leaf = np.cumsum([0, *(len(shape.leaves) for shape in self.shapes)])
+        tests, roots = np.zeros(first_test[-1], TEST), np.zeros(len(sites), np.int32)
+        tests["members"] = -1
+        for tree, (site, shape) in enumerate(zip(sites, self.shapes, strict=True)):
+            start, leaf = int(first_test[tree]), int(first_leaf[tree])
+            own = tests[start : first_test[tree + 1]]
+            own["branches"][:, :FAILED] = shape.branches + np.where(shape.branches < 0, -leaf, start)
+            own["branches"][:, FAILED] = ~(leaf + FAILED_LEAF)
+            roots[tree] = shape.root + (start if shape.root >= 0 else -leaf)
+            self._bind(site, shape, own, start)
+        sets = self._tabulate_sets(tests)
+        self.columns = self.columns or [self.build.constant(0.0)]
+        paths, slots = [site.scope.model.path for site in sites], [column.slot for column in self.columns]
+        features, reads_predictions = self._features or [""], any(each.is_predicted for each in self.columns)
+        is_split = np.concatenate([shape.is_split for shape in self.shapes])
+        self.trees = Trees(
+            paths, roots, first_test, first_leaf, tests, is_split, sets, slots, features, reads_predictions
+        )
+
+    def add_up(self, values: Floats, *, in_float32: bool = False) -> Column:
+        """[outputs, rows] from values of [leaves, outputs]."""
+        forest = Forest(self.trees, np.ascontiguousarray(values), in_float32)
+        return self.build.apply(forest, *self.columns, width=values.shape[1], fails=True, lazy=True)
+
+    def _bind(self, site: Site, shape: Shape, tests: np.ndarray, start: int) -> None:
+        positions = [self._position(site, subject) for subject in shape.subjects]
+        columns = [self.columns[position] for position in positions]
+        is_plain = [
+            column.type in NUMBERS[1:] and not (column.domain and column.domain.is_ordinal)
+            for column in columns
+        ]
+        node = site.child(site.element, "Node")
+        thresholds = []
+        for test, (at, bound) in enumerate(zip(shape.subject_at.tolist(), shape.bounds, strict=True)):
+            if not isinstance(bound, str):
+                thresholds.append(0.5)
+                if bound is not None:
+                    self._sets[positions[at]].setdefault(bound, []).append(start + test)
+            elif is_plain[at]:
+                thresholds.append(site.to_number(bound, node))
+            else:
+                field = site.column(shape.subjects[at].field, node)
+                thresholds.append(predicates.threshold(site, field, bound, node))
+        exact = np.array(thresholds)
+        is_float32 = np.array([column.type == "float" for column in columns], dtype=bool)[shape.subject_at]
+        with np.errstate(over="ignore"):
+            exact = np.where(is_float32, to_float32(exact), exact)
+        tests["threshold"] = np.where(shape.is_inclusive, np.nextafter(exact, -np.inf), exact)
+        tests["column"] = np.array(positions, dtype=np.uint32)[shape.subject_at]
+
+    def _position(self, site: Site, subject: Subject) -> int:
+        name = site.feature_name(subject.field, subject.detail if isinstance(subject.detail, str) else None)
+        column = _column(site, subject, site.element)
+        key = (column.slot, subject.kind == "set")
+        if key not in self._positions:
+            self._positions[key] = len(self.columns)
+            if subject.kind == "set":
+                self._sets[len(self.columns)] = {}
+            self.columns.append(column)
+            self._features.append(name)
+        return self._positions[key]
+
+    def _tabulate_sets(self, tests: np.ndarray) -> np.ndarray:
+        """Turn each column of categories into their numbers, and each set into a flag for every number."""
+        tables, size = [np.zeros(0, np.uint8)], 0
+        for position, sets in self._sets.items():
+            column = self.columns[position]
+            members = [predicates.set_members(self.sites[0], column, texts) for texts in sets]
+            known = np.unique([value for each in members for value in each if value == value])
+            self.columns[position] = self.build.apply(_category_numbers, column, known=known)
+            for values, users in zip(members, sets.values(), strict=True):
+                tables.append(np.zeros(len(known) + 1, np.uint8))
+                tables[-1][np.searchsorted(known, [value for value in values if value == value])] = 1
+                tests["members"][users] = size
+                size += len(known) + 1
+        return np.concatenate(tables)
+
+
+def _column(site: Site, subject: Subject, tree: Element) -> Column:
+    if isinstance(subject.detail, str):
+        return site.level_feature(subject.field, subject.detail, tree)
+    if subject.detail is not None:
+        return predicates.predicate(site, subject.detail, site.feature)
+    feature = site.feature(subject.field, tree)
+    if subject.kind == "presence":
+        key = ("absent", feature.slot)
+        return site.build.once(key, lambda: site.build.apply(logic.is_absent, feature, invert=False))
+    return (
+        feature
+        if subject.kind == "set"
+        else predicates.ordered(site, feature, tree)._replace(domain=feature.domain)
+    )
+
+
+def _category_numbers(values: Floats, *, known: Floats) -> Floats:
+    return masked(positions_in(values, known), values)

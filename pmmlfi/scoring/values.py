@@ -1,0 +1,146 @@
+"""PMML's data types, all held as float64: strings by number, dates as a count from an epoch."""
+
+import math
+import threading
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+
+NUMBERS = ("boolean", "integer", "float", "double")  # from the narrowest
+DAY = 86400
+# Each type of moment: its unit in seconds, and the year that it counts from.
+CLOCKS = {
+    "date": (DAY, 1970),
+    "dateTime": (1, 1970),
+    "time": (1, 1970),
+    "timeSeconds": (1, 1970),
+    **{f"dateDaysSince[{year}]": (DAY, year) for year in (0, 1960, 1970, 1980)},
+    **{f"dateTimeSecondsSince[{year}]": (1, year) for year in (0, 1960, 1970, 1980)},
+}
+CALENDAR_TYPES = ("date", "dateTime", "time")
+TYPES = ("string", *NUMBERS, *CLOCKS)
+
+_EPOCH = datetime(1970, 1, 1)
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_ADDING_SYMBOL = threading.Lock()
+
+
+class Symbols:
+    """The strings of a model and of the data that it has seen, each with its number."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self._numbers: dict[str, float] = {}
+
+    def __contains__(self, text: str) -> bool:
+        return text in self._numbers
+
+    def number(self, text: str) -> float:
+        if text not in self._numbers:
+            with _ADDING_SYMBOL:
+                self.texts.append(text)
+                self._numbers.setdefault(text, float(len(self.texts) - 1))
+        return self._numbers[text]
+
+    def parse(self, text: str, data_type: str) -> float | None:
+        """A value as PMML spells it; None if it is not of that type."""
+        if data_type == "string":
+            return self.number(text)
+        try:
+            value = _BOOLEANS.get(text.strip().lower())
+            value = float(text) if value is None else value
+        except ValueError:
+            return _parse_moment(text, data_type) if data_type in CLOCKS else None
+        if data_type in CALENDAR_TYPES or (data_type == "boolean" and value not in (0, 1)):
+            return None
+        with np.errstate(over="ignore"):
+            return float(np.float32(value)) if data_type == "float" else value
+
+    def decode(self, value: float, data_type: str) -> Any:
+        """A value that is not missing, as Python holds it."""
+        if data_type == "string":
+            return self.texts[int(value)]
+        if data_type in CALENDAR_TYPES:
+            moment = _EPOCH + timedelta(seconds=to_seconds(value, data_type))
+            return moment.date() if data_type == "date" else moment.time() if data_type == "time" else moment
+        if data_type in ("float", "double") or not math.isfinite(value) or value % 1:
+            return value
+        return bool(value) if data_type == "boolean" else int(value)
+
+    def spell(self, value: float, data_type: str) -> str:
+        decoded = self.decode(value, data_type)
+        if isinstance(decoded, date | time):
+            return decoded.isoformat()
+        if data_type == "float":
+            return str(np.float32(value))
+        return str(decoded).lower() if data_type == "boolean" else str(decoded)
+
+
+def common_type(*data_types: str) -> str:
+    """The type that holds values of all these types."""
+    if len(set(data_types)) == 1:
+        return data_types[0]
+    if "string" in data_types:
+        return "string"
+    if all(each in ("date", "dateTime") for each in data_types):
+        return "dateTime"
+    return max((each if each in NUMBERS else "integer" for each in data_types), key=NUMBERS.index)
+
+
+def to_seconds(values: Any, data_type: str) -> Any:
+    unit, year = CLOCKS[data_type]
+    return values * unit + year_start(year)
+
+
+def from_seconds(seconds: Any, data_type: str) -> Any:
+    if data_type in ("time", "timeSeconds"):
+        return seconds % DAY
+    unit, year = CLOCKS[data_type]
+    return seconds if data_type == "dateTime" else (seconds - year_start(year)) // unit
+
+
+def from_moment(moment: datetime, data_type: str) -> float:
+    return float(from_seconds((moment.replace(tzinfo=None) - _EPOCH).total_seconds(), data_type))
+
+
+def year_start(year: int) -> int:
+    return int(np.datetime64(year - 1970, "Y").astype("datetime64[s]").astype(np.int64))
+
+
+def to_float32(values: Floats) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
+
+
+def positions_in(values: Floats, keys: Floats) -> Ints:
+    """Where each value stands among sorted keys; `len(keys)` if it is not one of them."""
+    if not len(keys):
+        return np.zeros(values.shape, dtype=np.intp)
+    found = np.minimum(np.searchsorted(keys, values), len(keys) - 1)
+    return np.where(keys[found] == values, found, len(keys))
+
+
+def per_distinct(function: Callable[..., float], *columns: Floats) -> Floats:
+    """Call a Python function once for each distinct row. A row with a missing value gives a missing one."""
+    result = np.full(len(columns[0]), np.nan)
+    known = ~np.isnan(columns).any(axis=0)
+    table = np.stack(columns)[:, known]
+    row_ids = np.zeros(table.shape[1], dtype=np.int64)
+    for column in table:
+        distinct, inverse = np.unique(column, return_inverse=True)
+        _, first, row_ids = np.unique(
+            row_ids * len(distinct) + inverse, return_index=True, return_inverse=True
+        )
+    result[known] = np.array([function(*row) for row in table[:, first].T.tolist()])[row_ids]
+    return result
+
+
+def _parse_moment(text: str, data_type: str) -> float | None:
+    is_time = data_type in ("time", "timeSeconds")
+    try:
+        return from_moment(datetime.fromisoformat("1970-01-01T" * is_time + text.strip()), data_type)
+    except ValueError:
+        return None

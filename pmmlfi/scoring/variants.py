@@ -1,0 +1,95 @@
+"""Running a program on many variants of the same rows, computing only what each variant changes.
+
+A variant replaces the slots of one group. A step that none of them reaches is computed once. A step's
+function can offer `vary`, to do better than run again on every variant.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.scoring.program import Program, Step, Values
+
+
+class Varied(NamedTuple):
+    """A slot's values, [..., groups, repeats, rows], under the groups that change it."""
+
+    groups: tuple[int, ...]
+    values: Floats
+
+    def under(self, groups: tuple[int, ...], base: Floats) -> Floats:
+        """The values under more groups: the others leave the slot as it was."""
+        if groups == self.groups:
+            return self.values
+        values = _repeated(base, len(groups), self.values.shape[-2])
+        values[..., np.searchsorted(groups, self.groups), :, :] = self.values
+        return values
+
+
+class Change:
+    """What a batch of groups changes in a plan."""
+
+    def __init__(self, program: Program, plan: Sequence[int], groups: Sequence[Sequence[int]]) -> None:
+        self.program = program
+        self.count = len(groups)
+        self.replaced: dict[int, tuple[int, ...]] = {}
+        for group, slots in enumerate(groups):
+            for slot in dict.fromkeys(slots):
+                self.replaced[slot] = (*self.replaced.get(slot, ()), group)
+        self._groups_at = dict(self.replaced)
+        # Each step to run again, and the positions of its inputs that changed.
+        self._reruns: list[tuple[int, list[int]]] = []
+        self.cells = len(self.replaced)  # how many values one row and repeat need
+        for slot in plan:
+            step = program.steps[slot]
+            if slot not in self.replaced and not self._groups_at.keys().isdisjoint(step.inputs):
+                self._add_rerun(slot, step)
+
+    def apply(self, base: Values, replacements: Mapping[int, Floats], output: int) -> Varied | None:
+        """The output under the groups that change it, given [repeats, rows] values for each replaced slot."""
+        varied = {
+            slot: Varied(
+                groups, np.broadcast_to(replacements[slot], (len(groups), *replacements[slot].shape))
+            )
+            for slot, groups in self.replaced.items()
+        }
+        for slot, positions in self._reruns:
+            step, groups = self.program.steps[slot], self._groups_at[slot]
+            changed = {at: varied[step.inputs[at]] for at in positions}
+            inputs = [base[each] for each in step.inputs]
+            shortcut = getattr(step.function, "vary", None)
+            values = shortcut(base[slot], inputs, changed, groups) if shortcut else None
+            varied[slot] = Varied(groups, _rerun(step, inputs, changed, groups) if values is None else values)
+        return varied.get(output)
+
+    def _add_rerun(self, slot: int, step: Step) -> None:
+        positions = [at for at, each in enumerate(step.inputs) if each in self._groups_at]
+        groups = tuple(sorted({group for at in positions for group in self._groups_at[step.inputs[at]]}))
+        self._groups_at[slot] = groups
+        self._reruns.append((slot, positions))
+        self.cells += len(groups) * step.width
+
+
+def cells_per_variant(step: Step) -> int:
+    """How many values a step works on, for one row of one variant."""
+    return step.width + (0 if hasattr(step.function, "vary") else len(step.inputs))
+
+
+def _rerun(
+    step: Step, inputs: Sequence[Floats], changed: Mapping[int, Varied], groups: tuple[int, ...]
+) -> Floats:
+    repeats, rows = next(iter(changed.values())).values.shape[-2:]
+    arguments = [
+        changed[at].under(groups, base) if at in changed else _repeated(base, len(groups), repeats)
+        for at, base in enumerate(inputs)
+    ]
+    result = step.compute([each.reshape(*each.shape[:-3], -1) for each in arguments])
+    return result.reshape(*result.shape[:-1], len(groups), repeats, rows)
+
+
+def _repeated(base: Floats, groups: int, repeats: int) -> Floats:
+    values = np.empty((*base.shape[:-1], groups, repeats, base.shape[-1]))
+    values[...] = base[..., None, None, :]
+    return values
