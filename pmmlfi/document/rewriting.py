@@ -153,11 +153,12 @@ def _provenance_lines(provenance: Provenance, prefix: str) -> Iterator[_Line]:
     settings = {"version": stated.PROVENANCE_VERSION, "method": provenance.method, **provenance.settings}
     attributes = "".join(f' {key}="{_escape(value)}"' for key, value in settings.items())
     yield 0, f'<{prefix}Extension name="{stated.PROVENANCE_EXTENSION}" extender="pmmlfi">'
-    yield 1, f'<Provenance xmlns="{stated.PROVENANCE_NAMESPACE}"{attributes}>'
+    # With a prefix, because JPMML refuses a document in which any default namespace is not PMML's.
+    yield 1, f'<pmmlfi:Provenance xmlns:pmmlfi="{stated.PROVENANCE_NAMESPACE}"{attributes}>'
     for name, value, std in provenance.measures:
         spread = "" if std is None else f' std="{std!r}"'
-        yield 2, f'<Measure name="{_escape(name)}" value="{value!r}"{spread}/>'
-    yield 1, "</Provenance>"
+        yield 2, f'<pmmlfi:Measure name="{_escape(name)}" value="{value!r}"{spread}/>'
+    yield 1, "</pmmlfi:Provenance>"
     yield 0, f"</{prefix}Extension>"
 
 

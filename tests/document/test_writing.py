@@ -98,6 +98,7 @@ def test_annotating_replaces_attributes_table_and_provenance_together():
     file.state({"/": [Supplied("a", 1.0, "")]}, {"/": record})
     again = pmmlfi.read(file.to_bytes())
     assert (again.model.provenance, again.validate()) == (record, [])
+    assert file.to_bytes().count(b"xmlns=") == 1  # JPMML refuses any default namespace but PMML's
     assert annotated(file.to_bytes(), {"b": 1}) == annotated(PLAIN, {"b": 1})
 
 
