@@ -69,7 +69,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
 @contextmanager
 def _stdout(*, utf8: bool) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8" if utf8 else None, errors="replace")
+        # Containers often set PYTHONUNBUFFERED, which would cost a system call for each row.
+        sys.stdout.reconfigure(encoding="utf-8" if utf8 else None, errors="replace", write_through=False)
     try:
         yield
         sys.stdout.flush()

@@ -44,10 +44,12 @@ class Features:
         terms = self.terms(name)
         if terms is None:
             return None
-        return trace(field for term in terms for field in self.scope.definitions(term.field))
+        return list(dict.fromkeys(name for term in terms for name in self.scope.source_names(term.field)))
 
     def inputs(self, name: str) -> list[str] | None:
         """The model's active fields that carry a feature's importance; None if the model cannot see it."""
+        if name in self._inputs:
+            return [name]
         terms = self.terms(name)
         carriers = [self._carriers(term.field) for term in terms or ()]
         if terms is None or None in carriers:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 
 from pmmlfi.errors import DataError, listing, suggest
 from pmmlfi.lineage.features import Features
+from pmmlfi.lineage.scope import grouped_by
 
-_POSITIONAL_FIELD = re.compile(r"x([1-9]\d{0,8})")
 # XGBoost's and LightGBM's names for unnamed columns. Both count from 0, where PMML's x1 counts from 1.
 _COLUMN_NUMBER = re.compile(r"(?:f|Column_|feature_)(\d{1,9})")
 # scikit-learn's, which also count from 0.
@@ -26,26 +25,27 @@ class Matcher:
     def __init__(self, features: Features) -> None:
         self.features = features
         self.scope = features.scope
+        self._last_column = self.scope.top.last_column
         self._loose_categories: dict[str, dict[str, list[str]]] = {}
 
     def positional_names(self, count: int) -> list[str]:
         """Names for a bare array. Only fields named x1…xN say which column they are."""
-        if not self._positions:
+        if not self._last_column:
             raise DataError(
                 f"{self.scope.model.label}: the importances have no names, and a PMML file does not record "
                 "the order of its features. Name them with --names FILE (names= in Python), for example "
                 "from the pipeline's get_feature_names_out()."
             )
-        if count < max(self._positions):
+        if count < self._last_column:
             raise DataError(
-                f"{self.scope.model.label}: has a field x{max(self._positions)}, "
+                f"{self.scope.model.label}: has a field x{self._last_column}, "
                 f"but there are only {count} importances."
             )
         return [f"x{number}" for number in range(1, count + 1)]
 
     def counted_from_one(self, names: Sequence[str]) -> list[str]:
         """Renumber scikit-learn's x0, x1, … to the file's x1, x2, …, if that is how it names its fields."""
-        if not self._positions:
+        if not self._last_column:
             return list(names)
         return [_X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name) for name in names]
 
@@ -59,8 +59,9 @@ class Matcher:
         return found[0] if found else None
 
     def suggest(self, name: str) -> str:
-        categories = [f"{f}={value}" for f in self._names for value in self.features.categories(f)]
-        return suggest(name.rpartition("__")[2] or name, [*self._names, *categories])
+        names = self.scope.known_names()
+        categories = [f"{f}={value}" for f in names for value in self.features.categories(f)]
+        return suggest(name.rpartition("__")[2] or name, [*names, *categories])
 
     def _readings(self, name: str) -> Iterator[list[str]]:
         """The candidates under each way to read a name, the likeliest way first."""
@@ -94,11 +95,11 @@ class Matcher:
             return [name]
         if number := _COLUMN_NUMBER.fullmatch(name):
             spellings = (
-                [f"x{int(number[1]) + 1}"] if self._positions else [f"f{number[1]}", f"Column_{number[1]}"]
+                [f"x{int(number[1]) + 1}"] if self._last_column else [f"f{number[1]}", f"Column_{number[1]}"]
             )
             if found := [each for each in spellings if self.scope.definitions(each)]:
                 return found
-        return [] if exact else self._by_loose_name.get(_loose(name), [])
+        return [] if exact else self.scope.names_with(_loose, _loose(name))
 
     def _categories(self, name: str, exact: bool) -> Iterator[str]:
         for cut in list(re.finditer("[_=]", name))[:32]:
@@ -110,7 +111,7 @@ class Matcher:
                     yield f"{field}={value}"
                 elif not exact:
                     if field not in self._loose_categories:
-                        self._loose_categories[field] = _by_loose_spelling(declared)
+                        self._loose_categories[field] = grouped_by(_loose, declared)
                     yield from (
                         f"{field}={each}" for each in self._loose_categories[field].get(_loose(value), ())
                     )
@@ -122,41 +123,16 @@ class Matcher:
 
     def _transformed(self, name: str) -> str:
         """`standardScaler(Age)` for `Age`, where that is the one thing that the file makes of it alone."""
-        while len(outer := self._wrapped_by.get(name, [])) == 1 and self._same_sources(outer[0], name):
+        while len(outer := self.scope.names_with(_unwrapped, name)) == 1:
+            if self.features.sources(outer[0]) != self.features.sources(name):
+                break
             name = outer[0]
         return self.features.without_casts(name)
 
-    def _same_sources(self, first: str, second: str) -> bool:
-        return self.features.sources(first) == self.features.sources(second)
 
-    @cached_property
-    def _names(self) -> list[str]:
-        return self.scope.known_names()
-
-    @cached_property
-    def _by_loose_name(self) -> dict[str, list[str]]:
-        return _by_loose_spelling(self._names)
-
-    @cached_property
-    def _wrapped_by(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for name in self._names:
-            if wrapped := _WRAPPED.fullmatch(name):
-                found.setdefault(wrapped[1], []).append(name)
-        return found
-
-    @cached_property
-    def _positions(self) -> list[int]:
-        """The K of each field xK, if all are named so."""
-        matches = [_POSITIONAL_FIELD.fullmatch(name) for name in self.scope.top.model.inputs]
-        return [int(match[1]) for match in matches if match] if all(matches) else []
-
-
-def _by_loose_spelling(names: Iterable[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for name in names:
-        found.setdefault(_loose(name), []).append(name)
-    return found
+def _unwrapped(name: str) -> str:
+    wrapped = _WRAPPED.fullmatch(name)
+    return wrapped[1] if wrapped else ""
 
 
 def _loose(name: str) -> str:

@@ -97,7 +97,7 @@ def derived_sources(top: Scope) -> Iterator[Source]:
         shared = top.dictionary if scope is top else {}
         outputs = scope.outputs if _hands_on(scope) else {}
         for field in [*shared.values(), *scope.derived.values(), *outputs.values()]:
-            sources = trace([field])
+            sources = scope.sources_of(field)
             yield from (Source(scope.model.path, field.name, name, 1 / len(sources)) for name in sources)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -16,6 +17,7 @@ _REFERRING_TAGS = (
     *("FieldRef", "NormContinuous", "NormDiscrete", "Discretize", "FieldColumnPair"),
     *("TextIndex", "Aggregate", "Lag", "BlockIndicator"),
 )
+_NUMBERED_FIELD = re.compile(r"x([1-9]\d{0,8})")
 _CHAINS = ("modelChain", "multiModelChain", "x-multiModelChain")
 
 
@@ -51,6 +53,8 @@ class Scope:
         self.derived = self._define(model.element, "LocalTransformations/DerivedField", "derived")
         self.outputs = self._define(model.element, "Output/OutputField", "output")
         self._parts: dict[Field, list[Field]] = {}
+        self._traced: dict[Field, list[str]] = {}
+        self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
         self.members = [Scope(segment, self) for segment in model.segments]
 
     def at(self, model: Model) -> Scope:
@@ -133,14 +137,34 @@ class Scope:
         return [field] if field else self._inner_definitions.get(name, [])
 
     def known_names(self) -> list[str]:
-        outer = self.parent.known_names() if self.parent else [*self.sources, *self.dictionary]
-        return list(
-            dict.fromkeys([*self.model.mining_fields, *self.derived, *self._inner_definitions, *outer])
-        )
+        return list(dict.fromkeys(self._own_names() + (self.parent.known_names() if self.parent else [])))
+
+    def names_with(self, key: Callable[[str], str], wanted: str) -> list[str]:
+        """The known names whose `key` is `wanted`. All members share their ancestors' indexes."""
+        if key not in self._indexes:
+            self._indexes[key] = grouped_by(key, self._own_names())
+        outer = self.parent.names_with(key, wanted) if self.parent else []
+        return list(dict.fromkeys(self._indexes[key].get(wanted, []) + outer))
+
+    @cached_property
+    def last_column(self) -> int:
+        """The largest K if every input is named xK, as exporters name an array's columns; else 0."""
+        matches = [_NUMBERED_FIELD.fullmatch(name) for name in self.model.inputs]
+        return max((int(match[1]) for match in matches if match), default=0) if all(matches) else 0
 
     def source_names(self, name: str) -> list[str]:
         """The distinct source fields that a name is computed from."""
-        return trace(self.definitions(name) or [self._undeclared(name)])
+        fields = self.definitions(name) or [self._undeclared(name)]
+        return list(dict.fromkeys(source for field in fields for source in self.sources_of(field)))
+
+    def sources_of(self, field: Field) -> list[str]:
+        """As `trace`, but answers are kept, so that each link of a long chain builds on the last one's."""
+        known = self.top._traced
+        if field not in known:
+            reached = _reach([field], known.__contains__)
+            found = (known.get(each, [each.name] if each.kind == "source" else []) for each in reached)
+            known[field] = list(dict.fromkeys(name for names in found for name in names))
+        return known[field]
 
     def check_acyclic(self) -> None:
         fields = [*self.dictionary.values()]
@@ -170,6 +194,10 @@ class Scope:
         named = ((element.get("name"), element) for element in parent.iterfind(path))
         return {name: Field(name, kind, element, self) for name, element in named if name is not None}
 
+    def _own_names(self) -> list[str]:
+        shared = [] if self.parent else [*self.sources, *self.dictionary]
+        return [*self.model.mining_fields, *self.derived, *self._inner_definitions, *shared]
+
     def _undeclared(self, name: str) -> Field:
         return Field(name, "source", None, self.top)
 
@@ -181,6 +209,13 @@ def trace(fields: Iterable[Field], stop_at: Container[str] = ()) -> list[str]:
         return field.kind == "source" or field.name in stop_at
 
     return list(dict.fromkeys(field.name for field in _reach(fields, stops) if stops(field)))
+
+
+def grouped_by(key: Callable[[str], str], names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(key(name), []).append(name)
+    return groups
 
 
 def _reach(fields: Iterable[Field], stops: Callable[[Field], bool]) -> list[Field]:

@@ -17,7 +17,7 @@ Row = tuple[int, list[str]]
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # for one column, whose cells may then hold a decimal comma
 _HEADER_ROWS = 50
-_WORTH_ARROW = 2**19
+_WORTH_ARROW = 2**19  # bytes, where there are numbers to parse; it gains far less on text
 
 
 def as_utf8(content: bytes, name: str) -> bytes:
@@ -44,7 +44,7 @@ def read_delimited(content: bytes, name: str, expected: Collection[str], numeric
         is_list = not quality[0] and any(len(cells) == 1 for _, cells in heads[separator][position:])
         if len(header) == 1 or is_list:
             separator = _NO_SEPARATOR
-        elif len(content) > _WORTH_ARROW and (
+        elif len(content) > _WORTH_ARROW * (1 if numeric else 16) and (
             table := _read_bulk(content, name, separator, line, header, numeric)
         ):
             return table

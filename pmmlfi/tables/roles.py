@@ -77,8 +77,8 @@ def _filled(table: Table) -> list[int]:
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(parse_number(cell, {"."}) is not None for cell in filled) >= max(len(filled), 1)
+    distinct = set(cells) - {""}
+    return 2 * sum(parse_number(cell, {"."}) is not None for cell in distinct) >= max(len(distinct), 1)
 
 
 def _is_index(table: Table, index: int) -> bool:

@@ -1,7 +1,7 @@
 """Files as deep and as wide as users bring."""
 
 import pytest
-from support import derived, document, local, model, rows_of, run
+from support import derived, document, local, model, rows_of, run, segmentation
 
 WIDE = [f"field{number}" for number in range(20_000)]
 
@@ -32,7 +32,17 @@ def test_20000_fields(write):
     ]
 
 
-@pytest.mark.parametrize("spelling", ["zip_{}", "zip={}.0"])
+def test_a_chain_of_2000_models(write):
+    links = [
+        model(body=f'<Output><OutputField name="p{at + 1}"/></Output>', inputs={f"p{at}": 1, "b": 1})
+        for at in range(2000)
+    ]
+    chain = model("MiningModel", segmentation(*links, method="modelChain"), ["p0", "b"])
+    rows = rows_of("query", write("m.pmml", document(chain, ["p0", "b", "y"])), "--field", "b")
+    assert [row["importance"] for row in rows] == [1, *[1.5] * 1999]
+
+
+@pytest.mark.parametrize("spelling", ["ZIP_{}", "zip={}.0"])
 def test_20000_categories(spelling, write):
     content = document(model(inputs=["zip"]), {"zip": range(20_000), "y": "double"})
     path = annotated(content, map(spelling.format, range(20_000)), write)
