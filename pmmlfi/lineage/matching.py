@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 
 from pmmlfi.errors import DataError, listing, suggest
 from pmmlfi.lineage.features import Features
@@ -12,6 +13,9 @@ _COLUMN_NUMBER = re.compile(r"(?:f|Column_|feature_)(\d{1,9})")
 # scikit-learn's, which also count from 0.
 _X_NUMBER = re.compile(r"(?<![A-Za-z\d])x(\d{1,9})(?![A-Za-z\d])")
 _WRAPPED = re.compile(r"\w+\((.+)\)", re.DOTALL)
+_COMPONENT = re.compile(r"(\w+)\(.+\)\[(\d+)\]", re.DOTALL)
+# Nothing in a name is escaped, so each separator may be a cut. Only this many are tried.
+_MOST_PIECES = 16
 
 
 def counts_from_zero(names: Iterable[str]) -> bool:
@@ -65,17 +69,33 @@ class Matcher:
 
     def _readings(self, name: str) -> Iterator[list[str]]:
         """The candidates under each way to read a name, the likeliest way first."""
-        steps = name.strip().split("__")
-        bare_names = ["__".join(steps[skipped:]) for skipped in range(min(len(steps), 8))]
+        name = name.strip()
         for exact in (True, False):
-            for bare in bare_names:
-                found = self._factor(bare, exact)
-                # A transformer's prefix says that the column was transformed.
-                yield found if bare == bare_names[0] else [self._transformed(each) for each in found]
-            for bare in bare_names:
-                factors = [self._factor(factor, exact) for factor in bare.split(" ", 8)]
-                if all(len(factor) == 1 for factor in factors):  # PolynomialFeatures joins with spaces
-                    yield [":".join(factor[0] for factor in factors)]
+            yield self._factor(name, exact)
+            yield self._product(name, exact)
+            # A transformer's prefix says that the column was transformed.
+            yield [self._transformed(each) for each in self._prefixed_factor(name, exact)]
+
+    def _product(self, name: str, exact: bool) -> list[str]:
+        """PolynomialFeatures joins factors with spaces, which a factor's own name may hold too."""
+        words = name.split(" ", _MOST_PIECES)
+        read: dict[int, list[str]] = {0: []}  # the factors of the first n words
+        for start, end in combinations(range(len(words) + 1), 2):
+            if start in read and end not in read and end - start < len(words):
+                text = " ".join(words[start:end])
+                found = self._factor(text, exact) or self._prefixed_factor(text, exact)
+                if len(found) == 1:
+                    read[end] = read[start] + found
+        return [":".join(read[len(words)])] if len(words) in read else []
+
+    def _prefixed_factor(self, name: str, exact: bool) -> list[str]:
+        for _ in range(_MOST_PIECES):
+            _, has_prefix, name = name.partition("__")
+            found = self._factor(name, exact) if has_prefix else []
+            # In `num__a num__b`, what comes before `b` is a factor and not a longer prefix.
+            if found or " " in name.partition("__")[0]:
+                return found
+        return []
 
     def _factor(self, name: str, exact: bool) -> list[str]:
         if self.features.terms(name, declared_only=True) is not None:
@@ -99,15 +119,18 @@ class Matcher:
             )
             if found := [each for each in spellings if self.scope.definitions(each)]:
                 return found
-        return [] if exact else self.scope.names_with(_loose, _loose(name))
+        key = _component if exact else _loose
+        return self.scope.names_with(key, _loose(name)) if name else []
 
     def _categories(self, name: str, exact: bool) -> Iterator[str]:
-        for cut in list(re.finditer("[_=]", name))[:32]:
+        for cut in list(re.finditer("[_=]", name))[: 2 * _MOST_PIECES]:
             value = name[cut.end() :]
             for field in self._fields(name[: cut.start()], exact):
                 declared = self.features.categories(field)
-                is_level = value == "infrequent_sklearn" or self.features.has_category(field, value)
-                if is_level and (declared or self._is_categorical(field)):
+                if not (declared or self._is_categorical(field)):
+                    yield from self._bins(field, value)
+                    continue
+                if value == "infrequent_sklearn" or self.features.has_category(field, value):
                     yield f"{field}={value}"
                 elif not exact:
                     if field not in self._loose_categories:
@@ -115,6 +138,11 @@ class Matcher:
                     yield from (
                         f"{field}={each}" for each in self._loose_categories[field].get(_loose(value), ())
                     )
+
+    def _bins(self, field: str, value: str) -> list[str]:
+        """`discretize(Age)=2` for KBinsDiscretizer's `Age_2.0`."""
+        binned, number = self._transformed(field), value.removesuffix(".0")
+        return [f"{binned}={number}"] if number.isdecimal() and self._is_categorical(binned) else []
 
     def _is_categorical(self, field: str) -> bool:
         known = [self.scope.top.sources.get(field), *self.scope.definitions(field)]
@@ -128,6 +156,12 @@ class Matcher:
                 break
             name = outer[0]
         return self.features.without_casts(name)
+
+
+def _component(name: str) -> str:
+    """scikit-learn's `pca0` for `pca(a, b)[0]`."""
+    component = _COMPONENT.fullmatch(name)
+    return component[1].casefold() + component[2] if component else ""
 
 
 def _unwrapped(name: str) -> str:

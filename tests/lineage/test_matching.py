@@ -51,6 +51,22 @@ def test_polynomial_and_indicator_names(loans):
     ]
 
 
+def test_products_of_prefixed_names_keep_every_factor():
+    content = document(
+        model(inputs=["a", "net worth", "m"]), {"a": "double", "net worth": "double", "m": ["x y"]}
+    )
+    names = ["cat__m_x y num__a", "poly__a net worth^2", "my step__net worth"]
+    assert written_names(content, names) == ["m=x y:a", "a:net worth^2", "net worth"]
+    with pytest.raises(PmmlfiError, match="no feature"):
+        written_names(content, ["num__unknown num__a"])
+
+
+def test_bins_and_components():
+    binned = derived("discretize(a)", "a").replace("continuous", "categorical")
+    content = document(model(body=local(binned, derived("pca(a, b)[0]", "a", "b"))))
+    assert written_names(content, ["bins__a_2.0", "pca__pca0"]) == ["discretize(a)=2", "pca(a, b)[0]"]
+
+
 def test_xgboosts_casts_are_left_out_of_names():
     assert written_names(FIXTURES / "xgboost.pmml", ["num__age", "ratio__debt_ratio"]) == [
         "age",
