@@ -10,13 +10,16 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from pmmlfi.arrays import Bools, Floats, Ints
 
-# A tile of trials × units. This one's running sums fit the vector registers of AVX2, AVX-512 and NEON.
-TRIALS, UNITS = 6, 16
+# What Numba compiles for, and keys its cache by: this processor, unless it is set to be portable.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# A tile of trials × units, as large as leaves all its running sums in vector registers.
+TRIALS = 6
+UNITS = 32 if "+avx512f" in _FEATURES else 16
 
 _compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(cache=True, nogil=True)
 
