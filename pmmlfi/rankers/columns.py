@@ -88,8 +88,7 @@ def _shape_of(x: Any) -> tuple[int, ...]:
         shape = ()
     if not shape:
         raise DataError(
-            "x must be one array, DataFrame or SciPy sparse matrix. "
-            "For a network with several inputs, put their columns side by side."
+            "x must be one array, DataFrame or SciPy sparse matrix, with all the inputs' columns."
         )
     if 0 in shape:
         raise DataError(f"x is empty: its shape is {shape}.")

@@ -85,7 +85,8 @@ def route_columns(network: Network, columns: Columns | None) -> list[Input]:
 
 def _column_order(network: Network, columns: Columns, width: int) -> Ints:
     if len(columns.names) != width:
-        raise DataError(f"The network takes {width} columns, and x has {len(columns.names)}.")
+        hint = " Put the columns of all its inputs side by side." if len(input_tensors(network)) > 1 else ""
+        raise DataError(f"The network takes {width} columns, and x has {len(columns.names)}.{hint}")
     names = input_names(network)
     if names is None or width == 1 or columns.names.inferred_type != "string":
         return np.arange(width)

@@ -143,6 +143,8 @@ def test_named_inputs_are_matched_by_name(keras, layers, plain_loop, frame, y):
     assert_allclose(ranking[list("abcd")], expected, rtol=1e-6)
     with pytest.raises(DataError, match="no column for the network's inputs 'a'"):
         rankers.perturbation(network, frame.rename(columns={"a": "z"}), y)
+    with pytest.raises(DataError, match="all its inputs side by side"):
+        rankers.perturbation(network, [frame[name] for name in inputs], y)
 
 
 def test_a_text_input(keras, layers, plain_loop, x, y):
