@@ -5,44 +5,53 @@ python benchmarks/perturbation.py
 
 import argparse
 import os
-import resource
-import time
+import sys
 
 import numpy as np
 from scipy import sparse
+from timing import Comparison, Timing, print_table, time_call, time_process
 
 from pmmlfi import rankers
 from pmmlfi.importance.shuffles import draw_shuffles
 from pmmlfi.rankers.backend import tf
 from pmmlfi.rankers.training import paper_network
 
-# The whole loop over the sparse columns would take most of an hour, so this many are timed.
+# The whole loop over the n-grams would take most of an hour, so this many columns are timed.
 SAMPLED_COLUMNS = 20
+# Of the range of the loop's shares. Against the shares themselves, the common baseline would hide a fault.
+TOLERANCE = 1e-3
 
 
-def peer_loop(network, x, y, columns):
-    """A function that gives the shuffled error of each of `columns`, as the slides compute it."""
+def dense_case(width):
+    x = np.random.default_rng(0).normal(size=(2000, width)).astype(np.float32)
+    return paper_network(width, 1, seed=0), x, x[:, :5].sum(axis=1)
+
+
+def ngram_case():
+    generator = np.random.default_rng(0)
+    x = sparse.random_array((5000, 20_000), density=0.002, format="csr", dtype=np.float32, rng=generator)
+    x.data = np.ceil(x.data * 3)
+    return paper_network(20_000, 1, seed=0), x, generator.integers(2, size=5000).astype(float)
+
+
+def dense_loop(network, x, shuffle):
+    """A function that predicts with one column shuffled, as the slides do."""
     forward = tf.function(lambda rows: network(rows, training=False))
-    shuffle = draw_shuffles(len(y), 1, 0)[0]
     x = x.toarray() if sparse.issparse(x) else x.copy()
 
-    def run():
-        errors = []
-        for column in columns:
-            held = x[:, column].copy()
-            x[:, column] = held[shuffle]
-            errors.append(np.mean((forward(x).numpy()[:, 0] - y) ** 2))
-            x[:, column] = held
-        return np.array(errors)
+    def predict(column):
+        held = x[:, column].copy()
+        x[:, column] = held[shuffle]
+        predicted = forward(x).numpy()
+        x[:, column] = held
+        return predicted
 
-    forward(x)
-    return run
+    return predict
 
 
-def sparse_peer_loop(network, x, y, columns):
-    """The same loop with the first layer as a sparse product: a stronger peer, for comparison."""
+def sparse_loop(network, x, shuffle):
+    """The same with the first layer as a sparse product, which is the stronger peer on n-grams."""
     first, *rest = network.layers
-    shuffle = draw_shuffles(len(y), 1, 0)[0]
     cells = x.tocoo()
     # Moving a column's cells to the rows that draw them is the same as shuffling it.
     destinations = np.argsort(shuffle)[cells.row]
@@ -55,66 +64,55 @@ def sparse_peer_loop(network, x, y, columns):
             values = layer(values)
         return values
 
-    def error(column):
+    def predict(column):
         rows = np.where(cells.col == column, destinations, cells.row)
-        return np.mean((forward(np.column_stack([rows, cells.col])).numpy()[:, 0] - y) ** 2)
+        return forward(np.column_stack([rows, cells.col])).numpy()
 
-    error(0)
-    return lambda: np.array([error(column) for column in columns])
-
-
-def timed(function):
-    start = time.perf_counter()
-    result = function()
-    return time.perf_counter() - start, result
+    return predict
 
 
-def compare(label, network, x, y, columns, make_peer, runs):
-    """Alternate the two, so that both meet the same load, and keep each one's best time."""
-    peer = make_peer(network, x, y, columns)
-    ours, theirs = [], []
-    for _ in range(runs):
-        seconds, shares = timed(lambda: rankers.perturbation(network, x, y))
-        ours.append(seconds)
-        seconds, errors = timed(peer)
-        theirs.append(seconds * x.shape[1] / len(columns))
-    shares = shares.to_numpy()[columns]
-    gap = np.abs(shares / shares.sum() / (errors / errors.sum()) - 1).max()
-    ratio = min(theirs) / min(ours)
-    print(f"| {label} | {min(theirs):,.2f} s | {min(ours):.3f} s | {ratio:,.1f}× | {gap:.0e} |", flush=True)
+def compare(job, case, loop, repeats, columns=None):
+    network, x, y = case
+    columns = np.arange(x.shape[1]) if columns is None else columns
+    predict = loop(network, x, draw_shuffles(len(y), 1, seed=0)[0])
+
+    def theirs():
+        return np.array([np.mean((predict(column)[:, 0] - y.astype(float)) ** 2) for column in columns])
+
+    def ours():
+        return rankers.perturbation(network, x, y, seed=0).to_numpy()[columns]
+
+    # This also traces the loop and compiles the ranker, so that neither is timed.
+    expected, found = (scores / scores.sum() for scores in (theirs(), ours()))
+    if (gap := np.abs(found - expected).max() / np.ptp(expected)) > TOLERANCE:
+        raise SystemExit(f"{job}: the shares differ from the loop's by {gap:.1e} of their range.")
+    # In turns, so that both meet the same load.
+    turns = [(time_call(ours, 1), time_call(theirs, 1)) for _ in range(repeats)]
+    our_best, their_best = map(min, zip(*turns, strict=True))
+    whole_loop = Timing(their_best.seconds * x.shape[1] / len(columns))
+    return Comparison(f"{job} (agrees to {gap:.0e})", our_best, loop.__name__.replace("_", " "), whole_loop)
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def comparisons():
+    yield compare("100 dense inputs", dense_case(100), dense_loop, repeats=15)
+    yield compare("1,000 dense inputs", dense_case(1000), dense_loop, repeats=3)
+    sampled = np.random.default_rng(0).choice(20_000, SAMPLED_COLUMNS, replace=False)
+    for loop in dense_loop, sparse_loop:
+        yield compare("20,000 n-grams", ngram_case(), loop, repeats=2, columns=sampled)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
-    runs = parser.parse_args().runs
-    generator = np.random.default_rng(0)
-
-    # First, because the peer's dense copy raises the peak for good.
-    tensorflow_alone = peak_megabytes()
-    ngrams = sparse.random_array((5000, 20_000), density=0.002, format="csr", dtype=np.float32, rng=generator)
-    ngrams.data = np.ceil(ngrams.data * 3)
-    labels = generator.integers(2, size=5000).astype(float)
-    wide = paper_network(20_000, 1, seed=0)
-    first_call, _ = timed(lambda: rankers.perturbation(wide, ngrams, labels))
-    extra = peak_megabytes() - tensorflow_alone
-    print(
-        f"Sparse, first call: {first_call:.2f} s; with data and network, {extra:.0f} MB beyond TensorFlow.\n"
-    )
-
-    print("| Inputs | Loop | pmmlfi | Ratio | Largest relative difference |\n|---|---|---|---|---|")
-    for width in (100, 1000):
-        x = generator.normal(size=(2000, width)).astype(np.float32)
-        network = paper_network(width, 1, seed=0)
-        compare(f"{width:,} dense", network, x, x[:, :5].sum(axis=1), np.arange(width), peer_loop, runs)
-    sampled = generator.choice(20_000, SAMPLED_COLUMNS, replace=False)
-    compare("20,000 sparse", wide, ngrams, labels, sampled, peer_loop, runs)
-    compare("20,000 sparse, loop on sparse tensors", wide, ngrams, labels, sampled, sparse_peer_loop, runs)
-    print(f"\n{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}.")
+    parser.add_argument("--once", action="store_true", help="only rank the n-grams, to have memory measured")
+    if parser.parse_args().once:
+        rankers.perturbation(*ngram_case())
+        return
+    print_table(comparisons())
+    alone = time_process(sys.executable, "-c", "import pmmlfi.rankers.backend", repeats=1)
+    whole = time_process(sys.executable, __file__, "--once", repeats=1)
+    print(f"\nA process that imports TensorFlow: {alone}. One that also ranks the n-grams: {whole}.")
+    print(f"Beyond TensorFlow: {whole.megabytes - alone.megabytes:.0f} MB.")
+    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}.")
 
 
 if __name__ == "__main__":
