@@ -11,7 +11,7 @@ import click
 import pmmlfi
 from pmmlfi.errors import Note, PmmlfiError
 
-from . import annotating, reading
+from . import annotating, checking, measuring, reading
 from .output import BAD_INPUT, tell
 
 INTERRUPTED = 130
@@ -48,7 +48,7 @@ def main() -> None:
     """
 
 
-for _module in (reading, annotating):
+for _module in (reading, annotating, measuring, checking):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

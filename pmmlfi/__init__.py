@@ -9,9 +9,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pmmlfi.api import Document as Document
     from pmmlfi.api import read as read
+    from pmmlfi.auditing.audit import audit as audit
+    from pmmlfi.auditing.audit import audit_files as audit_files
+    from pmmlfi.auditing.comparison import diff as diff
     from pmmlfi.errors import PmmlfiError as PmmlfiError
     from pmmlfi.fleet import query_files as query_files
     from pmmlfi.fleet import validate_files as validate_files
+    from pmmlfi.measuring import contributions as contributions
+    from pmmlfi.measuring import explain as explain
+    from pmmlfi.measuring import permutation_importance as permutation_importance
+    from pmmlfi.measuring import rank as rank
+    from pmmlfi.report.page import report_page as report_page
     from pmmlfi.scoring.scorer import Scorer as Scorer
 
 __version__ = "0.1.0"
@@ -22,6 +30,14 @@ _HOMES = {
     "PmmlfiError": "errors",
     "query_files": "fleet",
     "validate_files": "fleet",
+    "audit": "auditing.audit",
+    "audit_files": "auditing.audit",
+    "diff": "auditing.comparison",
+    "contributions": "measuring",
+    "explain": "measuring",
+    "permutation_importance": "measuring",
+    "rank": "measuring",
+    "report_page": "report.page",
     "Scorer": "scoring.scorer",
 }
 __all__ = list(_HOMES)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pmmlfi.document.validation import Problem
     from pmmlfi.document.xpath import XPathResult
     from pmmlfi.lineage.annotating import Supplied
+    from pmmlfi.scoring.dataset import Data
 
 
 class Document(PmmlFile):
@@ -67,6 +68,35 @@ class Document(PmmlFile):
             raise DataError(f"{table}: has no rows for segment {segment}.")
         self.state(by_segment, normalize=normalize)
         return list(by_segment)
+
+    def annotate_computed(
+        self,
+        data: Data | None = None,
+        method: str | None = None,
+        segment: str = "/",
+        *,
+        members: bool = False,
+        **options: Any,
+    ) -> list[str]:
+        """Compute importances as `pmmlfi.rank` does, state them as shares, and return the segments written."""
+        from pmmlfi.measuring import as_options
+        from pmmlfi.methods import Study, choose_method
+
+        chosen, model = as_options(options), self.model.segment(segment)
+        name = choose_method(method, chosen, has_data=data is not None)
+        if members and (chosen.network or chosen.groups):
+            raise DataError("A network or groups describe one model, so they do not go with members.")
+        paths = [each.path for each in (model.walk() if members else [model])]
+        annotations = {
+            self.model.segment(path): ranking.annotation()
+            for path, ranking in Study(self.scope, data).rankings(name, chosen, paths)
+        }
+        if not any(annotations[model].fields.values()):
+            raise DataError(
+                f"{model.label}: no field has a positive importance by {name}, so there are no shares to write."
+            )
+        self.replace_importances(annotations)
+        return [each.path for each in annotations]
 
     def state(
         self,

@@ -21,9 +21,14 @@ def absolute_error(truth: Floats, predicted: Floats) -> Floats:
     return np.asarray(np.abs(predicted - truth).mean(axis=-1))
 
 
-def log_loss(truth: Floats, predicted: Floats) -> Floats:
+def log_loss(truth: Floats, predicted: Floats, smallest: float = SMALLEST_PROBABILITY) -> Floats:
     of_true_class = np.einsum("...nk,nk->...n", predicted, truth)
-    return np.asarray(-np.log(np.clip(of_true_class, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)))
+    return np.asarray(-np.log(np.clip(of_true_class, smallest, 1 - smallest)))
+
+
+def misclassification(truth: Floats, predicted: Floats) -> Floats:
+    """1 - accuracy. Here both hold one output: the class."""
+    return np.where(np.isnan(predicted), np.nan, predicted != truth)[..., 0]
 
 
 def auc_loss(truth: Floats, predicted: Floats, weights: Floats) -> float:

@@ -65,6 +65,8 @@ class Dataset:
             self.is_blank if self._has_key_column(set(found.values())) else np.zeros(len(table), bool)
         )
         self.records: Ints = np.flatnonzero(~is_padding)
+        is_frame = bool(table.columns) and isinstance(table.columns[0], pd.Series)
+        self.index: pd.Index[Any] = table.columns[0].index if is_frame else pd.RangeIndex(len(self.records))
 
     def rows(self, selected: Ints) -> Rows:
         return Rows(self.columns, selected)
@@ -116,7 +118,7 @@ class Dataset:
 
     def _has_key_column(self, inputs: Collection[int | None]) -> bool:
         """Whether a column that is no input, such as the target or an id, is filled in every other row."""
-        if not self.is_blank.any() or self.table.lines is None:
+        if not self.is_blank.any() or isinstance(self.table.columns[0], pd.Series):
             return False
         filled = np.flatnonzero(~self.is_blank)
         others = (index for index in range(len(self.table.header)) if index not in inputs)

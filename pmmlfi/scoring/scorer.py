@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,9 +16,11 @@ from pmmlfi.scoring.compiler import Compiler
 from pmmlfi.scoring.dataset import Data, Dataset, as_table
 from pmmlfi.scoring.faults import causes
 from pmmlfi.scoring.models.mining import CHAINS, method_of
+from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.recursion import deep_recursion
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.summary import Summary
+from pmmlfi.scoring.trees.shape import Shape
 
 UNNAMED_TARGET = "_target"
 
@@ -107,14 +109,29 @@ class Scorer:
             [*(self.symbols.decode(each, data_type) for each in distinct.tolist()), None], dtype=object
         )[codes]
 
-    def members(self, paths: Sequence[str]) -> Iterator[Scorer]:
-        """Scorers of the members at these segment paths. They read the same data as this one."""
+    def frame_of(self, columns: Mapping[Any, Column], rows: Rows) -> pd.DataFrame:
+        values = self.program.run([column.slot for column in columns.values()], rows) if columns else []
+        decoded = {
+            name: self.decode(each, column.type)
+            for (name, column), each in zip(columns.items(), values, strict=True)
+        }
+        return pd.DataFrame(decoded, index=range(len(rows.selected)))
+
+    def member(self, path: str) -> Scorer:
+        """The scorer of the member at a segment path. It reads the same data as this one."""
+        top = self._kept_compiler().top
+        scope = top.at(top.model.segment(path))
+        return (
+            self if scope is top else Scorer.__new__(Scorer)._compile(Compiler(scope, self._compiler), False)
+        )
+
+    def shapes(self, trees: Sequence[Scope]) -> list[Shape]:
+        return self._kept_compiler().shapes(trees)
+
+    def _kept_compiler(self) -> Compiler:
         if self._compiler is None:
             raise DataError(f"{self.label}: a Scorer that was pickled has no members. Compile it anew.")
-        top = self._compiler.top
-        for path in paths:
-            scope, member = top.at(top.model.segment(path)), Scorer.__new__(Scorer)
-            yield self if scope is top else member._compile(Compiler(scope, self._compiler), outputs=False)
+        return self._compiler
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_compiler": None}  # it holds XML
@@ -180,8 +197,7 @@ class Scorer:
         if failures.any():
             for each in values:
                 each[failures > 0] = np.nan
-        index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(records))
-        return index, dict(zip(slots, values, strict=True))
+        return dataset.index, dict(zip(slots, values, strict=True))
 
 
 def _output_names(compiler: Compiler, scope: Scope) -> list[str]:

@@ -40,13 +40,24 @@ class Grove:
             own["branches"][:, FAILED] = ~(leaf + FAILED_LEAF)
             roots[tree] = shape.root + (start if shape.root >= 0 else -leaf)
             self._bind(site, shape, own, start)
-        sets = self._tabulate_sets(tests)
+        categories = np.zeros(max(len(self.columns), 1), np.int32)
+        sets = self._tabulate_sets(tests, categories)
         self.columns = self.columns or [self.build.constant(0.0)]
         paths, slots = [site.scope.model.path for site in sites], [column.slot for column in self.columns]
         features, reads_predictions = self._features or [""], any(each.is_predicted for each in self.columns)
         is_split = np.concatenate([shape.is_split for shape in self.shapes])
         self.trees = Trees(
-            paths, roots, first_test, first_leaf, tests, is_split, sets, slots, features, reads_predictions
+            paths,
+            roots,
+            first_test,
+            first_leaf,
+            tests,
+            is_split,
+            sets,
+            slots,
+            features,
+            categories,
+            reads_predictions,
         )
 
     def add_up(self, values: Floats, *, in_float32: bool = False) -> Column:
@@ -92,13 +103,14 @@ class Grove:
             self._features.append(name)
         return self._positions[key]
 
-    def _tabulate_sets(self, tests: np.ndarray) -> np.ndarray:
+    def _tabulate_sets(self, tests: np.ndarray, categories: np.ndarray) -> np.ndarray:
         """Turn each column of categories into their numbers, and each set into a flag for every number."""
         tables, size = [np.zeros(0, np.uint8)], 0
         for position, sets in self._sets.items():
             column = self.columns[position]
             members = [predicates.set_members(self.sites[0], column, texts) for texts in sets]
             known = np.unique([value for each in members for value in each if value == value])
+            categories[position] = max(len(known), len(column.domain.valid) if column.domain else 0)
             self.columns[position] = self.build.apply(_category_numbers, column, known=known)
             for values, users in zip(members, sets.values(), strict=True):
                 tables.append(np.zeros(len(known) + 1, np.uint8))

@@ -27,6 +27,7 @@ class Trees:
     sets: Ints
     slots: list[int]  # of each column
     features: list[str]  # that each column stands for
+    categories: Ints  # how many each column has, if it is tested against sets; else 0
     reads_predictions: bool  # whether a column comes from another model's output
 
 

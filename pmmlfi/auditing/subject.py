@@ -1,0 +1,54 @@
+"""One model under audit: what it states, read leniently, since faults in it are what is looked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from pmmlfi.document import stated
+from pmmlfi.document.stated import Provenance, Statement
+from pmmlfi.lineage.dependence import Dependence
+from pmmlfi.lineage.features import Features
+from pmmlfi.lineage.scope import Scope
+
+
+class Policy(NamedTuple):
+    forbid: Sequence[str] = ()
+    max_share: float | None = None
+
+
+class Subject:
+    def __init__(self, scope: Scope, dependence: Dependence, policy: Policy, *, is_leading: bool) -> None:
+        self.scope, self.model = scope, scope.model
+        self.dependence = dependence
+        self.policy = policy
+        # Advice is given once, for the model whose importances stand for the file, not for each member.
+        self.is_leading = is_leading
+        self.features = Features(scope)
+        schema = self.model.stated_in
+        self.field_statements = stated.field_statements(schema)
+        self.row_statements = stated.feature_statements(schema)
+        self.statistics = stated.statistic_statements(schema)
+        self.has_table = stated.importance_table(schema) is not None
+        self.fields = dict(_values(self.field_statements))
+        self.rows = _values(self.row_statements)
+        every = [
+            *self.field_statements,
+            *self.row_statements,
+            *self.statistics,
+            *stated.measure_statements(schema),
+        ]
+        self.not_numbers = [each for each in every if each.value is None]
+
+    @cached_property
+    def provenance(self) -> Provenance | None:
+        return None if self.not_numbers else self.model.provenance
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """Of the inputs only."""
+        values = [self.fields.get(name, 0.0) for name in self.model.inputs]
+        return dict(zip(self.model.inputs, stated.shares(values), strict=True))
+
+
+def _values(statements: Sequence[Statement]) -> list[tuple[str, float]]:
+    return [(each.name, value) for each in statements if (value := each.value) is not None]

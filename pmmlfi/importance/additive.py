@@ -1,0 +1,95 @@
+"""Tracing a model's margin back to the features and trees that it is a weighted sum of."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.linear import Linear, Pick, stack
+from pmmlfi.scoring.result import Result
+from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.trees.forest import Forest
+
+
+class Part(NamedTuple):
+    """One row of a slot."""
+
+    slot: int
+    row: int = 0
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a model's contributions add up to: one output, or one for each of several classes."""
+
+    parts: list[Part]
+    scale: str
+    classes: list[float]  # whose each part is; empty for a number
+
+
+@dataclass(frozen=True)
+class Sum:
+    constant: float
+    features: dict[int, float]  # the coefficient of each feature's slot
+    forests: dict[Part, float]
+
+
+def margin_of(result: Result) -> Outputs:
+    """The result before its link function, if it has one."""
+    if result.margin is None:
+        return prediction_of(result)
+    return Outputs(
+        [Part(each.slot) for each in result.margin.columns], result.margin.scale, list(result.margin.classes)
+    )
+
+
+def prediction_of(result: Result) -> Outputs:
+    """The value or the probabilities. Of two classes only the second's, since the first's mirrors it."""
+    shares: Column | None = result.probabilities or result.votes
+    if not result.classes or shares is None:
+        return Outputs([Part(result.value.slot)], "value", [])
+    rows = [1] if len(result.classes) == 2 else range(len(result.classes))
+    return Outputs(
+        [Part(shares.slot, row) for row in rows], "probability", [result.classes[row] for row in rows]
+    )
+
+
+def as_sums(scorer: Scorer, outputs: Outputs) -> list[Sum] | None:
+    """None unless every output is a constant plus multiples of features and of trees' leaves."""
+    features = {column.slot for copies in scorer.feature_columns.values() for column in copies}
+    sums = [_trace(scorer, part, features) for part in outputs.parts]
+    return None if None in sums else [each for each in sums if each]
+
+
+def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
+    steps, constant = scorer.program.steps, 0.0
+    found = Sum(0.0, {}, {})
+    # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
+    pending: dict[int, dict[int, float]] = {output.slot: {output.row: 1.0}}
+    for slot in reversed(scorer.program.plan([output.slot], features)):
+        step = steps[slot]
+        for row, weight in pending.pop(slot, {}).items():
+            terms: list[tuple[int, int, float]] = []
+            if slot in features:
+                found.features[slot] = weight
+            elif isinstance(step.function, Forest) and not step.function.trees.reads_predictions:
+                found.forests[Part(slot, row)] = weight
+            elif isinstance(step.function, Linear):
+                constant += weight * float(step.function.intercepts[row])
+                terms = [
+                    (each, 0, slope)
+                    for each, slope in zip(step.inputs, step.function.weights[row].tolist(), strict=True)
+                ]
+            elif isinstance(step.function, Pick):
+                terms = [(step.inputs[0], step.function.row, 1.0)]
+            elif step.function is stack:
+                terms = [(step.inputs[row], 0, 1.0)]
+            elif step.slopes is not None:
+                constant += weight * step.slopes[0]
+                terms = [(each, row, slope) for each, slope in zip(step.inputs, step.slopes[1:], strict=True)]
+            else:
+                return None
+            for source, source_row, slope in terms:
+                if slope:
+                    rows = pending.setdefault(source, {})
+                    rows[source_row] = rows.get(source_row, 0.0) + weight * slope
+    return Sum(constant, found.features, found.forests)

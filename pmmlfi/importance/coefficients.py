@@ -1,0 +1,105 @@
+"""The importance of a regression's or a scorecard's terms: how far each moves the score."""
+
+import numpy as np
+from scipy import sparse
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.stated import Measure
+from pmmlfi.errors import DataError, UnsupportedError, listing
+from pmmlfi.importance.additive import as_sums, margin_of
+from pmmlfi.importance.ranking import Options, Ranking, themselves
+from pmmlfi.importance.rollup import rollup
+from pmmlfi.importance.sample import Sample
+from pmmlfi.scoring.program import chunked
+from pmmlfi.scoring.scorer import Scorer
+
+
+class Terms:
+    """The features that a model's margin is a weighted sum of."""
+
+    def __init__(self, scorer: Scorer, options: Options) -> None:
+        outputs = margin_of(scorer.result(options.target)[1])
+        sums = as_sums(scorer, outputs)
+        if sums is None or any(each.forests for each in sums):
+            raise UnsupportedError(
+                f"{scorer.label}: is no regression or scorecard, so it has no coefficients. Try permutation."
+            )
+        pairs = [(name, column.slot) for name, copies in scorer.feature_columns.items() for column in copies]
+        self.scale = outputs.scale
+        self.names = [name for name, _ in pairs]
+        self.slots = [slot for _, slot in pairs]
+        # [outputs, terms]. Adding the same to every class changes nothing, so that part is taken out.
+        weights = np.array([[each.features.get(slot, 0.0) for slot in self.slots] for each in sums])
+        self.weights: Floats = weights - weights.mean(axis=0) if len(weights) > 1 else weights
+
+    def sizes(self) -> dict[str, float]:
+        """Each feature's absolute coefficient, averaged over the classes."""
+        names = list(dict.fromkeys(self.names))
+        merged = rollup(self.names, themselves(names), names) @ self.weights.T
+        return dict(zip(names, np.abs(merged).mean(axis=1).tolist(), strict=True))
+
+
+def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ranking:
+    terms, summary, fields = Terms(scorer, options), scorer.summary, list(scorer.fields)
+    if sample is None:
+        if raw := [
+            name for name, size in terms.sizes().items() if size and summary.scalings[name] != "standardised"
+        ]:
+            raise DataError(
+                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so their coefficients are in "
+                "different units. Give rows to measure their spread on, with --data."
+            )
+        measures = [Measure(*each) for each in terms.sizes().items()]
+        assumed = "The file's scaling gives each feature a standard deviation of 1."
+        return Ranking(
+            "coefficients",
+            "feature",
+            measures,
+            fields,
+            summary.fields_of,
+            {"scale": terms.scale, "exact": False, "assumed": assumed},
+        )
+
+    names = list(scorer.feature_columns) if options.features else fields
+    spreads = _spreads(
+        sample,
+        terms,
+        rollup(terms.names, themselves(names) if options.features else summary.fields_of, names),
+    )
+    settings = {
+        "scale": terms.scale,
+        **sample.settings(options),
+        "exact": True,
+        "assumed": "Each value is the standard deviation, over these rows, of what the input adds to the score.",
+    }
+    measures = [Measure(*each) for each in zip(names, spreads.tolist(), strict=True)]
+    if options.features:
+        return Ranking(
+            "coefficients", "feature", measures, fields, summary.fields_of, settings, sample.data_hash
+        )
+    return Ranking("coefficients", "field", measures, fields, themselves(fields), settings, sample.data_hash)
+
+
+def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
+    """A field's terms are summed before their spread is taken, so its categories' coding does not matter."""
+    program, plan = sample.scorer.program, sample.scorer.program.plan(terms.slots)
+    sums = np.zeros((2, len(terms.weights), shares.shape[0]))
+    origin = None  # a row to measure from, since squares of large values would lose the digits
+    for chunk in chunked(len(sample), len(plan)):
+        values = program.evaluate(plan, sample.rows.chunk(chunk, plan))
+        weights = sample.weights_at(chunk)
+        x = np.nan_to_num(np.array([values[slot] for slot in terms.slots]).reshape(-1, len(weights)))
+        origin = x[:, :1] if origin is None else origin
+        for output, own in enumerate(terms.weights):
+            added = shares @ (own[:, None] * (x - origin))
+            sums[:, output] += added @ weights, added**2 @ weights
+    mean, mean_square = sums / sample.weights_at(slice(None)).sum()
+    return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)).mean(axis=0))
+
+
+def absolute_coefficients(scorer: Scorer, options: Options) -> Ranking:
+    """The coefficients as they stand. They rank units, so they are no method of ours, but files state them."""
+    measures = [Measure(*each) for each in Terms(scorer, options).sizes().items()]
+    return Ranking(
+        "absolute", "feature", measures, list(scorer.fields), scorer.summary.fields_of, {"exact": True}
+    )

@@ -1,0 +1,194 @@
+"""Feature impact: how much each field adds to each row's prediction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.stated import Measure
+from pmmlfi.errors import UnsupportedError
+from pmmlfi.importance.additive import Outputs, Part, Sum, as_sums, margin_of, prediction_of
+from pmmlfi.importance.ranking import Options, Ranking, themselves
+from pmmlfi.importance.replay import replay
+from pmmlfi.importance.rollup import rollup
+from pmmlfi.importance.sample import Sample, read_sample
+from pmmlfi.importance.sampling import Sampler
+from pmmlfi.scoring.program import CELLS_PER_CHUNK, Rows, chunked, in_threads
+from pmmlfi.scoring.trees.forest import Forest
+
+
+class Block(NamedTuple):
+    """The contributions of some rows."""
+
+    rows: slice
+    values: Floats  # [outputs, names, rows]
+    bases: Floats  # [outputs, rows]
+    errors: Floats | None
+
+
+class Explainer:
+    """Exact where the margin is a sum of trees and terms, and sampled otherwise."""
+
+    def __init__(self, sample: Sample, options: Options, background: Sample | None = None) -> None:
+        self.sample, self.options = sample, options
+        scorer, result = sample.scorer, sample.result
+        self.background = background or sample
+        if options.background is not None:
+            self.background = read_sample(
+                scorer, options.background, replace(options, weights=None), with_target=False
+            )
+        self.outputs = margin_of(result)
+        is_label = not self.outputs.classes and (bool(result.classes) or result.value.type == "string")
+        sums = None if is_label else as_sums(scorer, self.outputs)
+        self.names = list(scorer.feature_columns if options.features else scorer.fields)
+        self._exact = None if sums is None else _Exact(self.background, sums, options)
+        self._sampler = None if self._exact else self._make_sampler(is_label)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._sampler is None
+
+    def settings(self) -> dict[str, object]:
+        """For the provenance."""
+        has_own_background = self.background is not self.sample
+        weighed = "the background rows" if has_own_background else "these rows"
+        return {
+            "scale": self.outputs.scale,
+            "samples": self._sampler and 2 * self._sampler.pairs,
+            "seed": self._sampler and self.options.seed,
+            "background": self.background.data_hash() if has_own_background else None,
+            "exact": self.is_exact,
+            "assumed": f"Contributions are measured from the mean over {weighed}.",
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        scorer, rows = self.sample.scorer, self.sample.rows
+        shares = rollup(list(scorer.feature_columns), scorer.summary.fields_of, list(scorer.fields))
+
+        def explain(chunk: slice) -> Block:
+            if self._sampler:
+                values, errors, bases = self._sampler.explain(rows.keeping(chunk))
+                return Block(chunk, values, bases, errors)
+            assert self._exact is not None
+            values = self._exact.explain(rows.keeping(chunk))
+            bases = np.repeat(self._exact.bases[:, None], values.shape[2], axis=1)
+            return Block(
+                chunk,
+                values if self.options.features else np.array([shares @ each for each in values]),
+                bases,
+                None,
+            )
+
+        if self._sampler:
+            chunks = chunked(
+                len(self.sample), max(self._sampler.cells_per_pair * 16, CELLS_PER_CHUNK / 256), fewest=1
+            )
+        else:
+            chunks = chunked(
+                len(self.sample), len(self.names) * len(self.outputs.parts), fewest=64, most=1024
+            )
+        return in_threads(explain, chunks, self.options.jobs, self.options.progress)
+
+    def _make_sampler(self, is_label: bool) -> Sampler:
+        label, result = self.sample.scorer.label, self.sample.result
+        if self.options.features:
+            raise UnsupportedError(
+                f"{label}: its contributions are sampled over fields. Leave out --features."
+            )
+        if is_label and not result.classes:
+            raise UnsupportedError(f"{label}: predicts an id, which contributions cannot add up to.")
+        if is_label:
+            classes = list(result.classes[1:] if len(result.classes) == 2 else result.classes)
+            self.outputs = Outputs([Part(result.value.slot)] * len(classes), "share of the vote", classes)
+        elif result.probabilities is not None or not result.classes:
+            self.outputs = prediction_of(result)
+        return Sampler(
+            self.background, self.outputs, len(self.sample), self.options.samples, self.options.seed
+        )
+
+
+class _Exact:
+    def __init__(self, background: Sample, sums: Sequence[Sum], options: Options) -> None:
+        scorer = background.scorer
+        self.program, self.sums = scorer.program, sums
+        self.player = {name: at for at, name in enumerate(scorer.feature_columns)}
+        self.player_of_slot = {
+            column.slot: self.player[name]
+            for name, copies in scorer.feature_columns.items()
+            for column in copies
+        }
+        terms = list(dict.fromkeys(slot for each in sums for slot in each.features))
+        forests = {
+            part: step
+            for each in sums
+            for part in each.forests
+            if isinstance(step := self.program.steps[part.slot].function, Forest)
+        }
+        trees = list(dict.fromkeys(each.trees for each in forests.values()))
+        self.plan = self.program.plan([*terms, *(slot for each in trees for slot in each.slots)])
+        self.means = _means(background, terms)
+        self.bases = np.array(
+            [
+                each.constant + sum(weight * self.means[slot] for slot, weight in each.features.items())
+                for each in sums
+            ]
+        )
+        self.walks = []
+        if forests:
+            from pmmlfi.importance.treeshap import TreeShap
+
+            quietly = replace(options, progress=None)
+            covers = replay(
+                background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[:, None]), quietly
+            )
+            for output, each in enumerate(sums):
+                for part, weight in each.forests.items():
+                    forest = forests[part]
+                    players = [self.player.get(name, 0) for name in forest.trees.features]
+                    walk = TreeShap(
+                        forest.trees, weight * forest.values[:, part.row], covers[forest.trees], players
+                    )
+                    self.bases[output] += walk.base
+                    self.walks.append((output, walk))
+
+    def explain(self, rows: Rows) -> Floats:
+        """[outputs, features, rows]."""
+        values = self.program.evaluate(self.plan, rows.chunk(slice(None), self.plan))
+        found = np.zeros((len(self.sums), len(self.player), len(rows.selected)))
+        for output, each in enumerate(self.sums):
+            for slot, weight in each.features.items():
+                found[output, self.player_of_slot[slot]] += weight * (values[slot] - self.means[slot])
+        for output, walk in self.walks:
+            walk.add_to(found[output], np.array([values[slot] for slot in walk.trees.slots]))
+        return found
+
+
+def _means(sample: Sample, slots: Sequence[int]) -> dict[int, float]:
+    program, totals = sample.scorer.program, np.zeros(len(slots))
+    plan = program.plan(slots)
+    for chunk in chunked(len(sample), len(plan)) if slots else ():
+        values, weights = program.evaluate(plan, sample.rows.chunk(chunk, plan)), sample.weights_at(chunk)
+        totals += [values[slot] @ weights for slot in slots]
+    return dict(zip(slots, (totals / sample.weights_at(slice(None)).sum()).tolist(), strict=True))
+
+
+def mean_contributions(sample: Sample, options: Options) -> Ranking:
+    """The mean absolute contribution, averaged over the classes where there are several."""
+    explainer, scorer = Explainer(sample, options), sample.scorer
+    totals, errors = np.zeros((2, len(explainer.names)))
+    for block in explainer.blocks():
+        weights = sample.weights_at(block.rows) / sample.weights_at(slice(None)).sum()
+        totals += np.abs(block.values).mean(axis=0) @ weights
+        errors += 0 if block.errors is None else block.errors.mean(axis=0) @ weights
+    measures = [
+        Measure(name, total, None if explainer.is_exact else error)
+        for name, total, error in zip(explainer.names, totals.tolist(), errors.tolist(), strict=True)
+    ]
+    settings, fields = {**sample.settings(options), **explainer.settings()}, list(scorer.fields)
+    if options.features:
+        return Ranking(
+            "shap", "feature", measures, fields, scorer.summary.fields_of, settings, sample.data_hash
+        )
+    return Ranking("shap", "field", measures, fields, themselves(fields), settings, sample.data_hash)

@@ -1,0 +1,141 @@
+"""One HTML page about a model, with everything in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+import pmmlfi
+from pmmlfi.api import Document
+from pmmlfi.auditing.audit import audit_study
+from pmmlfi.auditing.findings import RULES
+from pmmlfi.auditing.subject import Policy
+from pmmlfi.document.stated import Ranked
+from pmmlfi.errors import PmmlfiError, UnsupportedError
+from pmmlfi.importance.ranking import Options
+from pmmlfi.lineage.queries import derived_sources
+from pmmlfi.measuring import as_options
+from pmmlfi.methods import Study, choose_method
+from pmmlfi.report import members
+from pmmlfi.report.plots import render
+
+if TYPE_CHECKING:
+    from pmmlfi.scoring.dataset import Data
+
+MOST_ROWS, MOST_EXPLAINED = 250, 300
+
+
+class _Section(NamedTuple):
+    title: str
+    basis: str
+    rows: Sequence[Ranked]
+
+
+def report_page(
+    document: Document, data: Data | None = None, method: str | None = None, **options: Any
+) -> str:
+    """The page's HTML. With `data`, it sets measured importances and contributions beside the stated ones."""
+    chosen, study, model = as_options(options), Study(document.scope, data), document.model
+    findings = audit_study(
+        study, RULES, Policy(), Options(target=chosen.target, weights=chosen.weights, jobs=chosen.jobs)
+    )
+    is_readable = not any(finding.code == "E001" for finding in findings)
+    record = model.provenance if is_readable else None
+    sections = []
+    if is_readable:
+        basis = record.describe() if record else "The file does not say how they were measured."
+        sections += [
+            _Section(f"Stated importance of {name}", basis, model.ranking(features=name == "features"))
+            for name in ("fields", "features")
+        ]
+    if data is not None or method is not None:
+        sections += _measured(study, choose_method(method, chosen, has_data=data is not None), chosen)
+    heat = members.member_shares(study) if is_readable else None
+    lineage: dict[tuple[str, str], list[str]] = {}
+    for each in derived_sources(document.scope):
+        lineage.setdefault((each.segment, each.name), []).append(each.source)
+    application = document.outline.root.find("Header/Application")
+
+    template = files("pmmlfi.report").joinpath("page.html").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(template).render(
+        name=document.name.replace("\\", "/").rpartition("/")[2],
+        model=model,
+        members=sum(not each.segments for each in model.walk()) if model.segments else 0,
+        version=document.version,
+        application=""
+        if application is None
+        else f"{application.get('name', '')} {application.get('version', '')}",
+        digest=sha256(document.to_bytes()).hexdigest(),
+        record=record,
+        findings=findings,
+        sections=[each for each in sections if each.rows],
+        heat=heat,
+        heat_map=heat and _inline(members.heat_map(heat)),
+        most_heat_fields=members.MOST_FIELDS,
+        impact=None if data is None else _impact(study, chosen),
+        lineage=list(lineage.items()),
+        most_rows=MOST_ROWS,
+        own_version=pmmlfi.__version__,
+    )
+
+
+def _measured(study: Study, method: str, options: Options) -> list[_Section]:
+    by_field = study.ranking(method, replace(options, features=False))
+    sections = [
+        _Section(
+            "Measured importance of fields", by_field.provenance(with_hash=True).describe(), by_field.ranked()
+        )
+    ]
+    try:
+        by_feature = (
+            by_field
+            if by_field.level == "feature"
+            else study.ranking(method, replace(options, features=True, groups={}))
+        )
+    except UnsupportedError:
+        return sections
+    if {each.name for each in by_feature.measures} <= set(by_field.fields):
+        return sections
+    return [
+        *sections,
+        _Section(
+            "Measured importance of features",
+            by_feature.provenance().describe(),
+            by_feature.ranked(features=True),
+        ),
+    ]
+
+
+def _impact(study: Study, options: Options) -> tuple[str, Markup | None]:
+    from pmmlfi.importance.explanation import Explanation
+    from pmmlfi.report.impact_plots import impact_figure
+
+    own = Options(target=options.target, seed=options.seed, samples=options.samples or 64, jobs=options.jobs)
+    try:
+        sample = study.sample(own, with_target=False)
+        explanation = Explanation.of(sample.thinned(MOST_EXPLAINED), own, background=sample)
+    except PmmlfiError as error:
+        return str(error), None
+    return f"{min(len(sample), MOST_EXPLAINED):,} of {len(sample):,} rows. {explanation.describe()}", _inline(
+        impact_figure(explanation)
+    )
+
+
+def _inline(figure: Figure) -> Markup:
+    """matplotlib escapes the text in an SVG. Its prolog and namespaces are not needed inside HTML."""
+    svg = render(figure, "svg").decode()
+    opening, rest = svg[svg.index("<svg") :].split(">", 1)
+    return Markup(
+        re.sub(r' xmlns[:\w]*="[^"]*"', "", opening)
+        + ">"
+        + re.sub(r"<metadata>.*?</metadata>", "", rest, count=1, flags=re.S)
+    )
