@@ -24,9 +24,10 @@ def as_utf8(content: bytes, name: str) -> bytes:
     if not content.isascii():
         from bs4 import UnicodeDammit
 
-        content = (
-            UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        ).encode()
+        text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        if text.contains_replacement_characters:
+            raise DataError(f"{name}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        content = (text.unicode_markup or "").encode()
     if b"\0" in content:
         raise DataError(f"{name}: is not a table: it holds binary data. Save it as CSV, .xlsx or Parquet.")
     return content

@@ -61,7 +61,8 @@ def _read_parquet(content: bytes, name: str) -> Table:
 
     try:
         table = pa.parquet.ParquetFile(pa.BufferReader(content)).read()
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise DataError(f"{name}: is not a whole Parquet file: {error}") from error
     return Table(name, table.column_names, table.columns)
 
@@ -71,7 +72,7 @@ def _read_array(content: bytes, name: str) -> Table:
 
     try:
         array = np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, EOFError, SyntaxError, MemoryError) as error:
+    except Exception as error:  # the header is Python source, and can fail as any source can
         hint = " Save names with .astype(str)." if "pickle" in str(error) else ""
         raise DataError(f"{name}: cannot be read as a plain array: {error}.{hint}") from error
     if array.size != max(array.shape, default=1):

@@ -152,6 +152,8 @@ def test_a_segment_column_groups_the_rows(write):
         (b"PK\x03\x04...", "not a whole .xlsx"),
         (b"PAR1...", "not a whole Parquet"),
         (saved(np.save, np.ones((2, 3))), r"shape \(2, 3\)"),
+        (ARRAYS["npy"].replace(b"{", b""), "plain array"),
+        (TABLES["Parquet"].replace("â".encode(), b"\xff\xff"), "not a whole Parquet"),
         (saved(np.save, np.array([{}])), "plain array"),
     ],
     ids=lambda value: str(value)[:20],
