@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pmmlfi.api import read
-from pmmlfi.errors import PmmlfiError, collected_notes, note
+from pmmlfi.errors import DataError, PmmlfiError, collected_notes, note
 from pmmlfi.files import FilePath
 from pmmlfi.lineage import queries
 
@@ -65,12 +65,13 @@ def validate_files(paths: Paths, xsd: FilePath | None = None, jobs: int | None =
 
 def over_files(job: Callable[[str], list[Row]], paths: Paths, jobs: int | None = None) -> Fleet[Row]:
     """Run `job` on each file, under whichever joblib backend is active."""
+    if jobs == 0:
+        raise DataError("The number of jobs cannot be 0. Give -1 for all cores.")
     files = model_files(paths)
-    attempt = partial(_attempt, job)
     if jobs is None and len(files) > 1 and sum(map(_cost, files)) > _WORTH_WORKERS:
         jobs = -1
     if len(files) == 1 or jobs == 1 or (jobs is None and "joblib" not in sys.modules):
-        outcomes = list(map(attempt, files))  # importing joblib would take longer than the job
+        outcomes = [_attempt(job, file) for file in files]  # importing joblib would take longer
     else:
         import joblib
 
@@ -122,6 +123,8 @@ def _attempt(job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str
             return job(file), "", notes
         except PmmlfiError as error:
             return [], str(error), []
+        except MemoryError:
+            return [], f"{file}: out of memory.", []
 
 
 def _attempt_in(folder: Path, job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str, list[str]]:

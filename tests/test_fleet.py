@@ -63,6 +63,15 @@ def test_each_note_stays_with_its_file_when_workers_are_threads(write):
     assert [str(each.message) for each in notes] == [f"{file}: states no importances." for file in files]
 
 
+def test_no_jobs_is_bad_usage(fleet):
+    assert run("query", fleet, "--jobs", 0).code == 2
+
+
+def test_a_file_too_large_for_memory_loses_no_other_results():
+    fleet = over_files(lambda file: [len(bytes(int(file)))], ["1", str(2**62), "2"], jobs=1)
+    assert fleet == ([1, 2], {str(2**62): f"{2**62}: out of memory."})
+
+
 def test_a_folder_gives_its_models_at_any_depth(write, tmp_path):
     write("b/deep.PMML", stating(2))
     write("a.pmml.gz", gzip.compress(stating(1)))

@@ -36,7 +36,7 @@ def evaluate(file: PmmlFile, expression: str, variables: Mapping[str, str | floa
     try:
         for element, _ in renamed:
             element.tag = local_name(element)
-        result = root.getroottree().xpath(path, namespaces=prefixes, smart_strings=False, **variables)  # type: ignore[arg-type]
+        result = etree.XPath(path, namespaces=prefixes, smart_strings=False)(root, **variables)
         return [_text(node) for node in result] if isinstance(result, list) else result
     except (etree.XPathError, ValueError) as error:
         raise DataError(f"The XPath {expression!r} cannot be run: {error}.") from error

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import FIXTURE_NAMES, FIXTURES, derived, document, local, model, rows_of, run, segmentation
 
@@ -103,6 +104,16 @@ def test_resolved_rows_go_back_to_a_members_overlapping_derived_inputs(write):
     assert run("annotate", path, "--from", table, "--in-place").code == 0
     assert [row["importance"] for row in rows_of("query", path)] == pytest.approx(before, abs=1e-12)
     assert min(pmmlfi.read(path).model.segments[0].stated_fields().values()) >= 0
+
+
+def test_segment_picks_the_model_or_its_rows_and_npy_takes_names(write, tmp_path):
+    path = write("m.pmml", document(model("MiningModel", segmentation(model(), model()))))
+    np.save(array := tmp_path / "values.npy", [3.0, 1.0])
+    options = ["--from", array, "--names", write("names.txt", "b\na\n"), "--normalize"]
+    assert run("annotate", path, *options, "--segment", "/1", "--in-place").code == 0
+    table = write("t.csv", "segment,name,importance\n/1,a,7\n/2,a,9\n")
+    assert run("annotate", path, "--from", table, "--segment", "/2", "--in-place").code == 0
+    assert [row["importance"] for row in rows_of("query", path)] == [0.25, 0.75, 9, 0]
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(write):

@@ -55,14 +55,14 @@ def test_prefixes_are_allowed_and_strings_are_left_alone():
     ("expression", "printed"),
     [
         ("count(//Segment)", "7\n"),
-        ("//Segment[1]/@id = $id", "true\n"),
+        ("//Segment[1]/@id = $namespaces", "true\n"),
         ("1 div 0", "Infinity\n"),
         ("//Application", '<Application name="SkLearn2PMML package" version="0.133.1"/>\n'),
         ("//Absent", ""),
     ],
 )
 def test_the_command_prints_one_result_a_line(expression, printed):
-    assert run("query", FOREST, "--xpath", expression, "--var", "id=1") == (0, printed, "")
+    assert run("query", FOREST, "--xpath", expression, "--var", "namespaces=1") == (0, printed, "")
 
 
 @pytest.mark.parametrize("expression", ["//[", "$unbound", "nothing()", "", "//a\0"])
