@@ -49,7 +49,7 @@ def ranking(
     name = choose_method(method, options, has_data=data is not None)
     if document is not None:
         return Study(document.scope, data).ranking(name, options, segment)
-    from pmmlfi.rankers.pmml_keras import rank_network
+    from pmmlfi.rankers.on_tables import rank_network
 
     return rank_network(name, options, data)
 

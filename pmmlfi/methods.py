@@ -147,7 +147,7 @@ class Study:
 
     def _measure(self, method: str, scope: Scope, options: Options) -> Ranking:
         if options.network is not None:
-            from pmmlfi.rankers.pmml_keras import rank_network
+            from pmmlfi.rankers.on_tables import rank_network
 
             return rank_network(
                 method, options, self.data, scope, lambda: self.scorer.member(scope.model.path)
@@ -168,7 +168,7 @@ class Study:
             from pmmlfi.importance.coefficients import coefficients
 
             return coefficients(scorer, None if self.data is None else read(with_target=False), options)
-        from pmmlfi.rankers.pmml import rank_model
+        from pmmlfi.rankers.on_pmml import rank_model
 
         return rank_model(
             method, scorer, None if self.data is None else read(with_target=method != "weight"), options

@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from pmmlfi.document.xml import Element, children
-from pmmlfi.lineage.scope import Field, Scope
-from pmmlfi.lineage.scope import _is_computed as is_computed
+from pmmlfi.lineage.scope import Field, Scope, is_computed
 
 _KNOWN_MODELS = (
     *("TreeModel", "MiningModel", "RegressionModel", "GeneralRegressionModel", "NeuralNetwork", "Scorecard"),

@@ -121,7 +121,7 @@ class Scope:
                 names = []
             elif field.kind == "input":
                 names = [field.name]
-            elif field.kind == "output" and not _is_computed(field.element):
+            elif field.kind == "output" and not is_computed(field.element):
                 return self.input_fields()
             else:
                 names = referenced_names(field.element)
@@ -230,6 +230,6 @@ def _reach(fields: Iterable[Field], stops: Callable[[Field], bool]) -> list[Fiel
     return list(seen)
 
 
-def _is_computed(output: Element) -> bool:
+def is_computed(output: Element) -> bool:
     """Whether an OutputField is an expression over other fields, rather than the model's own result."""
     return any(child.tag != "Decisions" for child in children(output))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError
 from pmmlfi.importance.explanation import Explanation, statement
-from pmmlfi.report.plots import _shortened as shortened
+from pmmlfi.report.plots import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000
 _RAISES, _LOWERS, _NO_ORDER = "#c8553d", "#3b7dbf", "#9a9a9a"

@@ -12,7 +12,7 @@ from pmmlfi.importance.ranking import Options
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
 from pmmlfi.methods import Study
-from pmmlfi.report.plots import _shortened as shortened
+from pmmlfi.report.plots import shortened
 
 MOST_FIELDS, MOST_TICKS = 50, 10
 

@@ -31,7 +31,7 @@ def ranking_figure(ranking: Sequence[Ranked], label: str) -> Figure:
         centres, positions, widths = zip(*spreads, strict=True)
         axes.errorbar(centres, positions, xerr=widths, fmt="none", ecolor=_INK, elinewidth=1, capsize=2)
 
-    axes.set_yticks(range(len(shown)), [_shortened(row.name) for row in shown], parse_math=False)
+    axes.set_yticks(range(len(shown)), [shortened(row.name) for row in shown], parse_math=False)
     axes.set_ylim(len(shown) - 0.4, -0.6)
     axes.set_xlabel(label + " (± 1 standard deviation)" * bool(spreads), parse_math=False)
     if label == "share":
@@ -69,7 +69,7 @@ def _drawn_per_measured(rows: Sequence[Ranked], values: Sequence[float]) -> floa
     return next((abs(value / measured) for value, measured in pairs if value and measured), 0.0)
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str) -> str:
     name = "".join(character if character.isprintable() else " " for character in name)
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"

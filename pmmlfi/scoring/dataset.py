@@ -16,20 +16,7 @@ from pmmlfi.scoring.values import NUMBERS, Symbols
 from pmmlfi.tables.reading import from_frame, read_table
 from pmmlfi.tables.table import Table
 
-Data: TypeAlias = "pd.DataFrame | FilePath | Table | Dataset"
-
 _MOST_CAUSES = 5
-
-
-def as_table(data: Data, inputs: Sequence[Input], others: Collection[str] = ()) -> Table:
-    if isinstance(data, Table | Dataset):
-        return data.table if isinstance(data, Dataset) else data
-    if isinstance(data, pd.DataFrame):
-        return from_frame(data)
-    if not isinstance(data, str) and not hasattr(data, "__fspath__"):
-        raise DataError(f"The data must be a DataFrame or a file's path, not {type(data).__name__}.")
-    numeric = [each.name for each in inputs if each.type in NUMBERS[1:]]
-    return read_table(data, [*(each.name for each in inputs), *others], numeric)
 
 
 class Dataset:
@@ -129,3 +116,17 @@ class Dataset:
         cells = cells if len(rows) == len(cells) else cells.iloc[rows]
         is_empty = cells.isna() if cells.dtype.kind != "O" else cells.isna() | (cells == "")
         return np.asarray(is_empty.to_numpy(bool, na_value=True))
+
+
+Data: TypeAlias = pd.DataFrame | FilePath | Table | Dataset
+
+
+def as_table(data: Data, inputs: Sequence[Input], others: Collection[str] = ()) -> Table:
+    if isinstance(data, Table | Dataset):
+        return data.table if isinstance(data, Dataset) else data
+    if isinstance(data, pd.DataFrame):
+        return from_frame(data)
+    if not isinstance(data, str) and not hasattr(data, "__fspath__"):
+        raise DataError(f"The data must be a DataFrame or a file's path, not {type(data).__name__}.")
+    numeric = [each.name for each in inputs if each.type in NUMBERS[1:]]
+    return read_table(data, [*(each.name for each in inputs), *others], numeric)

@@ -29,6 +29,8 @@ def with_targets(site: Site, result: Result) -> Result:
         return result if target is None else _with_priors(site, result, target)
     value = result.value
     if target is not None:
+        if (default := target.find("TargetValue[@defaultValue]")) is not None:
+            value = build.fill(value, site.number(default, "defaultValue"))
         if "min" in target.attrib or "max" in target.attrib:
             value = build.apply(
                 np.clip,
@@ -47,8 +49,6 @@ def with_targets(site: Site, result: Result) -> Result:
             value = build.rescale(value, factor, constant)
         if cast := site.choice(target, "castInteger", _CASTS, ""):
             value = build.apply(_CASTS[cast], value, type="integer")
-        if (default := target.find("TargetValue[@defaultValue]")) is not None:
-            value = build.fill(value, site.number(default, "defaultValue"))
     if site.target_type == "float" and value.type == "double":
         value = build.cast(value, "float")
     return replace(result, value=value)

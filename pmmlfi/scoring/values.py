@@ -75,8 +75,8 @@ class Symbols:
         decoded = self.decode(value, data_type)
         if isinstance(decoded, date | time):
             return decoded.isoformat()
-        if data_type == "float":
-            return str(np.float32(value))
+        if isinstance(decoded, float):
+            return _spell_number(np.float32(value) if data_type == "float" else np.float64(value))
         return str(decoded).lower() if data_type == "boolean" else str(decoded)
 
 
@@ -136,6 +136,13 @@ def per_distinct(function: Callable[..., float], *columns: Floats) -> Floats:
         )
     result[known] = np.array([function(*row) for row in table[:, first].T.tolist()])[row_ids]
     return result
+
+
+def _spell_number(number: Any) -> str:
+    """As Java does, since a file's tables of strings were written for evaluators that run on it."""
+    if number == 0 or 1e-3 <= abs(number) < 1e7 or not math.isfinite(number):
+        return np.format_float_positional(number, trim="0").replace("inf", "Infinity")
+    return np.format_float_scientific(number, trim="0", exp_digits=1).replace("e+", "e").replace("e", "E")
 
 
 def _parse_moment(text: str, data_type: str) -> float | None:

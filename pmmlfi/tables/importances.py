@@ -63,7 +63,7 @@ def from_file(path: FilePath, names_path: FilePath | None = None) -> dict[str | 
         raise DataError(f"{table.name}: holds no importances.")
     if names_path is None:
         return groups
-    given = _read_names(names_path, len(next(iter(groups.values()))))
+    given = read_names(names_path, len(next(iter(groups.values()))))
     return {segment: _named(group, given, str(names_path)) for segment, group in groups.items()}
 
 
@@ -102,7 +102,7 @@ def _number(text: str, marks: set[str], name: str, place: str) -> float:
     return value
 
 
-def _read_names(path: FilePath, count: int) -> list[_PlacedName]:
+def read_names(path: FilePath, count: int) -> list[_PlacedName]:
     """A table's column of names, or a list with no header: one name a line, or all on one line."""
     headers = (*NAME_HEADERS, "0")
     table = read_list(path, headers, count)

@@ -1,11 +1,12 @@
 """Scores against JPMML-Evaluator's, and against the objects that the fixtures were exported from."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import CORPUS, EXPORTS, export_file
+from support import CORPUS, EXPORTS, FIXTURE_NAMES, FIXTURES, LOANS, answers, export_file, rows_of
 
 import pmmlfi
 from pmmlfi.errors import UnsupportedError
@@ -70,3 +71,38 @@ def test_the_corpus_scores_as_in_jpmml_or_is_refused_by_line(path):
     except pmmlfi.PmmlfiError as error:
         assert ", line " in str(error)
         assert not kinds or (isinstance(error, UnsupportedError) and "TextIndex" in str(error))
+
+
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_fixtures_score_as_their_original_objects(name):
+    expected = answers(name)
+    found = pmmlfi.Scorer(pmmlfi.read(FIXTURES / f"{name}.pmml")).predict(LOANS)
+    if "classes" in expected:
+        columns = [f"probability({label})" for label in expected["classes"]]
+        np.testing.assert_allclose(
+            found[columns], expected["probabilities"], atol=1e-6 if name == "xgboost" else 1e-9
+        )
+        assert found[expected["target"]].tolist() == expected["predictions"]
+    else:
+        np.testing.assert_allclose(found[expected["target"]], expected["predictions"], atol=1e-9)
+
+
+def test_a_pickled_scorer_scores_the_same_on_any_number_of_threads():
+    scorer = pmmlfi.Scorer(pmmlfi.read(FIXTURES / "lightgbm.pmml"))
+    rows = pd.concat([pd.read_csv(LOANS)] * 9)
+    expected = scorer.predict(rows, jobs=1)
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(scorer)).predict(rows, jobs=3), expected, check_exact=True
+    )
+    assert expected.index.equals(rows.index)
+
+
+def test_features_are_what_the_estimator_saw():
+    rows, loans = (
+        rows_of("score", FIXTURES / "boosted.pmml", "--data", LOANS, "--features"),
+        pd.read_csv(LOANS),
+    )
+    features = pd.DataFrame(rows)
+    assert set(features) <= set(answers("boosted")["features"])
+    np.testing.assert_allclose(features["debt_ratio"], loans.debt / loans.income, rtol=1e-6)
+    assert features["housing=own"].tolist() == (loans.housing == "own").tolist()

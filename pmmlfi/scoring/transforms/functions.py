@@ -22,8 +22,7 @@ _MANY = 2**31
 class _Numeric(NamedTuple):
     function: Callable[..., Any]
     arguments: int = 1
-    # "same" is the arguments' common type; "real" is that too, but never an integer.
-    gives: str = "real"
+    gives: str = "double"  # or "same", for the arguments' common type
 
 
 def special(name: str, *arguments: Floats) -> Floats:
@@ -68,7 +67,7 @@ _NUMERIC = {
     "*": _Numeric(np.multiply, 2, "same"),
     "/": _Numeric(np.divide, 2, "same"),
     "modulo": _Numeric(np.mod, 2, "same"),
-    "pow": _Numeric(np.power, 2),
+    "pow": _Numeric(np.power, 2, "same"),
     "hypot": _Numeric(np.hypot, 2),
     "atan2": _Numeric(np.arctan2, 2),
     "threshold": _Numeric(partial(logic.compare, test=np.greater), 2, "same"),
@@ -102,7 +101,8 @@ def call(site: Site, element: Element, arguments: list[Column]) -> Column:
         return _arithmetic(site, element, name, [site.numeric(each) for each in arguments])
     if name in _AGGREGATES:
         numbers = [site.numeric(each) for each in arguments]
-        data_type = _result_type(numbers, "real" if name in ("avg", "median") else "same")
+        data_type = _result_type(numbers, "same")
+        data_type = "double" if name in ("avg", "median") and data_type == "integer" else data_type
         result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
         return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
     if name in texts.ARGUMENTS:
@@ -119,11 +119,13 @@ def _arithmetic(site: Site, element: Element, name: str, arguments: list[Column]
     data_type = _result_type(arguments, gives)
     if name == "/" and data_type == "integer":
         function = _divide_integers
+    elif name == "pow" and data_type == "integer" and not (arguments[1].constant or 0) > 0:
+        data_type = "double"
     slopes = None if function is _divide_integers else _slopes(name, arguments)
     treatment = site.choice(
         element, "invalidValueTreatment", ("returnInvalid", "asIs", "asMissing"), "returnInvalid"
     )
-    fails = treatment != "asMissing" and slopes is None
+    fails = treatment == "returnInvalid" and slopes is None
     undefined = (
         site.build.fault(f"{name!r} at {site.place(element)} has no defined result") if fails else None
     )
@@ -152,10 +154,7 @@ def _slopes(name: str, arguments: Sequence[Column]) -> list[float] | None:
 
 
 def _result_type(arguments: Sequence[Column], gives: str) -> str:
-    common = common_type("integer", *(each.type for each in arguments))
-    return (
-        "integer" if gives == "integer" else "double" if gives == "real" and common == "integer" else common
-    )
+    return common_type("integer", *(each.type for each in arguments)) if gives == "same" else gives
 
 
 def _if(site: Site, condition: Column, then: Column, otherwise: Column | None = None) -> Column:

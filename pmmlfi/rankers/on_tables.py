@@ -16,7 +16,7 @@ from pmmlfi.lineage.matching import Matcher
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.rankers import methods
 from pmmlfi.rankers.encoding import encode_table
-from pmmlfi.rankers.pmml import SCALED, scales_differ
+from pmmlfi.rankers.on_pmml import SCALED, scales_differ
 from pmmlfi.scoring.dataset import Data, as_table
 from pmmlfi.scoring.scorer import Scorer
 from pmmlfi.tables.frames import as_frame
@@ -136,13 +136,13 @@ def _measured(
 def _column_names(network: Any, frame: pd.DataFrame, options: Options) -> list[str]:
     """Those given, else the network's own, else the table's columns in their order."""
     from pmmlfi.rankers.loading import input_names
-    from pmmlfi.tables.importances import _read_names
+    from pmmlfi.tables.importances import read_names
 
     width = sum(
         int(np.prod([size or 1 for size in each.shape[1:]]))
         for each in getattr(network, "inputs", None) or ()
     )
-    given = [name for name, _ in _read_names(options.names, width)] if options.names else None
+    given = [name for name, _ in read_names(options.names, width)] if options.names else None
     names = given or input_names(network) or list(frame.columns)
     if width and width != len(names):
         raise DataError(
