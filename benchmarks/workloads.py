@@ -54,11 +54,11 @@ class Workload:
 
     @cached_property
     def train(self):
-        return pd.read_csv(self.train_csv, float_precision="round_trip")
+        return pd.read_csv(self.train_csv)
 
     @cached_property
     def test(self):
-        return pd.read_csv(self.test_csv, float_precision="round_trip")
+        return pd.read_csv(self.test_csv)
 
     @property
     def x_test(self):

@@ -3,6 +3,8 @@
 Command modules import the library inside their functions, so each command loads only what it uses.
 """
 
+import atexit
+import gc
 import warnings
 from typing import Any
 
@@ -19,6 +21,9 @@ INTERRUPTED = 130
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing makes millions of objects that all stay, and each collection would visit them again.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             warnings.simplefilter("default", Note)

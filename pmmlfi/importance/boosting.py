@@ -92,13 +92,13 @@ class Boosting:
         """Send each tree its rows' weight, residual and hessian. A round's trees all see the same margins."""
         truth = self._truth(chunk.rows)
         margins = np.repeat(self.start[:, None], truth.shape[1], axis=1)
-        amounts = np.repeat(chunk.weights[:, None], 3, axis=1)
+        amounts = np.tile(chunk.weights, (3, 1))
         for stages in zip_longest(*self.stages):
             predicted, hessians = self._predicted(margins)
             for output, stage in enumerate(stages):
                 if stage is not None:
-                    amounts[:, 1] = (truth[output] - predicted[output]) * chunk.weights
-                    amounts[:, 2] = hessians[output] * chunk.weights
+                    amounts[1] = (truth[output] - predicted[output]) * chunk.weights
+                    amounts[2] = hessians[output] * chunk.weights
                     margins[output] += stage.steps[chunk.send(stage.trees, stage.tree, amounts)]
 
     def lambda_from_leaves(self, totals: Mapping[Trees, Floats]) -> float | None:

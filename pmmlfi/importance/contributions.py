@@ -141,7 +141,7 @@ class _Exact:
 
             quietly = replace(options, progress=None)
             covers = replay(
-                background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[:, None]), quietly
+                background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), quietly
             )
             for output, each in enumerate(sums):
                 for part, weight in each.forests.items():

@@ -2,35 +2,24 @@
 
 import numpy as np
 
-from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.trees.shape import MISSING, NO, YES
+from pmmlfi.arrays import Floats
 
 IMPURITIES = ("gini", "entropy")
 CRITERIA = (*IMPURITIES, "squared_error", "newton", "cover")
 
 
-def by_branch(totals: Floats, branches: Ints) -> Floats:
-    """[tests, answers, amounts] with the missing rows added to the side that they go to, if they do."""
-    merged = totals[:, : MISSING + 1].copy()
-    for side in (NO, YES):
-        joins = branches[:, MISSING] == branches[:, side]
-        merged[joins, side] += merged[joins, MISSING]
-        merged[joins, MISSING] = 0
-    return merged
-
-
 def split_gains(
-    totals: Floats,
-    branches: Ints,
+    sides: Floats,
     criterion: str,
     reg_lambda: float = 0.0,
     extra_lambdas: Floats | None = None,
 ) -> Floats:
-    """The amounts are each class's weight; or the rows' weight, their sum and, for `newton`, their hessian.
+    """From [tests, answers, amounts].
+
+    The amounts are each class's weight; or the rows' weight, their sum and, for `newton`, their hessian.
 
     `extra_lambdas` are further penalties on the sides of each test.
     """
-    sides = by_branch(totals, branches)
     if criterion == "cover":  # XGBoost's name for the hessian that a split divides
         return np.asarray(sides[..., 2].sum(axis=1))
     on_sides = reg_lambda if extra_lambdas is None else reg_lambda + extra_lambdas[:, None]

@@ -52,8 +52,7 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     for each, amounts in totals.items():
         gains |= _per_tree(
             each,
-            split_gains(
-                amounts, each.tests["branches"], criterion, reg_lambda or 0.0, extra_lambdas.get(each)
+            split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each)
             ),
         )
         counts |= _per_tree(each, each.is_split.astype(float))
@@ -86,7 +85,7 @@ def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: Options) ->
     def send(chunk: Chunk) -> None:
         target = sample.one_hot(truth[chunk.rows])
         amounts = target if classes else np.column_stack([np.ones(len(target)), target - centre])
-        chunk.send_all(amounts * chunk.weights[:, None])
+        chunk.send_all(amounts.T * chunk.weights)
 
     totals = replay(sample, [each.trees for each in fitted], len(classes) or 2, send, options)
 

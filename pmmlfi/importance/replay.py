@@ -8,7 +8,7 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.ranking import Options
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import chunked, in_threads
-from pmmlfi.scoring.trees.forest import Trees
+from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
 
 
 class Chunk:
@@ -20,24 +20,17 @@ class Chunk:
         values = sample.scorer.program.evaluate(plan, sample.rows.chunk(rows, plan))
         self.rows = rows
         self.weights = sample.weights_at(rows)
-        self._x = {trees: np.column_stack([values[slot] for slot in trees.slots]) for trees in forests}
-        self.totals = {trees: np.zeros((len(trees.tests), 4, amounts)) for trees in forests}
+        self._walks = {trees: Walk(trees, np.array([values[slot] for slot in trees.slots])) for trees in forests}
+        self.totals: dict[Trees, Floats] = {trees: np.zeros((len(trees.tests), 4, amounts)) for trees in forests}
 
     def send(self, trees: Trees, tree: int, amounts: Floats) -> Ints:
-        """Add [rows, amounts] along the rows' paths in one tree, and return their leaves."""
-        from pmmlfi.scoring.trees.kernels import tally
-
-        branches = np.empty(len(amounts), np.int32)
-        tally(
-            trees.tests, trees.sets, trees.roots[tree], self._x[trees], amounts, self.totals[trees], branches
-        )
-        return ~branches
+        """Add [amounts, rows] along the rows' paths in one tree, and return their leaves."""
+        self._walks[trees].tally(slice(tree, tree + 1), amounts, self.totals[trees])
+        return self._walks[trees].leaves
 
     def send_all(self, amounts: Floats) -> None:
-        amounts = np.ascontiguousarray(amounts)
-        for trees in self.totals:
-            for tree in range(len(trees.roots)):
-                self.send(trees, tree, amounts)
+        for trees, walk in self._walks.items():
+            walk.tally(slice(None), np.ascontiguousarray(amounts), self.totals[trees])
 
 
 def replay(
@@ -51,7 +44,7 @@ def replay(
         send(chunk)
         return chunk.totals
 
-    chunks = chunked(len(sample), len(plan) + sum(len(trees.slots) for trees in forests), fewest=2048)
+    chunks = chunked(len(sample), len(plan) + sum(len(trees.slots) for trees in forests), fewest=2048, most=ROWS_PER_WALK)
     totals: dict[Trees, Floats] = {}
     for part in in_threads(work, chunks, options.jobs, options.progress):
         totals = {trees: np.add(each, totals.get(trees, 0), out=each) for trees, each in part.items()}

@@ -102,7 +102,7 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
         gains = (
             np.zeros(0)
             if amounts is None
-            else split_gains(_passed_up(shape, amounts), shape.branches, criterion)
+            else split_gains(_passed_up(shape, amounts), criterion)
         )
         totals[tree.model.path] = _by_feature(tree, shape, gains)
     assumed = f"The file's recordCounts are the training rows, and the trees were grown by {criterion}."

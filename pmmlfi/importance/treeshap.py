@@ -16,7 +16,6 @@ import numpy as np
 from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats
-from pmmlfi.importance.criteria import by_branch
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.kernels import answer, kernel
 
@@ -31,7 +30,7 @@ class TreeShap:
         self.values = np.ascontiguousarray(values)
         self.player_of = np.array(player_of, dtype=np.uint32)
         branches = trees.tests["branches"]
-        weights = np.pad(by_branch(covers, branches)[..., 0], ((0, 0), (0, 1)))
+        weights = covers[..., 0].copy()
         # Where no background row arrives, the two sides count equally, unless one predicts nothing.
         predicts = (branches[:, :2] >= 0) | ~np.isnan(self.values[np.maximum(~branches[:, :2], 0)])
         weights[:, :2] += (weights.sum(axis=1) == 0)[:, None] * predicts
@@ -111,7 +110,7 @@ def _walk(
                 player = player_of[test.column]
                 z_before[level] = z[player]
                 for row in range(rows):
-                    goes_to[level, row] = test.branches[answer(test, sets, x[test.column, row])]
+                    goes_to[level, row] = test.branches[answer(test.threshold, test.members, sets, x[test.column, row])]
                 for row in range(rows):
                     o_before[level, row] = o[player, row]
                 for point in range(count):

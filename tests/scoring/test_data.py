@@ -11,7 +11,7 @@ from support import FIXTURES, LOANS, document, run
 import pmmlfi
 from pmmlfi.errors import DataError, Note
 
-ROWS = pd.read_csv(LOANS, float_precision="round_trip")
+ROWS = pd.read_csv(LOANS)
 
 
 def written(transform=lambda text: text, encoding="utf-8", rows=ROWS, **settings):

@@ -8,10 +8,13 @@ import numpy as np
 
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.scoring.faults import carry, causes
+from pmmlfi.scoring.trees.shape import FAILED, MISSING
 from pmmlfi.scoring.variants import Varied
 
 # `members` is where a set's flags start in the table of all sets, or -1 for a threshold.
 TEST = np.dtype([("threshold", "f8"), ("column", "u4"), ("members", "i4"), ("branches", "i4", 4)], align=True)
+# Enough for long lists at each test, and few enough to stay in the cache.
+ROWS_PER_WALK = 2**13
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,52 @@ class Trees:
     reads_predictions: bool  # whether a column comes from another model's output
 
 
+class Walk:
+    """Some rows, laid out for the kernel.
+
+    `x` is [columns, rows], followed by a row for each of the `changes`: the values that one variant gives
+    one column. Those are [changes, 2] of column and variant, in the order of the columns.
+    """
+
+    def __init__(self, trees: Trees, x: Floats, changes: Ints | None = None) -> None:
+        self.trees, self.x = trees, x
+        columns, rows = len(trees.slots), x.shape[1]
+        column, variant = (np.zeros((0, 2), np.intp) if changes is None else changes).T
+        self.variants = int(variant.max(initial=-1)) + 1
+        # Where in x each column is, for each variant.
+        self.position_of = np.repeat(np.arange(columns, dtype=np.uint32)[:, None], self.variants, axis=1)
+        self.position_of[column, variant] = np.arange(columns, len(x))
+        first_change = np.searchsorted(column, np.arange(columns + 1)).astype(np.uint32)
+        self._variants = self.position_of, first_change, variant.astype(np.uint32)
+
+        self._gaps = np.zeros(columns, np.int32)
+        if len(gappy := np.flatnonzero(np.isnan(x).any(axis=1))):
+            worst = np.where(causes(x[gappy].T) > 0, FAILED, MISSING)
+            np.maximum.at(self._gaps, np.concatenate([np.arange(columns), column])[gappy], worst)
+        own, self.leaves = np.empty((2, rows), np.uint32)
+        strays = np.empty((4, rows * max(self.variants, 1) + 1), np.uint32)
+        # Each list that waits holds a row or a stray, and was left by a pass over some test.
+        stack = np.empty((min(rows * (self.variants + 1), FAILED * len(trees.tests)) + 2, 6), np.int32)
+        self._lists = (own, self.leaves, *strays, np.full((self.variants, rows), -1, np.int32), stack)
+
+    def add_up(self, values: Floats, in_float32: bool = False) -> tuple[Floats, Floats]:
+        """The sums of [leaves, outputs] values in [outputs, rows], and [outputs, variants, rows] of shifts."""
+        return self._run(self.trees.roots, values, in_float32, np.zeros((0, 0)), np.zeros((0, 0, 0)))
+
+    def tally(self, trees: slice, amounts: Floats, totals: Floats) -> None:
+        """Add [amounts, rows] to [tests, answers, amounts]. `leaves` then holds those of the last tree."""
+        self._run(self.trees.roots[trees], np.zeros((0, 0)), False, amounts, totals)
+
+    def _run(self, roots: Ints, values: Floats, in_float32: bool, amounts: Floats, totals: Floats) -> tuple[Floats, Floats]:
+        from pmmlfi.scoring.trees.kernels import walk
+
+        outputs, rows = values.shape[1], self.x.shape[1]
+        sums, shifts = np.zeros((outputs, rows)), np.zeros((outputs, self.variants, rows))
+        layout = self.trees.tests, self.trees.sets, roots, self.x, self._gaps, self._variants, self._lists
+        walk(*layout, values, in_float32, sums, shifts, amounts, totals)
+        return sums, shifts
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """[outputs, rows]: the sum over the trees of the values at each row's leaf."""
@@ -40,52 +89,27 @@ class Forest:
     in_float32: bool = False
 
     def __call__(self, *columns: Floats) -> Floats:
-        x = np.ascontiguousarray(np.array(columns).T)
-        sums = self._sums(x, np.arange(len(columns), dtype=np.uint32)).T
+        spans = [slice(start, start + ROWS_PER_WALK) for start in range(0, max(len(columns[0]), 1), ROWS_PER_WALK)]
+        walks = (Walk(self.trees, np.array([column[span] for column in columns])) for span in spans)
+        sums = np.hstack([walk.add_up(self.values, self.in_float32)[0] for walk in walks])
         if np.isnan(sums).any():  # name the input that failed, in the rows where a tree met one
             return np.where(causes(sums) > 0, carry(sums, columns), sums)
-        return np.ascontiguousarray(sums)
+        return sums
 
     def vary(
-        self,
-        result: Floats,
-        columns: Sequence[Floats],
-        changed: Mapping[int, Varied],
-        groups: tuple[int, ...],
+        self, result: Floats, columns: Sequence[Floats], changed: Mapping[int, Varied], groups: tuple[int, ...]
     ) -> Floats:
-        from pmmlfi.scoring.trees.kernels import add_changes
-
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
-        blocks = [np.array(columns), *(varied.values.reshape(-1, rows) for varied in changed.values())]
-        x = np.ascontiguousarray(np.concatenate(blocks).T)
-
-        # After the row's own columns, x has one for each changed column and variant.
+        x = np.concatenate([np.array(columns), *(varied.values.reshape(-1, rows) for varied in changed.values())])
         rank_of = {group: rank for rank, group in enumerate(groups)}
         pairs = np.array([(at, rank_of[group]) for at, varied in changed.items() for group in varied.groups])
-        column = np.repeat(pairs[:, 0], repeats)
-        variant = (pairs[:, 1:] * repeats + np.arange(repeats)).ravel()
-        changes = np.column_stack([variant, np.arange(len(columns), x.shape[1])]).astype(np.uint32)
-        first_change = np.searchsorted(column, np.arange(len(columns) + 1)).astype(np.uint32)
-        position_of = np.tile(np.arange(len(columns), dtype=np.uint32), (len(groups) * repeats, 1))
-        position_of[variant, column] = changes[:, 1]
+        variants = (pairs[:, 1:] * repeats + np.arange(repeats)).ravel()
+        walk = Walk(self.trees, x, np.column_stack([np.repeat(pairs[:, 0], repeats), variants]))
 
-        trees, own = self.trees, result.T[:, None, :]
-        sums = np.zeros((rows, len(position_of), len(result)))
-        add_changes(
-            trees.tests, trees.sets, trees.roots, self.values, x, position_of, first_change, changes, sums
-        )
-        sums += own
+        sums = walk.add_up(self.values)[1]
+        sums += result[:, None]
         if len(result) > 1:  # a share of the votes that falls to 0 must not stop just short of it
-            sums[np.abs(sums) < 1e-13 * np.abs(own)] = 0
+            sums *= ~(np.abs(sums) < 1e-13 * np.abs(result[:, None]))
         if (unknown := ~np.isfinite(result).all(axis=0)).any():  # nothing can be added to these
-            sums[unknown] = np.stack([self._sums(x[unknown], each) for each in position_of], axis=1)
-        return np.ascontiguousarray(sums.T).reshape(len(result), len(groups), repeats, rows)
-
-    def _sums(self, x: Floats, positions: Ints) -> Floats:
-        from pmmlfi.scoring.trees.kernels import add_leaves
-
-        trees, sums = self.trees, np.zeros((len(x), self.values.shape[1]))
-        add_leaves(
-            trees.tests, trees.sets, trees.roots, self.values, x, positions[None], self.in_float32, sums
-        )
-        return sums
+            sums[..., unknown] = np.stack([self(*x[:, unknown][each]) for each in walk.position_of.T], axis=1)
+        return sums.reshape(len(result), len(groups), repeats, rows)

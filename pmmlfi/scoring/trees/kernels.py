@@ -1,8 +1,11 @@
 """The walk down a tree, compiled.
 
-Rows go down together, a level at a time, and finished ones leave the list by arithmetic rather than by a
-jump. That spares the processor a wrong guess at every split. Indices are unsigned so that numba does not
-check them for Python's negative indexing.
+Each test parts the list of rows that reach it in two. Rows move by arithmetic rather than by a jump, which
+spares the processor a wrong guess for every other row. Indices are unsigned so that numba does not check
+them for Python's negative indexing.
+
+The same walk scores variants of the rows. A row's own path is walked once, and a variant joins the lists,
+as a stray, only at the first test that it answers otherwise.
 """
 
 from collections.abc import Callable
@@ -13,8 +16,13 @@ import numpy as np
 from numpy import uint32 as index
 
 from pmmlfi.scoring.faults import CAUSE_MASK, CAUSE_SHIFT
+from pmmlfi.scoring.trees.shape import FAILED, MISSING, NO, YES
 
-_BLOCK = 128
+# A stray is its variant and its row in one number.
+ROW_BITS = 16
+_ROW_MASK = 2**ROW_BITS - 1
+# The answers that a pass sends to the right, as bits. Where there are no gaps, comparing is enough.
+_BY_COMPARING, _YES, _MISSING = 0, 1 << YES, 1 << MISSING
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -26,127 +34,124 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 @kernel
-def answer(test: Any, sets: Any, value: float) -> Any:
-    """NO, YES, MISSING or FAILED."""
+def answer(threshold: float, members: int, sets: Any, value: float) -> Any:
     if value != value:
-        return index(3 if (np.float64(value).view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK else 2)
-    if test.members >= 0:
-        return index(sets[index(test.members + int(value))])
-    return index(value > test.threshold)
+        return index(FAILED if (np.float64(value).view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK else MISSING)
+    return index(sets[index(members + int(value))] if members >= 0 else value > threshold)
 
 
 @kernel
-def _descend(tests: Any, sets: Any, x: Any, position_of: Any, walkers: Any, active: Any, count: int) -> None:
-    """Take walkers to their leaves. Each is a branch, a row, and the variant whose values it reads."""
-    moving = 0
-    for walker in range(count):
-        active[index(moving)] = walker
-        moving += walkers[index(walker), 0] >= 0
-    while moving:
-        count, moving = moving, 0
-        for at in range(count):
-            walker = active[index(at)]
-            test = tests[index(walkers[walker, 0])]
-            value = x[index(walkers[walker, 1]), position_of[index(walkers[walker, 2]), test.column]]
-            branch = test.branches[answer(test, sets, value)]
-            walkers[walker, 0] = branch
-            active[index(moving)] = walker
-            moving += branch >= 0
+def _goes_right(answers: int, threshold: float, members: int, sets: Any, value: float) -> Any:
+    if answers == _BY_COMPARING:
+        return np.int64(value > threshold)
+    return np.int64((answers >> answer(threshold, members, sets, value)) & 1)
 
 
 @kernel
-def add_leaves(
-    tests: Any, sets: Any, roots: Any, values: Any, x: Any, position_of: Any, in_float32: bool, sums: Any
-) -> None:
-    """Add up the values of the leaves that each row reaches."""
-    walkers, active = np.empty((_BLOCK, 3), np.int32), np.empty(_BLOCK + 1, np.uint32)
-    for start in range(0, len(x), _BLOCK):
-        count = min(_BLOCK, len(x) - start)
-        for root in roots:
-            for at in range(count):
-                walkers[at, 0], walkers[at, 1], walkers[at, 2] = root, start + at, 0
-            _descend(tests, sets, x, position_of, walkers, active, count)
-            for at in range(count):
-                row, leaf = index(start + at), index(~walkers[at, 0])
-                for output in range(values.shape[1]):
-                    total = sums[row, output] + values[leaf, output]
-                    sums[row, output] = np.float32(total) if in_float32 else total
-
-
-@kernel
-def add_changes(
+def walk(
     tests: Any,
     sets: Any,
     roots: Any,
-    values: Any,
     x: Any,
-    position_of: Any,
-    first_change: Any,
-    changes: Any,
+    gaps: Any,
+    variants: Any,
+    lists: Any,
+    values: Any,
+    in_float32: bool,
+    sums: Any,
     shifts: Any,
+    amounts: Any,
+    totals: Any,
 ) -> None:
-    """For each row and variant, add up how much the trees' values differ from the row's own.
+    """Add the values of the rows' leaves to `sums`, and how each variant's differ from them to `shifts`.
 
-    A row's path is walked once. A variant descends on its own only from a test that it answers otherwise.
-    `changes[first_change[c]:first_change[c + 1]]` are the variants that change column c, with their
-    positions in x.
+    On the way, each row's `amounts` are added to `totals[test, answer]`. `gaps` is each column's worst
+    answer besides NO and YES, if any. `variants` and `lists` are as `Walk` lays them out.
     """
-    variants = len(position_of)
-    walkers = np.empty((_BLOCK * variants + 1, 3), np.int32)
-    active = np.empty(_BLOCK * variants + 1, np.uint32)
-    branch_of = np.empty(_BLOCK, np.int32)
-    last_left = np.empty((_BLOCK, variants), np.int32)  # the last tree in which a variant left the path
-    for start in range(0, len(x), _BLOCK):
-        rows = min(_BLOCK, len(x) - start)
-        block, block_shifts = x[start : start + rows], shifts[start : start + rows]
-        last_left.fill(-1)
-        for tree in range(len(roots)):
-            for at in range(rows):
-                branch_of[at], active[at] = roots[tree], at
-            moving, strays = rows * (roots[tree] >= 0), 0
-            while moving:
-                count, moving = moving, 0
-                for at in range(count):
-                    row = active[index(at)]
-                    test = tests[index(branch_of[row])]
-                    taken = test.branches[answer(test, sets, block[row, test.column])]
-                    for change in range(first_change[test.column], first_change[test.column + index(1)]):
-                        variant = changes[index(change), 0]
-                        branch = test.branches[answer(test, sets, block[row, changes[index(change), 1]])]
-                        last = last_left[row, variant]
-                        leaves_path = (branch != taken) & (last != tree)
-                        last_left[row, variant] = last + (tree - last) * leaves_path
-                        stray = index(strays)
-                        walkers[stray, 0], walkers[stray, 1], walkers[stray, 2] = branch, row, variant
-                        strays += leaves_path
-                    branch_of[row] = taken
-                    active[index(moving)] = row
-                    moving += taken >= 0
-            _descend(tests, sets, block, position_of, walkers, active, strays)
-            for output in range(values.shape[1]):
-                for at in range(strays):
-                    row, variant = index(walkers[at, 1]), index(walkers[at, 2])
-                    shift = values[index(~walkers[at, 0]), output] - values[index(~branch_of[row]), output]
-                    block_shifts[row, variant, output] += shift
+    position_of, first_change, variant_of = variants
+    own, leaf_of, strays, spare, arrived, arrived_at, left_in, stack = lists
+    columns, rows = len(gaps), x.shape[1]
+    for tree in range(len(roots)):
+        for row in range(rows):
+            own[row] = row
+        # What is still to walk: a branch, the worst answer not yet dealt with, and its spans of both lists.
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3], stack[0, 4], stack[0, 5] = roots[tree], FAILED, 0, rows, 0, 0
+        waiting, arrivals = 1, 0
+        while waiting:
+            waiting -= 1
+            branch, worst = stack[waiting, 0], stack[waiting, 1]
+            first, end, first_stray, stray_end = stack[waiting, 2], stack[waiting, 3], stack[waiting, 4], stack[waiting, 5]
+            if branch < 0:
+                for at in range(first, end):
+                    leaf_of[own[index(at)]] = ~branch
+                for at in range(first_stray, stray_end):
+                    arrived[index(arrivals)], arrived_at[index(arrivals)] = strays[index(at)], ~branch
+                    arrivals += 1
+                continue
 
+            # Failed values, then missing ones with a branch of their own, are parted off in passes before.
+            test = tests[index(branch)]
+            threshold, members, column, to = test.threshold, test.members, test.column, test.branches
+            worst = min(worst, gaps[column])
+            if worst == FAILED or (worst == MISSING and to[MISSING] != to[NO] and to[MISSING] != to[YES]):
+                right, answers, on_left = worst, 1 << worst, branch
+            else:
+                right, on_left = YES, to[NO]
+                answers = _YES | _MISSING * (to[MISSING] == to[YES]) if worst == MISSING or members >= 0 else _BY_COMPARING
 
-@kernel
-def tally(tests: Any, sets: Any, root: int, x: Any, amounts: Any, totals: Any, branch_of: Any) -> None:
-    """Add each row's amounts to `totals[test, answer]` all along its path in one tree."""
-    active = np.empty(_BLOCK + 1, np.uint32)
-    for start in range(0, len(x), _BLOCK):
-        rows = min(_BLOCK, len(x) - start)
-        for at in range(rows):
-            branch_of[start + at], active[at] = root, start + at
-        moving = rows * (root >= 0)
-        while moving:
-            count, moving = moving, 0
-            for at in range(count):
-                row = active[index(at)]
-                here = index(branch_of[row])
-                given = answer(tests[here], sets, x[row, tests[here].column])
-                for amount in range(amounts.shape[1]):
-                    totals[here, given, amount] += amounts[row, amount]
-                branch_of[row] = tests[here].branches[given]
-                active[index(moving)] = row
-                moving += branch_of[row] >= 0
+            middle, moved = first, 0
+            for at in range(first, end):
+                row = own[index(at)]
+                side = _goes_right(answers, threshold, members, sets, x[column, row])
+                own[index(middle)] = spare[index(moved)] = row
+                middle, moved = middle + 1 - side, moved + side
+            for at in range(moved):
+                own[index(middle + at)] = spare[index(at)]
+            for amount in range(len(amounts)):
+                for side in range(right != YES, 2):
+                    total = 0.0
+                    for at in range(middle if side else first, end if side else middle):
+                        total += amounts[amount, own[index(at)]]
+                    totals[index(branch), right * side, amount] += total
+
+            stray_middle, moved = first_stray, 0
+            for at in range(first_stray, stray_end):
+                stray = strays[index(at)]
+                value = x[position_of[column, index(stray >> ROW_BITS)], index(stray & _ROW_MASK)]
+                side = _goes_right(answers, threshold, members, sets, value)
+                strays[index(stray_middle)] = spare[index(moved)] = stray
+                stray_middle, moved = stray_middle + 1 - side, moved + side
+            for change in range(first_change[column], first_change[column + index(1)]):
+                variant, position = variant_of[index(change)], index(columns + change)
+                for at in range(first, middle):
+                    row = own[index(at)]
+                    last = left_in[variant, row]
+                    leaves = _goes_right(answers, threshold, members, sets, x[position, row]) & (last != tree)
+                    left_in[variant, row] = tree if leaves else last
+                    spare[index(moved)] = variant << ROW_BITS | row
+                    moved += leaves
+                for at in range(middle, end):
+                    row = own[index(at)]
+                    last = left_in[variant, row]
+                    leaves = ~_goes_right(answers, threshold, members, sets, x[position, row]) & (last != tree)
+                    left_in[variant, row] = tree if leaves else last
+                    strays[index(stray_middle)] = variant << ROW_BITS | row
+                    stray_middle += leaves
+            for at in range(moved):
+                strays[index(stray_middle + at)] = spare[index(at)]
+
+            # The right is walked first: its strays are last in their list, so they have room to grow.
+            stack[waiting, 0], stack[waiting, 1] = on_left, FAILED if right == YES else worst - 1
+            stack[waiting, 3], stack[waiting, 5] = middle, stray_middle
+            waiting += middle > first or stray_middle > first_stray
+            stack[waiting, 0], stack[waiting, 1], stack[waiting, 2], stack[waiting, 3] = to[right], FAILED, middle, end
+            stack[waiting, 4], stack[waiting, 5] = stray_middle, stray_middle + moved
+            waiting += end > middle or moved > 0
+
+        for output in range(len(sums)):
+            for row in range(rows):
+                total = sums[output, row] + values[leaf_of[row], output]
+                sums[output, row] = np.float32(total) if in_float32 else total
+            for at in range(arrivals):
+                variant, row = index(arrived[index(at)] >> ROW_BITS), index(arrived[index(at)] & _ROW_MASK)
+                shifts[output, variant, row] += values[arrived_at[index(at)], output] - values[leaf_of[row], output]
