@@ -1,19 +1,11 @@
-"""Permutation importance against scikit-learn's on the original objects, with 5 repeats on all cores.
-
-python benchmarks/permutation.py [WORKLOAD]...
-"""
-
-import sys
+"""Permutation importance beside scikit-learn's on the original objects, with 5 repeats on all cores."""
 
 import sklearn.inspection
 from sklearn.base import is_classifier
-from timing import Comparison, print_table, time_call, time_process
-from workloads import load
+from timing import PMMLFI, Comparison, time_call, time_process
+from workloads import SHAPES, load
 
 import pmmlfi
-
-WORKLOADS = ["boosted", "forest", "pipeline", "linear", "network"]
-WORKLOADS += ["lightgbm-categories", "multiclass", "shallow", "wide", "chain"]
 
 
 def peer_time(workload):
@@ -32,14 +24,17 @@ def peer_time(workload):
     return min(time_call(with_jobs(jobs), repeats=1) for jobs in (-1, None))
 
 
-def comparisons(name):
+def comparisons():
+    for name in SHAPES:
+        yield from _comparisons(name)
+
+
+def _comparisons(name):
     workload = load(name)
     scorer, peer = pmmlfi.Scorer(pmmlfi.read(workload.pmml)), peer_time(workload)
     compiled = time_call(lambda: pmmlfi.permutation_importance(scorer, workload.test), warm_up=True)
     yield Comparison(f"`permutation_importance`, {name}", compiled, "scikit-learn", peer)
-    command = time_process("pmmlfi", "rank", workload.pmml, "--data", workload.test_csv, repeats=2)
+    command = time_process(PMMLFI, "rank", workload.pmml, "--data", workload.test_csv, repeats=2)
     yield Comparison(f"`rank`, {name}", command, "scikit-learn", peer)
 
 
-if __name__ == "__main__":
-    print_table(each for name in sys.argv[1:] or WORKLOADS for each in comparisons(name))

@@ -1,20 +1,16 @@
-"""Time the commands that read and rewrite a file, as whole processes, beside xmllint and lxml.
+"""The commands that read and rewrite a file, as whole processes, beside xmllint and lxml."""
 
-python benchmarks/reading.py [--workload NAME] [--repeats N]
-"""
-
-import argparse
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import workloads
-from timing import Comparison, print_table, time_process
+from lxml import etree
+from timing import PMMLFI, Comparison, time_call, time_process
 
 import pmmlfi
 
-PMMLFI = Path(sys.executable).with_name("pmmlfi")
 SMALL = Path(__file__).parent.parent / "fixtures" / "forest.pmml"
 XPATH = "//{}[@name = 'x7']/@importance"
 REWRITE = """
@@ -24,7 +20,12 @@ etree.parse(sys.argv[1], etree.XMLParser(huge_tree=True)).write(sys.argv[2], enc
 """
 
 
-def comparisons(large, scratch, repeats):
+def comparisons(repeats=3):
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _comparisons(workloads.load("large-forest").pmml, Path(scratch), repeats)
+
+
+def _comparisons(large, scratch, repeats):
     timed = partial(time_process, repeats=repeats)
     size = f"{large.stat().st_size / 1e6:.0f} MB"
 
@@ -35,6 +36,10 @@ def comparisons(large, scratch, repeats):
     yield Comparison(f"`query --field`, {size}", timed(PMMLFI, "query", large, "--field", "x7"), *peer)
     ours = timed(PMMLFI, "query", large, "--xpath", XPATH.format("MiningField"))
     yield Comparison(f"`query --xpath`, {size}", ours, *peer)
+
+    yield Comparison(f"`audit`, {size}", timed(PMMLFI, "audit", large), *peer)
+    ours = time_call(lambda: pmmlfi.read(large).query("x7"))
+    yield Comparison(f"`read` and `query` in Python, {size}", ours, "`lxml.etree.parse`", time_call(lambda: etree.parse(large)))
 
     peer = "lxml parse and write", timed(sys.executable, "-c", REWRITE, large, scratch / "peer.pmml")
     stated = pmmlfi.read(large).query()
@@ -49,20 +54,9 @@ def comparisons(large, scratch, repeats):
 
     timed = partial(time_process, repeats=10 * repeats)
     peer = "`import lxml.etree, click`", timed(sys.executable, "-c", "import lxml.etree, click")
-    for command in ("show", "query", "lineage", "validate"):
+    for command in ("show", "query", "lineage", "validate", "audit"):
         yield Comparison(
             f"`{command}`, {SMALL.stat().st_size / 1e3:.0f} kB", timed(PMMLFI, command, SMALL), *peer
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", choices=["forest", "large-forest"], default="large-forest")
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        print_table(comparisons(workloads.load(options.workload).pmml, Path(scratch), options.repeats))
-
-
-if __name__ == "__main__":
-    main()

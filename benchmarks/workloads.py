@@ -166,6 +166,7 @@ RECIPES = {
     "wide": lambda: (_table(*make_regression(6000, 2000, n_informative=200, random_state=0)), [Ridge()]),
     "chain": _chain,
 }
+SHAPES = [name for name in RECIPES if name != "large-forest"]
 
 if __name__ == "__main__":
     for each in sys.argv[1:] or RECIPES:

@@ -15,7 +15,7 @@ from pmmlfi.importance.ranking import Options, Ranking
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Field, Scope
-from pmmlfi.scoring.recursion import deep_recursion
+from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.trees.shape import MISSING, Leaf, Shape, read_shapes
 
 
@@ -67,7 +67,7 @@ def trees_under(scope: Scope, method: str) -> list[Scope]:
 
 
 def shapes_of(trees: Sequence[Scope]) -> list[Shape]:
-    with deep_recursion(trees[0].model.outline.name):
+    with room_to_compile(trees[0].model.outline.name):
         return list(read_shapes([each.model for each in trees]))
 
 

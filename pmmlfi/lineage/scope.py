@@ -52,6 +52,7 @@ class Scope:
         self.top: Scope = parent.top if parent else self
         self.derived = self._define(model.element, "LocalTransformations/DerivedField", "derived")
         self.outputs = self._define(model.element, "Output/OutputField", "output")
+        self._found: dict[str, Field | None] = {}
         self._parts: dict[Field, list[Field]] = {}
         self._traced: dict[Field, list[str]] = {}
         self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
@@ -90,10 +91,11 @@ class Scope:
 
     def lookup(self, name: str) -> Field | None:
         """The definition that the model's own expressions and predicates see."""
-        outer = self.lookup_outside(name)
-        if name in self.model.mining_fields and (outer or name not in self.derived):
-            return Field(name, "input", self.model.mining_fields[name], self)
-        return self.derived.get(name) or outer
+        if name not in self._found:
+            is_input = name in self.model.mining_fields and (name not in self.derived or self.lookup_outside(name))
+            own = Field(name, "input", self.model.mining_fields[name], self) if is_input else self.derived.get(name)
+            self._found[name] = own or self.lookup_outside(name)
+        return self._found[name]
 
     def lookup_outside(self, name: str) -> Field | None:
         """The definition that reaches the model from around it, as its Segment's predicate sees it."""

@@ -69,6 +69,7 @@ class Compiler:
         self.first_layers: dict[str, network.FirstLayer] = {}
         self.calling: list[Element] = []
         self._shapes: dict[Scope, Shape] = outer._shapes if outer else {}
+        self._in_ensembles: set[str] = set()
         self._sites: dict[tuple[Scope, str | None], Site] = {}
         self._results: dict[Site, Result] = {}
         self._columns: dict[Field, Column] = {}
@@ -111,8 +112,9 @@ class Compiler:
 
     def add_trees(self, trees: Trees, values: Floats, classes: Sequence[float] = ()) -> None:
         # An output can ask for one tree of an ensemble that was already added whole.
-        if not any(trees.paths[0] in each.trees.paths for each in self.fitted if len(each.trees.paths) > 1):
+        if trees.paths[0] not in self._in_ensembles:
             self.fitted.append(Fitted(trees, values, classes))
+        self._in_ensembles.update(trees.paths if len(trees.paths) > 1 else ())
 
     def feature(self, name: str, column: Column) -> Column:
         """A column as an estimator's input, in a slot where it can be shuffled apart from its sources."""

@@ -17,7 +17,7 @@ from pmmlfi.scoring.dataset import Data, Dataset, as_table
 from pmmlfi.scoring.faults import causes
 from pmmlfi.scoring.models.mining import CHAINS, method_of
 from pmmlfi.scoring.program import Rows
-from pmmlfi.scoring.recursion import deep_recursion
+from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.summary import Summary
 from pmmlfi.scoring.trees.shape import Shape
@@ -139,7 +139,7 @@ class Scorer:
     def _compile(self, compiler: Compiler, outputs: bool) -> Scorer:
         scope, build = compiler.top, compiler.build
         self.label = scope.model.label
-        with deep_recursion(self.label):
+        with room_to_compile(self.label):
             site = compiler.site(scope)
             self.fields = {
                 name: site.column(name, scope.model.mining_fields[name]) for name in scope.model.inputs

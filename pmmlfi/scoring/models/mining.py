@@ -34,9 +34,21 @@ def applies(member: Site) -> Column:
     condition = predicate_of(member, member.segment, resolve)
     if method_of(compiler.site(scope.parent)) != "selectFirst" or scope.model.position == 1:
         return condition
-    earlier = [compiler.applies(each) for each in scope.parent.members[: scope.model.position - 1]]
-    first = member.build.apply(logic.first_true, *earlier, condition, lazy=True)
-    return member.is_level(first, str(len(earlier)))
+    taken = _is_taken(compiler.site(scope.parent.members[scope.model.position - 2]))
+    return member.build.where(taken, member.build.constant(0.0, "boolean"), condition)
+
+
+def _is_taken(member: Site) -> Column:
+    """1 in the rows that this segment or an earlier one is the first to apply to."""
+
+    def make() -> Column:
+        scope, own = member.scope, member.compiler.applies(member.scope)
+        if scope.parent is None or scope.model.position == 1:
+            return own
+        earlier = _is_taken(member.compiler.site(scope.parent.members[scope.model.position - 2]))
+        return member.build.where(earlier, earlier, own)
+
+    return member.build.once(("taken", member), make)
 
 
 def compile_model(site: Site) -> Result:

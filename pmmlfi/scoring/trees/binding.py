@@ -26,6 +26,7 @@ class Grove:
         self.columns: list[Column] = []
         self._features: list[str] = []
         self._positions: dict[tuple[int, bool], int] = {}
+        self._by_origin: dict[tuple[Subject, int | None], int] = {}
         # For each column of categories: each set that it is tested against, and the tests that do so.
         self._sets: dict[int, dict[tuple[str, ...], list[int]]] = {}
 
@@ -92,6 +93,13 @@ class Grove:
         tests["column"] = np.array(positions, dtype=np.uint32)[shape.subject_at]
 
     def _position(self, site: Site, subject: Subject) -> int:
+        # Most trees of an ensemble test the same few columns.
+        origin = subject, None if subject.kind == "compound" else site.column(subject.field, site.element).slot
+        if origin not in self._by_origin:
+            self._by_origin[origin] = self._add_column(site, subject)
+        return self._by_origin[origin]
+
+    def _add_column(self, site: Site, subject: Subject) -> int:
         name = site.feature_name(subject.field, subject.detail if isinstance(subject.detail, str) else None)
         column = _column(site, subject, site.element)
         key = (column.slot, subject.kind == "set")

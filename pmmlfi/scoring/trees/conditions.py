@@ -1,5 +1,6 @@
 """A Node's predicate as a question about one column: is it above a bound, or in a set?"""
 
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from pmmlfi.document.xml import Element, children
@@ -35,7 +36,7 @@ Condition: TypeAlias = tuple[Subject, Bound, bool, bool, bool | None]
 def read_condition(markup: Markup, predicate: Element, by_level: bool) -> Condition:
     operator, field, value = predicate.get("operator"), predicate.get("field"), predicate.get("value")
     if operator in _ORDERS and field is not None and value is not None:
-        return Subject("order", field), value, *_ORDERS[operator], None
+        return _ordered(field), value, *_ORDERS[operator], None
     if predicate.tag == "SimpleSetPredicate":
         is_in = markup.choice(predicate, "booleanOperator", ("isIn", "isNotIn")) == "isIn"
         members = tuple(array_items(markup.child(predicate, "Array")))
@@ -59,6 +60,11 @@ def read_condition(markup: Markup, predicate: Element, by_level: bool) -> Condit
     if by_level:
         return Subject("level", field, value), None, False, operator == "equal", None
     return Subject("set", field), (value,), False, operator == "equal", None
+
+
+@lru_cache(2**15)
+def _ordered(field: str) -> Subject:
+    return Subject("order", field)
 
 
 def tested_fields(predicate: Element) -> list[str]:

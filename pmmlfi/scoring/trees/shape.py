@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,9 +24,13 @@ NO, YES, MISSING, FAILED = range(4)
 NULL_LEAF, FAILED_LEAF, SPREAD_LEAF = range(3)
 SPREADING = ("weightedConfidence", "aggregateNodes")
 _STRATEGIES = ("none", "lastPrediction", "nullPrediction", "defaultChild", *SPREADING)
+_BYTES_PER_BATCH = 2**18
 
 # Each ScoreDistribution's attributes.
 Distribution = tuple[tuple[tuple[str, str], ...], ...]
+
+# How each document's exporter writes trees. Finding out takes a pass over all of it.
+_HABITS: WeakKeyDictionary[Outline, tuple[bool, bool]] = WeakKeyDictionary()
 
 
 class Leaf(NamedTuple):
@@ -57,23 +62,25 @@ def read_shapes(models: Sequence[Model]) -> Iterator[Shape]:
         return
     outline = models[0].outline
     stubs = [Markup(outline).child(model.element, "Node") for model in models]
-    by_level, may_be_compacted = _tests_one_hot(models[0]), _is_from_jpmml(outline)
-    batches = np.array_split(np.arange(len(stubs)), min(len(stubs), 1 + len(outline.content) // 2**19))
+    if outline not in _HABITS:
+        _HABITS[outline] = _tests_one_hot(outline), _is_from_jpmml(outline)
+    by_level, may_be_compacted = _HABITS[outline]
+    size = max(1, len(models) * _BYTES_PER_BATCH // len(outline.content))
 
-    def parse(batch: Ints) -> list[Element]:
-        return [outline.body(stubs[at]) for at in batch]
+    def parse(start: int) -> list[Element]:
+        return [outline.body(stub) for stub in stubs[start : start + size]]
 
     with ThreadPoolExecutor(1) as pool:
-        ahead = pool.submit(parse, batches[0])
-        for batch, following in zip(batches, [*batches[1:], batches[0][:0]], strict=True):
-            bodies, ahead = ahead.result(), pool.submit(parse, following)
-            for at, body in zip(batch, bodies, strict=True):
+        bodies = parse(0)
+        for start in range(0, len(models), size):
+            ahead = pool.submit(parse, start + size) if start + size < len(models) else None
+            for at, body in enumerate(bodies, start):
                 yield _Reader(models[at], stubs[at], by_level, may_be_compacted).read(body)
+            bodies = ahead.result() if ahead else []
 
 
-def _tests_one_hot(model: Model) -> bool:
+def _tests_one_hot(outline: Outline) -> bool:
     """Whether `field = value` tests a column of its own. A learner that splits on sets saw the field."""
-    outline = model.outline
     is_lightgbm = outline.root.find("*[@algorithmName='LightGBM']") is not None
     return not is_lightgbm and b"SimpleSetPredicate" not in outline.content
 

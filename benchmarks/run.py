@@ -1,0 +1,18 @@
+"""Time pmmlfi beside its peers, and print the tables of docs/speed.md. Needs Java, xmllint and `peers`.
+
+python benchmarks/run.py [PART]...
+"""
+
+import sys
+import warnings
+from importlib import import_module
+
+from timing import print_table
+
+PARTS = ["reading", "scoring", "permutation", "contributions", "perturbation", "scale"]
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for part in sys.argv[1:] or PARTS:
+        print(f"\n## {part.capitalize()}\n")
+        print_table(import_module(part).comparisons())
