@@ -22,23 +22,33 @@ def comparisons():
         workload = load(name)
         model, rows = workload.original, workload.x_test
         ours = _ours(workload, rows)
-        peer = time_call(lambda model=model, rows=rows: WoodelfExplainer(model).shap_values(rows, verbose=False), 2)
+        peer = time_call(
+            lambda model=model, rows=rows: WoodelfExplainer(model).shap_values(rows, verbose=False), 2
+        )
         yield Comparison(f"`contributions`, {name}", ours, "woodelf", peer)
-        command = time_process(PMMLFI, "explain", workload.pmml, "--data", workload.test_csv, "--format", "csv", repeats=2)
+        command = time_process(
+            PMMLFI, "explain", workload.pmml, "--data", workload.test_csv, "--format", "csv", repeats=2
+        )
         yield Comparison(f"`explain`, {name}", command, "woodelf", peer)
 
     for name in ("boosted", "multiclass"):
         workload = load(name)
         booster, matrix = workload.original.get_booster(), xgboost.DMatrix(workload.x_test)
-        peer = time_call(lambda booster=booster, matrix=matrix: booster.predict(matrix, pred_contribs=True), 1)
+        peer = time_call(
+            lambda booster=booster, matrix=matrix: booster.predict(matrix, pred_contribs=True), 1
+        )
         yield Comparison(f"`contributions`, {name}", _ours(workload, workload.x_test), "XGBoost", peer)
 
     workload = load("lightgbm-categories")
     peer = time_call(lambda: workload.original.predict(workload.x_test, pred_contrib=True), 1)
-    yield Comparison("`contributions`, lightgbm-categories", _ours(workload, workload.x_test), "LightGBM", peer)
+    yield Comparison(
+        "`contributions`, lightgbm-categories", _ours(workload, workload.x_test), "LightGBM", peer
+    )
 
     workload = load("forest")
     explainer, rows = shap.TreeExplainer(workload.original), workload.x_test[:FOREST_ROWS]
-    sampled = time_call(lambda: explainer.shap_values(np.array(rows[:PEERS_FOREST_ROWS]), check_additivity=False), 1)
+    sampled = time_call(
+        lambda: explainer.shap_values(np.array(rows[:PEERS_FOREST_ROWS]), check_additivity=False), 1
+    )
     peer = Timing(sampled.seconds * FOREST_ROWS / PEERS_FOREST_ROWS)
     yield Comparison(f"`contributions`, forest, {FOREST_ROWS:,} rows", _ours(workload, rows), "shap", peer)

@@ -58,7 +58,8 @@ def disagreements(pmml, rows):
             row = int(np.argmin(agrees))
             why = "" if is_scored[row] else " (an error in JPMML)"
             lines.append(
-                f"  {name}: {len(rows) - sum(agrees)} rows; row {row}: {ours.iloc[row]!r}, not {theirs.iloc[row]!r}{why}"
+                f"  {name}: {len(rows) - sum(agrees)} rows; row {row}: {ours.iloc[row]!r}, "
+                f"not {theirs.iloc[row]!r}{why}"
             )
     return int(is_scored.sum()), lines
 

@@ -36,5 +36,3 @@ def _comparisons(name):
     yield Comparison(f"`permutation_importance`, {name}", compiled, "scikit-learn", peer)
     command = time_process(PMMLFI, "rank", workload.pmml, "--data", workload.test_csv, repeats=2)
     yield Comparison(f"`rank`, {name}", command, "scikit-learn", peer)
-
-

@@ -39,7 +39,12 @@ def _comparisons(large, scratch, repeats):
 
     yield Comparison(f"`audit`, {size}", timed(PMMLFI, "audit", large), *peer)
     ours = time_call(lambda: pmmlfi.read(large).query("x7"))
-    yield Comparison(f"`read` and `query` in Python, {size}", ours, "`lxml.etree.parse`", time_call(lambda: etree.parse(large)))
+    yield Comparison(
+        f"`read` and `query` in Python, {size}",
+        ours,
+        "`lxml.etree.parse`",
+        time_call(lambda: etree.parse(large)),
+    )
 
     peer = "lxml parse and write", timed(sys.executable, "-c", REWRITE, large, scratch / "peer.pmml")
     stated = pmmlfi.read(large).query()
@@ -58,5 +63,3 @@ def _comparisons(large, scratch, repeats):
         yield Comparison(
             f"`{command}`, {SMALL.stat().st_size / 1e3:.0f} kB", timed(PMMLFI, command, SMALL), *peer
         )
-
-

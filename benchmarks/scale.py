@@ -34,13 +34,26 @@ def comparisons():
         small = _commands(FIXTURES / "boosted.pmml", FIXTURES / "loans.csv", scratch)
         cold = time_process("env", f"NUMBA_CACHE_DIR={scratch}", PMMLFI, *small["annotate --data"], repeats=1)
         yield Comparison("`annotate --data`, 400 rows, first run", cold)
-        yield from (Comparison(f"`{name}`, 400 rows", time_process(PMMLFI, *each, repeats=2)) for name, each in small.items())
+        yield from (
+            Comparison(f"`{name}`, 400 rows", time_process(PMMLFI, *each, repeats=2))
+            for name, each in small.items()
+        )
 
         pd.concat([workload.test] * 10).to_csv(scratch / "ten.csv", index=False)
-        usual = {name: time_process(PMMLFI, *each, repeats=1) for name, each in _commands(workload.pmml, workload.test_csv, scratch).items()}
+        usual = {
+            name: time_process(PMMLFI, *each, repeats=1)
+            for name, each in _commands(workload.pmml, workload.test_csv, scratch).items()
+        }
         for name, each in _commands(workload.pmml, scratch / "ten.csv", scratch).items():
-            yield Comparison(f"`{name}`, pipeline, 100,000 rows", time_process(PMMLFI, *each, repeats=1), "10,000 rows", usual[name])
+            yield Comparison(
+                f"`{name}`, pipeline, 100,000 rows",
+                time_process(PMMLFI, *each, repeats=1),
+                "10,000 rows",
+                usual[name],
+            )
 
         pd.concat([workload.test] * 100).to_parquet(scratch / "million.parquet")
         million = _commands(workload.pmml, scratch / "million.parquet", scratch)["annotate --data"]
-        yield Comparison("`annotate --data`, pipeline, 1,000,000 rows", time_process(PMMLFI, *million, repeats=1))
+        yield Comparison(
+            "`annotate --data`, pipeline, 1,000,000 rows", time_process(PMMLFI, *million, repeats=1)
+        )

@@ -21,16 +21,28 @@ def comparisons():
     data = forest.pmml, "--data", forest.train_csv
     score = "`score`", time_process(PMMLFI, "score", *data, "--format", "csv", repeats=2)
     for method in ("gain", "splits"):
-        yield Comparison(f"`rank --method {method}`, 79 MB", time_process(PMMLFI, "rank", *data, "--method", method, repeats=2), *score)
+        yield Comparison(
+            f"`rank --method {method}`, 79 MB",
+            time_process(PMMLFI, "rank", *data, "--method", method, repeats=2),
+            *score,
+        )
 
 
 def _scoring(workload):
     """The JVM is already running, and has scored the rows once."""
     name, rows = workload.name, workload.x_test
-    evaluator, scorer = make_evaluator(str(workload.pmml), lax=True), pmmlfi.Scorer(pmmlfi.read(workload.pmml))
+    evaluator, scorer = (
+        make_evaluator(str(workload.pmml), lax=True),
+        pmmlfi.Scorer(pmmlfi.read(workload.pmml)),
+    )
     if name in ("boosted", "forest"):
         ours = time_call(lambda: pmmlfi.Scorer(pmmlfi.read(workload.pmml)), 2)
-        yield Comparison(f"Loading again, {name}", ours, "JPMML", time_call(lambda: make_evaluator(str(workload.pmml)).evaluateAll(rows[:1]), 2))
+        yield Comparison(
+            f"Loading again, {name}",
+            ours,
+            "JPMML",
+            time_call(lambda: make_evaluator(str(workload.pmml)).evaluateAll(rows[:1]), 2),
+        )
         ours, peer = (time_process(sys.executable, "-c", each, workload.pmml, repeats=2) for each in LOADERS)
         yield Comparison(f"Loading in a new process, {name}", ours, "JPMML", peer)
     peer = time_call(lambda: evaluator.evaluateAll(rows), 2)

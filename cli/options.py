@@ -48,7 +48,8 @@ required_data = click.option(
 method = click.option(
     "--method",
     metavar="M",
-    help="permutation (the default), splits, gain, coefficients, shap, correlation, weight, perturbation or hybrid.",
+    help="permutation (the default), splits, gain, coefficients, shap, correlation, "
+    "weight, perturbation or hybrid.",
 )
 target = click.option(
     "--target", metavar="COLUMN", help="The target's column.  [default: the model's target]"

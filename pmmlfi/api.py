@@ -78,7 +78,7 @@ class Document(PmmlFile):
         members: bool = False,
         **options: Any,
     ) -> list[str]:
-        """Compute importances as `pmmlfi.rank` does, state them as shares, and return the segments written."""
+        """State what `pmmlfi.rank` computes, as shares, and return the segments written."""
         from pmmlfi.measuring import as_options
         from pmmlfi.methods import Study, choose_method
 
@@ -93,7 +93,8 @@ class Document(PmmlFile):
         }
         if not any(annotations[model].fields.values()):
             raise DataError(
-                f"{model.label}: no field has a positive importance by {name}, so there are no shares to write."
+                f"{model.label}: no field has a positive importance by {name}, so "
+                "there are no shares to write."
             )
         self.replace_importances(annotations)
         return [each.path for each in annotations]

@@ -47,7 +47,8 @@ def choose_method(method: str | None, options: Options, *, has_data: bool) -> st
     name = (method or ("perturbation" if options.network else "permutation")).lower()
     if name not in METHODS:
         raise DataError(
-            f"There is no method {method!r}.{suggest(name, METHODS) or f' Choose from {listing(METHODS, 9)}.'}"
+            "There is no method "
+            f"{method!r}.{suggest(name, METHODS) or f' Choose from {listing(METHODS, 9)}.'}"
         )
     unread = (
         each.name for each in fields(options) if each.name not in (*_ALWAYS_ACCEPTED, *METHODS[name].options)
@@ -106,7 +107,7 @@ class Study:
         return next(self.rankings(method, options, [self.scope.model.segment(segment).path]))[1]
 
     def rankings(self, method: str, options: Options, paths: Sequence[str]) -> Iterator[tuple[str, Ranking]]:
-        """The first path must be measurable. The others are its members, and are skipped where they are not."""
+        """The first path must be measurable. The others, its members, are skipped if they are not."""
         scopes = [self.scope.at(self.scope.model.segment(path)) for path in paths]
         if method in _TREE_METHODS:
             per_tree = self._per_tree(method, scopes[0], options)

@@ -114,7 +114,7 @@ def zero_importance(subject: Subject) -> Iterator[Remark]:
 
 @rule("N004", "note", example="Of the six values of `Marital`, only `Married` matters.")
 def could_be_binarised(subject: Subject) -> Iterator[Remark]:
-    """One category has 90% or more of its field's importance, so a yes-or-no field could replace the field."""
+    """One category has 90% or more of its field's importance, so a yes or no could replace the field."""
     by_field: dict[str, dict[str, float]] = {}
     for name, value in subject.rows if subject.is_leading else ():
         terms = subject.features.terms(name) or ()
@@ -128,6 +128,7 @@ def could_be_binarised(subject: Subject) -> Iterator[Remark]:
             and values[category] >= 0.9 * total
         ):
             yield Remark(
-                f"{category!r} has {values[category] / total:.0%} of its importance, so it could be binarised: {category!r} or not.",
+                f"{category!r} has {values[category] / total:.0%} of its importance, so it could be "
+                f"binarised: {category!r} or not.",
                 field,
             )

@@ -99,19 +99,22 @@ def _check_comparable(old: Document, new: Document) -> None:
     first, second = old.model.provenance, new.model.provenance
     if first and second and first.method != second.method:
         raise DataError(
-            f"{old.name} states {first.method} and {new.name} states {second.method}: different methods cannot be "
+            f"{old.name} states {first.method} and {new.name} states {second.method}: "
+            "different methods cannot be "
             "compared. Measure both by one method, with --data."
         )
     if first and second:
         for name in ("metric", "level", "criterion", "average", "groups", "dataHash"):
             if first.settings.get(name) != second.settings.get(name):
                 note(
-                    f"The two were measured with different {'data' if name == 'dataHash' else name}, which alone can move shares."
+                    f"The two were measured with different {'data' if name == 'dataHash' else name}, "
+                    "which alone can move shares."
                 )
     elif old.model.states_importances and new.model.states_importances:
         unknown = " and ".join(each.name for each in (old, new) if not each.model.provenance)
         note(
-            f"The method behind {unknown} is not recorded. To be sure of comparing like with like, add --data."
+            f"The method behind {unknown} is not recorded. To be sure of comparing "
+            "like with like, add --data."
         )
 
 
@@ -130,7 +133,7 @@ def _measure_alike(
                 f"{old.name} and {new.name} name different targets. Name the column with --target."
             )
         # The same rows draw the same shuffles.
-        shared = np.intersect1d(*(each.rows.selected for each in samples))
+        shared = np.intersect1d(samples[0].rows.selected, samples[1].rows.selected)
         studies = [each.with_rows(shared) for each in studies]
     rankings = [
         each.ranking(method, replace(options, progress=part_of(options.progress, at, 2)))

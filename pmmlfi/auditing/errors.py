@@ -77,7 +77,8 @@ def impossible_importance(subject: Subject) -> Iterator[Remark]:
     if subject.provenance and rules_out_unused(subject):
         for field in important_but_unused(subject):
             yield Remark(
-                f"The model never reads it, so {subject.provenance.method} cannot give it {subject.fields[field]:.6g}.",
+                f"The model never reads it, so {subject.provenance.method} cannot give it "
+                f"{subject.fields[field]:.6g}.",
                 field,
             )
 
@@ -97,7 +98,8 @@ def not_as_recorded(subject: Subject) -> Iterator[Remark]:
     for name in dict.fromkeys([*recorded, *rows]):
         if abs(rows.get(name, 0.0) - recorded.get(name, 0.0)) > TOLERANCE:
             yield Remark(
-                f"It states {rows.get(name, 0.0):.6g}, but its recorded share is {recorded.get(name, 0.0):.6g}.",
+                f"It states {rows.get(name, 0.0):.6g}, but its recorded share is "
+                f"{recorded.get(name, 0.0):.6g}.",
                 name,
             )
 

@@ -126,7 +126,8 @@ def _by_record(subject: Subject, record: Provenance, study: Study, options: Opti
             yield (
                 CONTRADICTED,
                 Remark(
-                    f"contradicted: the recorded {method} reproduces, but the stated values differ from it by {distance:.1%}."
+                    f"contradicted: the recorded {method} reproduces, but the stated values differ "
+                    f"from it by {distance:.1%}."
                 ),
             )
         elif subject.is_leading:
@@ -183,7 +184,8 @@ def _by_trial(subject: Subject, study: Study, options: Options) -> tuple[Rule, R
         )
     if nearest.distance <= _NEAR and not nearest.is_exact:
         return CONFIRMED, Remark(
-            f"approximately confirmed: the stated values differ by {nearest.distance:.1%} from {nearest.name}, an estimate."
+            f"approximately confirmed: the stated values differ by {nearest.distance:.1%} from "
+            f"{nearest.name}, an estimate."
         )
     if not are_training_rows:
         return UNVERIFIABLE, Remark(

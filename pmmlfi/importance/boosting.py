@@ -50,7 +50,8 @@ class Boosting:
             or outputs.scale not in ("value", "log-odds", "log")
         ):
             raise UnsupportedError(
-                f"{scorer.label}: its trees do not add up to a value, a logarithm or log-odds, so their residuals "
+                f"{scorer.label}: its trees do not add up to a value, a logarithm or "
+                "log-odds, so their residuals "
                 "cannot be retraced. Try splits or permutation."
             )
         stages: list[list[_Stage]] = []
@@ -143,7 +144,7 @@ class Boosting:
     def _with_start_taken_out(self) -> Boosting:
         """LightGBM starts from the target's mean, and adds that to the leaves of its first trees."""
         mean = np.average(self._truth(slice(None)), axis=1, weights=self.sample.weights).clip(
-            None if self.scale == "value" else 1e-15
+            -np.inf if self.scale == "value" else 1e-15
         )
         is_binary = self.scale == "log-odds" and len(mean) == 1
         start = (

@@ -46,7 +46,8 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
             name for name, size in terms.sizes().items() if size and summary.scalings[name] != "standardised"
         ]:
             raise DataError(
-                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so their coefficients are in "
+                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so "
+                "their coefficients are in "
                 "different units. Give rows to measure their spread on, with --data."
             )
         measures = [Measure(*each) for each in terms.sizes().items()]
@@ -70,7 +71,7 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
         "scale": terms.scale,
         **sample.settings(options),
         "exact": True,
-        "assumed": "Each value is the standard deviation, over these rows, of what the input adds to the score.",
+        "assumed": "Each value is the standard deviation of what the input adds to these rows' scores.",
     }
     measures = [Measure(*each) for each in zip(names, spreads.tolist(), strict=True)]
     if options.features:
@@ -98,7 +99,7 @@ def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
 
 
 def absolute_coefficients(scorer: Scorer, options: Options) -> Ranking:
-    """The coefficients as they stand. They rank units, so they are no method of ours, but files state them."""
+    """The coefficients as they stand. They rank units, but some files state them."""
     measures = [Measure(*each) for each in Terms(scorer, options).sizes().items()]
     return Ranking(
         "absolute", "feature", measures, list(scorer.fields), scorer.summary.fields_of, {"exact": True}

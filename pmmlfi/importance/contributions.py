@@ -140,9 +140,7 @@ class _Exact:
             from pmmlfi.importance.treeshap import TreeShap
 
             quietly = replace(options, progress=None)
-            covers = replay(
-                background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), quietly
-            )
+            covers = replay(background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), quietly)
             for output, each in enumerate(sums):
                 for part, weight in each.forests.items():
                     forest = forests[part]

@@ -40,4 +40,4 @@ def _purity(amounts: Floats, criterion: str, reg_lambda: float | Floats) -> Floa
             purity = amounts[..., 1] ** 2 / (
                 amounts[..., 2] + reg_lambda if criterion == "newton" else amounts[..., 0]
             )
-    return np.nan_to_num(purity, posinf=0.0)
+    return np.asarray(np.nan_to_num(purity, posinf=0.0))

@@ -36,7 +36,8 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     if sample.truth is None:
         name, _ = sample.scorer.result(options.target)
         raise DataError(
-            f"{sample.dataset.table.name}: has no column {name!r}, and gain needs the target. Name it with --target."
+            f"{sample.dataset.table.name}: has no column {name!r}, and gain needs the "
+            "target. Name it with --target."
         )
     if options.criterion not in (None, *CRITERIA):
         raise DataError(f"There is no criterion {options.criterion!r}. Choose from {listing(CRITERIA)}.")
@@ -48,12 +49,12 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
         replayed = _replay_boosted(sample, Boosting.of(sample, trees[0]), options)
     totals, criterion, reg_lambda, fits_leaves, extra_lambdas = replayed
 
-    gains, counts = {}, {}
+    gains: dict[str, Mapping[str, float]] = {}
+    counts: dict[str, Mapping[str, float]] = {}
     for each, amounts in totals.items():
         gains |= _per_tree(
             each,
-            split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each)
-            ),
+            split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each)),
         )
         counts |= _per_tree(each, each.is_split.astype(float))
     if not paths <= gains.keys():
@@ -63,7 +64,7 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     evidence = (
         "These rows give every leaf its value, as the training rows do."
         if fits_leaves
-        else "These rows do not give the leaves their values: training used other rows, weights or samples of rows."
+        else "These rows do not give the leaves their values: training used other rows or weights."
     )
     settings = {
         "criterion": criterion,
@@ -128,7 +129,8 @@ def _replay_boosted(sample: Sample, boosting: Boosting, options: Options) -> _Re
 def _criterion(sample: Sample, options: Options, fitting: Sequence[str]) -> str:
     if options.criterion not in (None, *fitting):
         raise DataError(
-            f"{sample.scorer.label}: these trees take the criterion {' or '.join(fitting)}, not {options.criterion}."
+            f"{sample.scorer.label}: these trees take the criterion "
+            f"{' or '.join(fitting)}, not {options.criterion}."
         )
     return options.criterion or fitting[0]
 

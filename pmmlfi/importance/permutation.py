@@ -51,10 +51,15 @@ def permutation(sample: Sample, options: Options) -> Ranking:
         "exact": False,
         "assumed": without_target(sample),
     }
-    level = "feature" if options.features else "field"
     return Ranking(
-        "permutation", level, measures, list(sample.scorer.fields), fields_of, settings, sample.data_hash
-    )  # type: ignore[arg-type]
+        "permutation",
+        "feature" if options.features else "field",
+        measures,
+        list(sample.scorer.fields),
+        fields_of,
+        settings,
+        sample.data_hash,
+    )
 
 
 def without_target(sample: Sample) -> str | None:
@@ -111,7 +116,8 @@ def shuffle_and_score(
         )
     if lost.any():
         note(
-            f"{sample.scorer.label}: shuffling {listing(names[lost > 0])} left up to {lost.max():.0f} rows without "
+            f"{sample.scorer.label}: shuffling {listing(names[lost > 0])} left up to "
+            f"{lost.max():.0f} rows without "
             "a prediction. Each shuffle is compared on the rows that it left scorable."
         )
     return Shuffled(baseline, increases, metric.name)

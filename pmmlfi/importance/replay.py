@@ -20,8 +20,12 @@ class Chunk:
         values = sample.scorer.program.evaluate(plan, sample.rows.chunk(rows, plan))
         self.rows = rows
         self.weights = sample.weights_at(rows)
-        self._walks = {trees: Walk(trees, np.array([values[slot] for slot in trees.slots])) for trees in forests}
-        self.totals: dict[Trees, Floats] = {trees: np.zeros((len(trees.tests), 4, amounts)) for trees in forests}
+        self._walks = {
+            trees: Walk(trees, np.array([values[slot] for slot in trees.slots])) for trees in forests
+        }
+        self.totals: dict[Trees, Floats] = {
+            trees: np.zeros((len(trees.tests), 4, amounts)) for trees in forests
+        }
 
     def send(self, trees: Trees, tree: int, amounts: Floats) -> Ints:
         """Add [amounts, rows] along the rows' paths in one tree, and return their leaves."""
@@ -44,7 +48,9 @@ def replay(
         send(chunk)
         return chunk.totals
 
-    chunks = chunked(len(sample), len(plan) + sum(len(trees.slots) for trees in forests), fewest=2048, most=ROWS_PER_WALK)
+    chunks = chunked(
+        len(sample), len(plan) + sum(len(trees.slots) for trees in forests), fewest=2048, most=ROWS_PER_WALK
+    )
     totals: dict[Trees, Floats] = {}
     for part in in_threads(work, chunks, options.jobs, options.progress):
         totals = {trees: np.add(each, totals.get(trees, 0), out=each) for trees, each in part.items()}
@@ -57,4 +63,4 @@ def at_leaves(trees: Trees, totals: Floats) -> tuple[Floats, np.ndarray]:
     leaves, amounts = trees.first_leaf[-1], totals[branches < 0]
     sums = np.column_stack([np.bincount(~branches[branches < 0], each, leaves) for each in amounts.T])
     sides = branches[:, :2][trees.is_split]
-    return sums, np.bincount(~sides[sides < 0], minlength=leaves) > 0
+    return sums.astype(np.float64), np.bincount(~sides[sides < 0], minlength=leaves) > 0

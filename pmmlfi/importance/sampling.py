@@ -41,7 +41,7 @@ class Sampler:
         self.cells_per_pair = 2 * (fields + 1) * sum(self.program.steps[slot].width for slot in self.plan)
 
     def explain(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """Contributions and their standard errors in [outputs, fields, rows], and [outputs, rows] of bases."""
+        """Contributions and standard errors in [outputs, fields, rows], and [outputs, rows] of bases."""
         sources = self.program.plan([*self.slots, *(slot for slot in self.plan if slot in rows.columns)])
         own = self.program.evaluate(sources, rows.chunk(slice(None), sources))
         size = max(1, CELLS_PER_CHUNK // (self.cells_per_pair * len(rows.selected)))
@@ -61,7 +61,7 @@ class Sampler:
         )
 
     def _steps(self, own: Values, pairs: slice) -> tuple[Floats, Floats]:
-        """What each field adds in [outputs, pairs, fields, rows], and the value that each pair starts from."""
+        """What each field adds in [outputs, pairs, fields, rows], and where each pair starts."""
         turns, rows = self.turns[pairs], len(own[ROW_COUNT])
         shape = (len(turns), 2, len(self.slots) + 1, rows)
         is_swapped = turns[:, :, None, :] < np.arange(shape[2])[:, None]

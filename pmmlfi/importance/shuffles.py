@@ -17,7 +17,9 @@ def draw_shuffles(rows: int, repeats: int, seed: int) -> Ints:
     if rows < 2:
         raise DataError(f"Shuffling needs at least 2 usable rows, and there are {rows}.")
     if not 1 <= repeats <= MOST_REPEATS or seed < 0:
-        raise DataError(f"Repeats must be 1 to {MOST_REPEATS:,} and the seed 0 or more, not {repeats} and {seed}.")
+        raise DataError(
+            f"Repeats must be 1 to {MOST_REPEATS:,} and the seed 0 or more, not {repeats} and {seed}."
+        )
     generator = np.random.default_rng(seed)
     shuffles = np.tile(np.arange(rows, dtype=np.int32), (repeats, 1))
     for shuffle in shuffles:

@@ -60,7 +60,8 @@ def trees_under(scope: Scope, method: str) -> list[Scope]:
             or all(map(_is_output, other.input_fields()))
         ):
             raise UnsupportedError(
-                f"{scope.model.label}: the {other.model.kind} at {other.model.path} reads fields too, and {method} "
+                f"{scope.model.label}: the {other.model.kind} at {other.model.path} reads "
+                f"fields too, and {method} "
                 "measures only trees. Try permutation, or one member with --segment."
             )
     return trees
@@ -87,7 +88,8 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
     criterion = options.criterion or ("gini" if is_classifier else "squared_error")
     if not all(map(predicts_target, trees)):
         raise DataError(
-            f"{label}: the gain of boosted trees comes from their residuals. Give the training rows with --data."
+            f"{label}: the gain of boosted trees comes from their residuals. Give the "
+            "training rows with --data."
         )
     if criterion not in (IMPURITIES if is_classifier else ("squared_error",)):
         raise DataError(f"{label}: the criterion {criterion!r} does not fit these trees.")
@@ -96,14 +98,11 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
         amounts = _recorded_amounts(shape.leaves, is_classifier)
         if amounts is None and len(shape.bounds):
             raise DataError(
-                f"{tree.model.place}: the tree's recordCounts are absent or are not counts of rows, so its gain "
+                f"{tree.model.place}: the tree's recordCounts are absent or are not "
+                "counts of rows, so its gain "
                 "cannot be read from the file. Give the training rows with --data."
             )
-        gains = (
-            np.zeros(0)
-            if amounts is None
-            else split_gains(_passed_up(shape, amounts), criterion)
-        )
+        gains = np.zeros(0) if amounts is None else split_gains(_passed_up(shape, amounts), criterion)
         totals[tree.model.path] = _by_feature(tree, shape, gains)
     assumed = f"The file's recordCounts are the training rows, and the trees were grown by {criterion}."
     settings = {
@@ -116,7 +115,7 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
 
 
 def _by_feature(tree: Scope, shape: Shape, values: np.ndarray) -> dict[str, float]:
-    features, found = Features(tree), {}
+    features, found = Features(tree), dict[str, float]()
     for subject, total in zip(
         shape.subjects, np.bincount(shape.subject_at, values, len(shape.subjects)), strict=True
     ):
@@ -133,7 +132,7 @@ def _is_output(field: Field) -> bool:
 
 
 def _recorded_amounts(leaves: Sequence[Leaf], is_classifier: bool) -> Floats | None:
-    """Each leaf's class counts, or its count and sum. None unless they are whole and differ between leaves."""
+    """Each leaf's class counts, or its count and sum. None unless they are whole and not all alike."""
     if is_classifier:
         stated = [
             {each.get("value"): each.get("recordCount") for each in map(dict, leaf.distribution)}

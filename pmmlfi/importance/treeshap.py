@@ -110,7 +110,9 @@ def _walk(
                 player = player_of[test.column]
                 z_before[level] = z[player]
                 for row in range(rows):
-                    goes_to[level, row] = test.branches[answer(test.threshold, test.members, sets, x[test.column, row])]
+                    goes_to[level, row] = test.branches[
+                        answer(test.threshold, test.members, sets, x[test.column, row])
+                    ]
                 for row in range(rows):
                     o_before[level, row] = o[player, row]
                 for point in range(count):

@@ -92,8 +92,14 @@ class Scope:
     def lookup(self, name: str) -> Field | None:
         """The definition that the model's own expressions and predicates see."""
         if name not in self._found:
-            is_input = name in self.model.mining_fields and (name not in self.derived or self.lookup_outside(name))
-            own = Field(name, "input", self.model.mining_fields[name], self) if is_input else self.derived.get(name)
+            is_input = name in self.model.mining_fields and (
+                name not in self.derived or self.lookup_outside(name)
+            )
+            own = (
+                Field(name, "input", self.model.mining_fields[name], self)
+                if is_input
+                else self.derived.get(name)
+            )
             self._found[name] = own or self.lookup_outside(name)
         return self._found[name]
 

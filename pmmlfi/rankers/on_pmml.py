@@ -39,12 +39,14 @@ def rank_model(method: str, scorer: Scorer, sample: Sample | None, options: Opti
         settings["exact"] = method == "weight"
     elif sample is None:
         raise DataError(
-            f"{scorer.label}: is no neural network, so one must be trained to mimic it. Give rows with --data."
+            f"{scorer.label}: is no neural network, so one must be trained to mimic "
+            "it. Give rows with --data."
         )
     elif method in ("weight", "hybrid"):
         weights, fidelity = _mimic_weights(sample, names, options)
         assumed.append(
-            f"The weights are those of a network that mimics the model, with R² = {fidelity:.3f} on held-out rows."
+            "The weights are those of a network that mimics the model, with R² = "
+            f"{fidelity:.3f} on held-out rows."
         )
         settings |= {"fidelity": fidelity, "seed": options.seed}
 
@@ -67,7 +69,7 @@ def rank_model(method: str, scorer: Scorer, sample: Sample | None, options: Opti
         list(scorer.fields),
         scorer.summary.fields_of,
         settings,
-        sample and sample.data_hash,
+        sample.data_hash if sample else None,
     )
 
 
@@ -86,7 +88,7 @@ def scales_differ(x: Floats) -> bool:
 
 def per_source(scores: Floats, sources: Sequence[str], names: Sequence[str]) -> Floats:
     position = {name: at for at, name in enumerate(names)}
-    return np.bincount([position[each] for each in sources], scores, len(names))
+    return np.asarray(np.bincount([position[each] for each in sources], scores, len(names)), dtype=np.float64)
 
 
 def _own_weights(scorer: Scorer, sample: Sample | None, names: Sequence[str]) -> tuple[Floats, bool]:
@@ -99,7 +101,8 @@ def _own_weights(scorer: Scorer, sample: Sample | None, names: Sequence[str]) ->
             norms = norms * formulas.standard_deviations(x)
     elif raw := [name for name in layer.names if not scorer.summary.scalings.get(name)]:
         raise DataError(
-            f"{scorer.label}: the file does not scale {listing(raw, 4)}, so their weights are in different units. "
+            f"{scorer.label}: the file does not scale {listing(raw, 4)}, so their "
+            "weights are in different units. "
             "Give rows to measure their spread on, with --data."
         )
     is_known = np.isin(layer.names, names)  # an input can be another model's output
@@ -114,8 +117,10 @@ def _mimic_weights(sample: Sample, names: Sequence[str], options: Options) -> tu
     mimic = train_network(table.x, table.truth, seed=options.seed, progress=options.progress)
     if mimic.fidelity < LEAST_FIDELITY:
         raise UnsupportedError(
-            f"{sample.scorer.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on held-out rows, "
-            f"below {LEAST_FIDELITY}), so its weights would not describe the model. Give more rows, or use permutation."
+            f"{sample.scorer.label}: a network mimics it poorly (fidelity: R² = "
+            f"{mimic.fidelity:.2f} on held-out rows, "
+            f"below {LEAST_FIDELITY}), so its weights would not describe the model. Give "
+            "more rows, or use permutation."
         )
     return per_source(weight(mimic.network).to_numpy(), table.sources, names), mimic.fidelity
 
@@ -129,7 +134,7 @@ def _perturbations(sample: Sample, options: Options) -> Floats:
     options = replace(options, features=True, metric="squared_error")
     groups, _ = shuffled_groups(sample.scorer, options)
     shuffled = shuffle_and_score(sample, groups, options.repeats or 1, options)
-    return np.maximum(shuffled.baseline + shuffled.increases.mean(axis=1), 0)
+    return np.asarray(np.maximum(shuffled.baseline + shuffled.increases.mean(axis=1), 0))
 
 
 def _predictions(sample: Sample) -> Floats:

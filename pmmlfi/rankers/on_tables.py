@@ -158,7 +158,8 @@ def _matched(names: Sequence[str], scope: Scope) -> dict[str, str]:
         feature = matcher.match(spelled)
         if feature is None or matcher.features.inputs(feature) is None:
             raise DataError(
-                f"{scope.model.label}: has no feature for the network's column {name!r}.{matcher.suggest(name)}"
+                f"{scope.model.label}: has no feature for the network's column "
+                f"{name!r}.{matcher.suggest(name)}"
             )
         found[name] = feature
     return found

@@ -103,4 +103,4 @@ def _percentiles(column: pd.Series) -> Floats:
         return np.full(len(column), np.nan)
     ranks = column.astype(float).rank().to_numpy(np.float64, na_value=np.nan)
     low, high = np.nanmin(ranks, initial=len(ranks)), np.nanmax(ranks, initial=0)
-    return np.asarray((ranks - low) / max(high - low, 1))
+    return np.asarray((ranks - low) / np.maximum(high - low, 1))

@@ -44,6 +44,7 @@ class Builder:
         width: int = 1,
         fails: bool = False,
         lazy: bool = False,
+        heavy: bool = False,
         slopes: Sequence[float] | None = None,
         **constants: Any,
     ) -> Column:
@@ -58,6 +59,7 @@ class Builder:
                 can_fail=fails or bool(failing),
                 carries=() if lazy else failing,
                 slopes=None if slopes is None else tuple(slopes),
+                is_heavy=heavy,
             )
         )
         return Column(len(steps) - 1, type, is_predicted=any(each.is_predicted for each in inputs))

@@ -60,8 +60,7 @@ class Input:
 
     def __call__(self, values: Floats) -> Floats:
         """Values as the model sees them. One that the model rejects is a fault."""
-        with np.errstate(over="ignore"):
-            return self.treatment(to_float32(values) if self.type == "float" else values)
+        return self.treatment(to_float32(values) if self.type == "float" else values)
 
 
 class CellReader:
@@ -133,7 +132,7 @@ class CellReader:
         rest = [text for text, value in found.items() if value is None]
         moments = parse_moments(rest, needs_date=not data_type.startswith("time"))
         return found | {
-            text: moment and from_moment(moment, data_type)
+            text: None if moment is None else from_moment(moment, data_type)
             for text, moment in zip(rest, moments, strict=True)
         }
 
@@ -171,7 +170,7 @@ class _Spellings:
 
     def match(self, text: str) -> str | None:
         for key in (text.strip(), text.strip().casefold(), finite_number(text)):
-            if len(found := self._by_key.get(key, ())) > 1:
+            if len(found := self._by_key.get(key, [])) > 1:
                 raise AmbiguousCellError(text, f"could be the category {found[0]!r} or {found[1]!r}.")
             if found:
                 return found[0]

@@ -20,7 +20,9 @@ def room_to_compile(name: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise UnsupportedError(f"{name}: its fields are derived from each other too many levels deep.") from None
+        raise UnsupportedError(
+            f"{name}: its fields are derived from each other too many levels deep."
+        ) from None
     finally:
         if limit < _FRAMES:  # else another thread is compiling, and will put it back
             sys.setrecursionlimit(limit)

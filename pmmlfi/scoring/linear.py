@@ -1,7 +1,7 @@
 """The steps that add and pick: sums of weighted columns, and rows of a matrix."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,14 +9,15 @@ from pmmlfi.arrays import Floats
 from pmmlfi.scoring.variants import Varied
 
 
-class Linear(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Linear:
     """[outputs, rows] from columns. One missing column makes every output missing."""
 
     weights: Floats  # [outputs, columns]
     intercepts: Floats
 
     def __call__(self, *columns: Floats) -> Floats:
-        result = self.weights @ np.array(columns)
+        result: Floats = self.weights @ np.array(columns)
         result += self.intercepts[:, None]
         return result
 
@@ -37,16 +38,14 @@ class Linear(NamedTuple):
                 differences[group][at] = values - columns[at]
         varied_result = np.empty((len(result), len(groups), repeats, rows))
         for position, by_column in enumerate(differences.values()):
-            with np.errstate(invalid="ignore"):
-                shift = np.dot(
-                    self.weights[:, list(by_column)],
-                    np.array(list(by_column.values())).reshape(len(by_column), -1),
-                )
+            stacked = np.array(list(by_column.values())).reshape(len(by_column), -1)
+            shift = np.dot(self.weights[:, list(by_column)], stacked)
             np.add(shift.reshape(-1, repeats, rows), result[:, None], out=varied_result[:, position])
         return varied_result
 
 
-class Pick(NamedTuple):
+@dataclass(frozen=True)
+class Pick:
     """One row of a matrix."""
 
     row: int

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import Outline
-from pmmlfi.document.xml import Element, children
+from pmmlfi.document.xml import Element, children, local_name
 from pmmlfi.errors import InvalidMarkupError, UnsupportedError
 
 _ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
@@ -20,7 +20,7 @@ def attribute(element: Element, name: str) -> str | None:
 
 
 def array_items(array: Element) -> list[str]:
-    text = "".join(array.itertext("Array"))  # type: ignore[arg-type]
+    text = "".join(array.itertext("Array"))
     if '"' not in text:
         return text.split()
     return [bare or quoted.replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(text)]
@@ -38,10 +38,10 @@ class Markup:
         return self.outline.place(element, None if in_outline else self._stub)
 
     def unsupported(self, element: Element, what: str = "") -> UnsupportedError:
-        return UnsupportedError(f"{self.place(element)}: pmmlfi cannot score {element.tag}{what}.")
+        return UnsupportedError(f"{self.place(element)}: pmmlfi cannot score {local_name(element)}{what}.")
 
     def invalid(self, element: Element, cause: str) -> InvalidMarkupError:
-        return InvalidMarkupError(f"{self.place(element)}: {element.tag} {cause}.")
+        return InvalidMarkupError(f"{self.place(element)}: {local_name(element)} {cause}.")
 
     def text(self, element: Element, name: str) -> str:
         value = attribute(element, name)
@@ -116,6 +116,6 @@ class Markup:
         if (locator := holder.find("TableLocator")) is not None:
             raise self.unsupported(locator)
         return [
-            {str(cell.tag).rpartition("}")[2]: cell.text or "" for cell in row.iterchildren("*")}
+            {local_name(cell): cell.text or "" for cell in row.iterchildren("*")}
             for row in holder.iterfind("InlineTable/row")
         ]

@@ -1,5 +1,6 @@
 """What happens to a model's result: its Targets, and its Output."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,11 @@ from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.expressions import derived
 from pmmlfi.scoring.transforms.functions import round_half_up
 
-_CASTS = {"round": round_half_up, "ceiling": np.ceil, "floor": np.floor}
+_CASTS: dict[str, Callable[[Floats], Floats]] = {
+    "round": round_half_up,
+    "ceiling": np.ceil,
+    "floor": np.floor,
+}
 _SYNONYMS = {"clusterId": "entityId", "clusterAffinity": "affinity", "entityAffinity": "affinity"}
 _FEATURES = (
     *("predictedValue", "predictedDisplayValue", "transformedValue", "decision", "probability"),
@@ -121,12 +126,12 @@ def _part(site: Site, element: Element, feature: str, result: Result) -> Column:
     scores = result.confidences if feature == "confidence" else result.probabilities
     if feature not in ("probability", "confidence") or scores is None:
         raise site.unsupported(
-            element, f" with feature={feature!r}, which this {site.element.tag} does not give"
+            element, f" with feature={feature!r}, which this {site.scope.model.kind} does not give"
         )
     if wanted is None:
         return _of_class(site, result, scores, value)
     label = build.symbols.parse(wanted, value.type)
-    if label not in result.classes:
+    if label is None or label not in result.classes:
         return build.rescale(build.pick(scores, 0), 0.0)
     return build.pick(scores, list(result.classes).index(label), scores.type)
 

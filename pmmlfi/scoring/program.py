@@ -35,11 +35,12 @@ class Step(NamedTuple):
     carries: tuple[int, ...] = ()
     # Where the step is a constant plus a multiple of each input: the constant, then the multiples.
     slopes: tuple[float, ...] | None = None
+    # Whether it works long enough without the GIL for threads to pay.
+    is_heavy: bool = False
 
     def compute(self, arguments: Sequence[Floats]) -> Floats:
         assert self.function is not None
-        with np.errstate(all="ignore"):
-            result = self.function(*arguments)
+        result = self.function(*arguments)
         return carry(result, (arguments[at] for at in self.carries)) if self.carries else result
 
 
@@ -77,6 +78,7 @@ class Program:
                 pending += () if slot in known else self.steps[slot].inputs
         return sorted(needed)
 
+    @np.errstate(all="ignore")
     def evaluate(self, plan: Iterable[int], values: Values) -> Values:
         for slot in plan:
             if slot not in values:
@@ -89,23 +91,26 @@ class Program:
     ) -> list[Floats]:
         """The outputs for all rows, computed a chunk at a time."""
         plan = self.plan(outputs)
-        chunks = chunked(len(rows.selected), sum(self.steps[slot].width for slot in plan))
+        parts = 4 if any(self.steps[slot].is_heavy for slot in plan) else 1
+        chunks = chunked(len(rows.selected), sum(self.steps[slot].width for slot in plan), parts=parts)
 
         def compute(chunk: slice) -> list[Floats]:
             values = self.evaluate(plan, rows.chunk(chunk, plan))
             return [values[slot] for slot in outputs]
 
         results: list[Floats] = []
-        for chunk, parts in zip(chunks, in_threads(compute, chunks, jobs, progress), strict=True):
-            results = results or [np.empty((*part.shape[:-1], len(rows.selected))) for part in parts]
-            for result, part in zip(results, parts, strict=True):
+        for chunk, pieces in zip(chunks, in_threads(compute, chunks, jobs, progress), strict=True):
+            results = results or [np.empty((*part.shape[:-1], len(rows.selected))) for part in pieces]
+            for result, part in zip(results, pieces, strict=True):
                 result[..., chunk] = part
         return results
 
 
-def chunked(rows: int, cells_per_row: float, fewest: int = 512, most: int = 2**15) -> list[slice]:
+def chunked(
+    rows: int, cells_per_row: float, fewest: int = 512, most: int = 2**15, parts: int = 4
+) -> list[slice]:
     """Slices of rows that fit in bounded memory. They never depend on the threads, so nor do results."""
-    size = int(np.clip(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // 4)), fewest, most))
+    size = int(np.clip(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // parts)), fewest, most))
     return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
 
 

@@ -15,9 +15,9 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.compiler import Compiler
 from pmmlfi.scoring.dataset import Data, Dataset, as_table
 from pmmlfi.scoring.faults import causes
+from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.models.mining import CHAINS, method_of
 from pmmlfi.scoring.program import Rows
-from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.summary import Summary
 from pmmlfi.scoring.trees.shape import Shape

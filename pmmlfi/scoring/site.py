@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.xml import Element
+from pmmlfi.document.xml import Element, local_name
 from pmmlfi.errors import InvalidMarkupError, suggest
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Field, Scope, referenced_names
@@ -77,7 +77,7 @@ class Site(Markup):
         if field is None:
             hint = suggest(name, set(self.scope.known_names()) - {name})
             raise InvalidMarkupError(
-                f"{self.place(element)}: no field {name!r} is defined for this {element.tag}.{hint}"
+                f"{self.place(element)}: no field {name!r} is defined for this {local_name(element)}.{hint}"
             )
         return self.compiler.seen_from(self.scope, field)
 

@@ -111,6 +111,7 @@ def year_start(year: int) -> int:
     return int(np.datetime64(year - 1970, "Y").astype("datetime64[s]").astype(np.int64))
 
 
+@np.errstate(over="ignore")
 def to_float32(values: Floats) -> Floats:
     return values.astype(np.float32).astype(np.float64)
 

@@ -47,6 +47,7 @@ class Change:
             if slot not in self.replaced and not self._groups_at.keys().isdisjoint(step.inputs):
                 self._add_rerun(slot, step)
 
+    @np.errstate(all="ignore")
     def apply(self, base: Values, replacements: Mapping[int, Floats], output: int) -> Varied | None:
         """The output under the groups that change it, given [repeats, rows] values for each replaced slot."""
         varied = {

@@ -12,7 +12,7 @@ NEW = document(model(body=table(), inputs={"a": 0.2, "b": 0.5, "d": 0.3}), "abcd
 
 
 def test_stated_shares_and_ranks_are_compared():
-    with pytest.warns(Note, match="method .* is not recorded"):
+    with pytest.warns(Note, match=r"method .* is not recorded"):
         found = pmmlfi.diff(pmmlfi.read(OLD), pmmlfi.read(NEW)).set_index("field")
     assert found.verdict.to_dict() == {
         "a": "down, rank 1 to 3",
@@ -32,7 +32,7 @@ def test_different_methods_are_not_compared():
     old, new = (pmmlfi.read(FIXTURES / "tree.pmml") for _ in range(2))
     old.annotate_computed(method="splits")
     new.annotate_computed(LOANS)
-    with pytest.raises(DataError, match="states splits and .* states permutation"):
+    with pytest.raises(DataError, match=r"states splits and .* states permutation"):
         pmmlfi.diff(old, new)
     assert set(pmmlfi.diff(old, new, LOANS).verdict) == {"unchanged"}
 

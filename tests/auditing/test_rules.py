@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from markup import call, ensemble, linear, node, table, tree
+from markup import call, ensemble, linear, node, table, tag, tree
 from support import (
     CORPUS,
     FIXTURES,
@@ -110,7 +110,7 @@ OUTPUT = '<Output><OutputField name="o" dataType="double"/></Output>'
         (ensemble("modelChain", model(body=OUTPUT + table(a=1), target=None), linear(o=1)), False),
         (
             model(
-                body=f'<Output><OutputField name="d" feature="decision">{call("abs", "b")}</OutputField></Output>'
+                body=tag("Output", tag("OutputField", call("abs", "b"), name="d", feature="decision"))
                 + table(a=1)
             ),
             True,

@@ -123,7 +123,7 @@ def test_real_record_counts_give_gain_without_data():
     ("left", "right"), [((1, 0), (0, 1)), ((0.75, 0.25), (0.5, 0.5)), ((75, 25), (0, 100))]
 )
 def test_record_counts_that_are_not_counts_are_not_trusted(left, right):
-    with pytest.raises(DataError, match="not counts of rows.*--data"):
+    with pytest.raises(DataError, match=r"not counts of rows.*--data"):
         pmmlfi.rank(counted_tree(left, right), method="gain")
 
 
@@ -170,7 +170,7 @@ def test_coefficients_need_data_unless_the_file_standardises():
     )
     found = pmmlfi.rank(standardised, method="coefficients")
     assert (found.share.to_dict(), found.attrs["exact"]) == ({"a": 0.75, "b": 0.25}, False)
-    with pytest.raises(DataError, match="does not standardise 'a', 'b'.*--data"):
+    with pytest.raises(DataError, match=r"does not standardise 'a', 'b'.*--data"):
         pmmlfi.rank(read(linear(a=1, b=2)), method="coefficients")
 
 

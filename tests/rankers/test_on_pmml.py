@@ -80,7 +80,7 @@ def test_weights_are_no_ranking_of_units(twin, tmp_path, write):
 def test_a_networks_columns_are_named_in_its_order(twin, tmp_path, write):
     twin.save(path := tmp_path / "twin.keras")
     wide = ROWS.assign(extra=1)
-    with pytest.raises(DataError, match="takes 2 columns, but there are 3.*--names"):
+    with pytest.raises(DataError, match=r"takes 2 columns, but there are 3.*--names"):
         pmmlfi.rank(read(linear(a=1, b=1)), wide, "weight", network=path)
     found = pmmlfi.rank(
         read(linear(a=1, b=1)), wide, "weight", network=path, names=write("names.txt", "b\na\n")

@@ -117,7 +117,7 @@ def test_a_missing_column_suggests_its_near_match(tmp_path):
 def test_rejected_rows_are_counted_by_column_and_cause(scorer):
     rows = ROWS.astype({"age": object})
     rows.loc[[3, 4], "housing"], rows.loc[7, "age"] = "boat", "old"
-    counted = r"3 of 400 rows .*2 where 'housing' has a value .* \(first at data row 4: 'boat'\); 1 where 'age' .*'old'"
+    counted = r"3 of 400 rows .*2 where 'housing' .*data row 4: 'boat'\); 1 where 'age' .*'old'"
     with pytest.warns(Note, match=counted):
         assert scorer.predict(rows)["default"].isna().to_numpy().nonzero()[0].tolist() == [3, 4, 7]
     with pytest.warns(Note, match=counted):

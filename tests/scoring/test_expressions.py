@@ -170,7 +170,8 @@ def test_a_long_line_of_derived_fields_is_followed():
 def test_treatments(attributes, expected, monkeypatch):
     import markup
 
-    declared = '<Interval closure="closedClosed" leftMargin="0" rightMargin="10"/><Value value="-99" property="missing"/>'
+    declared = '<Interval closure="closedClosed" leftMargin="0" rightMargin="10"/>'
+    declared += '<Value value="-99" property="missing"/>'
     plain = markup.document
     monkeypatch.setattr(
         markup,

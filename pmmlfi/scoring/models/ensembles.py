@@ -231,8 +231,9 @@ def _gather(*columns: Floats, method: str) -> Floats:
 
 def _deciding(values: Floats, method: str) -> Floats:
     """The median or maximum over segments. For classes, the probabilities of the segments that decide it."""
-    known = np.ma.masked_where(np.isnan(values), values)
-    statistic = (np.ma.median(known, axis=0) if method == "median" else known.max(axis=0)).filled(np.nan)
+    has_none = np.isnan(values).all(axis=0)
+    of_known = np.nanmedian if method == "median" else np.nanmax
+    statistic = np.where(has_none, np.nan, of_known(np.where(has_none, 0, values), axis=0))
     if values.shape[1] == 1:
         return np.asarray(statistic)
     winner = np.nan_to_num(statistic).argmax(axis=0)[None]

@@ -100,7 +100,8 @@ def compile_model(site: Site) -> Result:
 def _last_that_applies(site: Site, pairs: Sequence[tuple[Column, Result]]) -> Result:
     build = site.build
     always = [at for at, (condition, _) in enumerate(pairs) if condition.constant == 1]
-    conditions, results = zip(*pairs[always[-1] if always else 0 :][::-1], strict=True)
+    latest_first = pairs[always[-1] if always else 0 :][::-1]
+    conditions, results = [each for each, _ in latest_first], [each for _, each in latest_first]
     if conditions[0].constant == 1:
         return results[0]
     position = build.apply(logic.first_true, *conditions, lazy=True)

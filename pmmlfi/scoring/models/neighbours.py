@@ -26,7 +26,7 @@ def compile_model(site: Site) -> Result:
     if count < 1:
         raise site.invalid(model, "has no neighbours")
     comparison = Comparison.of(site, fields)
-    nearest = build.apply(partial(comparison.nearest, points, count), *columns, width=2 * count)
+    nearest = build.apply(partial(comparison.nearest, points, count), *columns, width=2 * count, heavy=True)
 
     id_field = model.get("instanceIdVariable")
     ids = (

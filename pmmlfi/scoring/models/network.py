@@ -53,7 +53,12 @@ def compile_model(site: Site) -> Result:
                 if activation == "radialBasis"
                 else _Dense(weights, biases)
             )
-            sums = build.apply(function, *(layers[source] for source in sources), width=len(neurons))
+            sums = build.apply(
+                function,
+                *(layers[source] for source in sources),
+                width=len(neurons),
+                heavy=weights.size > 1000,
+            )
         places |= {site.text(neuron, "id"): (len(layers), at) for at, neuron in enumerate(neurons)}
         layers.append(_activated(site, layer, activation, sums))
     return _result(site, places, layers)
@@ -72,9 +77,9 @@ def _connections(
     sources = sorted({layer for _, layer, _, _ in found}) or [0]
     starts = dict(zip(sources, np.cumsum([0, *(widths[each] for each in sources)]).tolist(), strict=False))
     weights, is_linked = np.zeros((2, len(neurons), sum(widths[each] for each in sources)))
-    for at, layer, place, weight in found:
-        weights[at, starts[layer] + place] += weight
-        is_linked[at, starts[layer] + place] = 1
+    for at, layer, neuron_at, weight in found:
+        weights[at, starts[layer] + neuron_at] += weight
+        is_linked[at, starts[layer] + neuron_at] = 1
     return sources, weights, is_linked
 
 

@@ -33,7 +33,7 @@ def compile_model(site: Site) -> Result:
         == "pointsAbove"
         else -1
     )
-    gaps, codes, known = [], [], {}
+    gaps, codes, known = [], [], dict[float, None]()
     for each, match, own in zip(characteristics, matches, points, strict=True):
         baseline = site.number(each if "baselineScore" in each.attrib else card, "baselineScore")
         texts = [option.get("reasonCode", each.get("reasonCode")) for option in each.iterfind("Attribute")]

@@ -68,7 +68,7 @@ def _decisions(site: Site, machines: Sequence[Element]) -> Column:
         == "Coefficients"
     ):
         ids = [[str(at) for at in range(len(columns))]] * len(machines)
-        vectors = dict(zip(ids[0], np.eye(len(columns)), strict=True))
+        vectors: dict[str, Floats] = dict(zip(ids[0], np.eye(len(columns)), strict=True))
     else:
         instances = model.iterfind("VectorDictionary/VectorInstance")
         vectors = {site.text(each, "id"): site.numbers(each, len(columns)) for each in instances}
@@ -87,7 +87,7 @@ def _decisions(site: Site, machines: Sequence[Element]) -> Column:
         return build.linear(columns, weights @ support, intercepts)
     gamma, offset, degree = (site.number(kernel, name, 1.0) for name in ("gamma", "coef0", "degree"))
     function = _Machines(str(kernel.tag), gamma, offset, degree, support, weights, intercepts)
-    return build.apply(function, *columns, width=len(machines))
+    return build.apply(function, *columns, width=len(machines), heavy=True)
 
 
 def _input(site: Site, element: Element) -> Column:

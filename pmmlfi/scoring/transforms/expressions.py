@@ -103,7 +103,8 @@ def _discretize(site: Site, element: Element, resolve: Resolver, wanted: str) ->
         for each in element.iterchildren("DiscretizeBin")
     ]
     column = site.numeric(resolve(site.text(element, "field"), element))
-    return site.build.apply(_bin, column, type=data_type, bins=bins, **_fallbacks(site, element, data_type))
+    default, missing = _fallbacks(site, element, data_type)
+    return site.build.apply(_bin, column, type=data_type, bins=bins, default=default, missing=missing)
 
 
 def _bin(values: Floats, *, bins: list[tuple[float, float, float]], default: float, missing: float) -> Floats:
@@ -126,7 +127,7 @@ def _map_values(site: Site, element: Element, resolve: Resolver, wanted: str) ->
             cells = zip(headers, columns, strict=True)
             key = tuple(site.build.symbols.parse(row[header], column.type) for header, column in cells)
             table.setdefault(key, site.literal(row[output], data_type, element))
-    default, missing = _fallbacks(site, element, data_type).values()
+    default, missing = _fallbacks(site, element, data_type)
     if len(columns) == 1:
         by_value = {key: value for (key,), value in table.items() if key is not None and key == key}
         found = site.build.lookup(columns[0], by_value, data_type, default)
@@ -200,12 +201,9 @@ def _or_mapped(site: Site, element: Element, column: Column) -> Column:
     return site.build.fill(column, site.optional(element, "mapMissingTo", column.type))
 
 
-def _fallbacks(site: Site, element: Element, data_type: str) -> dict[str, float]:
+def _fallbacks(site: Site, element: Element, data_type: str) -> tuple[float, float]:
     default, missing = (site.optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo"))
-    return {
-        "default": np.nan if default is None else default,
-        "missing": np.nan if missing is None else missing,
-    }
+    return np.nan if default is None else default, np.nan if missing is None else missing
 
 
 _EXPRESSIONS: dict[str, Callable[[Site, Element, Resolver, str], Column]] = {

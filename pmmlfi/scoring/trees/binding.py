@@ -64,7 +64,9 @@ class Grove:
     def add_up(self, values: Floats, *, in_float32: bool = False) -> Column:
         """[outputs, rows] from values of [leaves, outputs]."""
         forest = Forest(self.trees, np.ascontiguousarray(values), in_float32)
-        return self.build.apply(forest, *self.columns, width=values.shape[1], fails=True, lazy=True)
+        return self.build.apply(
+            forest, *self.columns, width=values.shape[1], fails=True, lazy=True, heavy=len(self.sites) > 20
+        )
 
     def _bind(self, site: Site, shape: Shape, tests: np.ndarray, start: int) -> None:
         positions = [self._position(site, subject) for subject in shape.subjects]
@@ -87,14 +89,16 @@ class Grove:
                 thresholds.append(predicates.threshold(site, field, bound, node))
         exact = np.array(thresholds)
         is_float32 = np.array([column.type == "float" for column in columns], dtype=bool)[shape.subject_at]
-        with np.errstate(over="ignore"):
-            exact = np.where(is_float32, to_float32(exact), exact)
+        exact = np.where(is_float32, to_float32(exact), exact)
         tests["threshold"] = np.where(shape.is_inclusive, np.nextafter(exact, -np.inf), exact)
         tests["column"] = np.array(positions, dtype=np.uint32)[shape.subject_at]
 
     def _position(self, site: Site, subject: Subject) -> int:
         # Most trees of an ensemble test the same few columns.
-        origin = subject, None if subject.kind == "compound" else site.column(subject.field, site.element).slot
+        origin = (
+            subject,
+            None if subject.kind == "compound" else site.column(subject.field, site.element).slot,
+        )
         if origin not in self._by_origin:
             self._by_origin[origin] = self._add_column(site, subject)
         return self._by_origin[origin]

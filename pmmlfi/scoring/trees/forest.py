@@ -63,14 +63,16 @@ class Walk:
         self._lists = (own, self.leaves, *strays, np.full((self.variants, rows), -1, np.int32), stack)
 
     def add_up(self, values: Floats, in_float32: bool = False) -> tuple[Floats, Floats]:
-        """The sums of [leaves, outputs] values in [outputs, rows], and [outputs, variants, rows] of shifts."""
+        """Sums of [leaves, outputs] values in [outputs, rows], and shifts in [outputs, variants, rows]."""
         return self._run(self.trees.roots, values, in_float32, np.zeros((0, 0)), np.zeros((0, 0, 0)))
 
     def tally(self, trees: slice, amounts: Floats, totals: Floats) -> None:
         """Add [amounts, rows] to [tests, answers, amounts]. `leaves` then holds those of the last tree."""
         self._run(self.trees.roots[trees], np.zeros((0, 0)), False, amounts, totals)
 
-    def _run(self, roots: Ints, values: Floats, in_float32: bool, amounts: Floats, totals: Floats) -> tuple[Floats, Floats]:
+    def _run(
+        self, roots: Ints, values: Floats, in_float32: bool, amounts: Floats, totals: Floats
+    ) -> tuple[Floats, Floats]:
         from pmmlfi.scoring.trees.kernels import walk
 
         outputs, rows = values.shape[1], self.x.shape[1]
@@ -89,7 +91,9 @@ class Forest:
     in_float32: bool = False
 
     def __call__(self, *columns: Floats) -> Floats:
-        spans = [slice(start, start + ROWS_PER_WALK) for start in range(0, max(len(columns[0]), 1), ROWS_PER_WALK)]
+        spans = [
+            slice(start, start + ROWS_PER_WALK) for start in range(0, max(len(columns[0]), 1), ROWS_PER_WALK)
+        ]
         walks = (Walk(self.trees, np.array([column[span] for column in columns])) for span in spans)
         sums = np.hstack([walk.add_up(self.values, self.in_float32)[0] for walk in walks])
         if np.isnan(sums).any():  # name the input that failed, in the rows where a tree met one
@@ -97,10 +101,16 @@ class Forest:
         return sums
 
     def vary(
-        self, result: Floats, columns: Sequence[Floats], changed: Mapping[int, Varied], groups: tuple[int, ...]
+        self,
+        result: Floats,
+        columns: Sequence[Floats],
+        changed: Mapping[int, Varied],
+        groups: tuple[int, ...],
     ) -> Floats:
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
-        x = np.concatenate([np.array(columns), *(varied.values.reshape(-1, rows) for varied in changed.values())])
+        x = np.concatenate(
+            [np.array(columns), *(varied.values.reshape(-1, rows) for varied in changed.values())]
+        )
         rank_of = {group: rank for rank, group in enumerate(groups)}
         pairs = np.array([(at, rank_of[group]) for at, varied in changed.items() for group in varied.groups])
         variants = (pairs[:, 1:] * repeats + np.arange(repeats)).ravel()

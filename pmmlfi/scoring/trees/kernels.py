@@ -75,12 +75,24 @@ def walk(
         for row in range(rows):
             own[row] = row
         # What is still to walk: a branch, the worst answer not yet dealt with, and its spans of both lists.
-        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3], stack[0, 4], stack[0, 5] = roots[tree], FAILED, 0, rows, 0, 0
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3], stack[0, 4], stack[0, 5] = (
+            roots[tree],
+            FAILED,
+            0,
+            rows,
+            0,
+            0,
+        )
         waiting, arrivals = 1, 0
         while waiting:
             waiting -= 1
             branch, worst = stack[waiting, 0], stack[waiting, 1]
-            first, end, first_stray, stray_end = stack[waiting, 2], stack[waiting, 3], stack[waiting, 4], stack[waiting, 5]
+            first, end, first_stray, stray_end = (
+                stack[waiting, 2],
+                stack[waiting, 3],
+                stack[waiting, 4],
+                stack[waiting, 5],
+            )
             if branch < 0:
                 for at in range(first, end):
                     leaf_of[own[index(at)]] = ~branch
@@ -97,7 +109,11 @@ def walk(
                 right, answers, on_left = worst, 1 << worst, branch
             else:
                 right, on_left = YES, to[NO]
-                answers = _YES | _MISSING * (to[MISSING] == to[YES]) if worst == MISSING or members >= 0 else _BY_COMPARING
+                answers = (
+                    _YES | _MISSING * (to[MISSING] == to[YES])
+                    if worst == MISSING or members >= 0
+                    else _BY_COMPARING
+                )
 
             middle, moved = first, 0
             for at in range(first, end):
@@ -133,7 +149,9 @@ def walk(
                 for at in range(middle, end):
                     row = own[index(at)]
                     last = left_in[variant, row]
-                    leaves = ~_goes_right(answers, threshold, members, sets, x[position, row]) & (last != tree)
+                    leaves = ~_goes_right(answers, threshold, members, sets, x[position, row]) & (
+                        last != tree
+                    )
                     left_in[variant, row] = tree if leaves else last
                     strays[index(stray_middle)] = variant << ROW_BITS | row
                     stray_middle += leaves
@@ -144,7 +162,12 @@ def walk(
             stack[waiting, 0], stack[waiting, 1] = on_left, FAILED if right == YES else worst - 1
             stack[waiting, 3], stack[waiting, 5] = middle, stray_middle
             waiting += middle > first or stray_middle > first_stray
-            stack[waiting, 0], stack[waiting, 1], stack[waiting, 2], stack[waiting, 3] = to[right], FAILED, middle, end
+            stack[waiting, 0], stack[waiting, 1], stack[waiting, 2], stack[waiting, 3] = (
+                to[right],
+                FAILED,
+                middle,
+                end,
+            )
             stack[waiting, 4], stack[waiting, 5] = stray_middle, stray_middle + moved
             waiting += end > middle or moved > 0
 
@@ -153,5 +176,7 @@ def walk(
                 total = sums[output, row] + values[leaf_of[row], output]
                 sums[output, row] = np.float32(total) if in_float32 else total
             for at in range(arrivals):
-                variant, row = index(arrived[index(at)] >> ROW_BITS), index(arrived[index(at)] & _ROW_MASK)
-                shifts[output, variant, row] += values[arrived_at[index(at)], output] - values[leaf_of[row], output]
+                stray, leaf = arrived[index(at)], arrived_at[index(at)]
+                of_row = index(stray & _ROW_MASK)
+                shift = values[leaf, output] - values[leaf_of[of_row], output]
+                shifts[output, index(stray >> ROW_BITS), of_row] += shift

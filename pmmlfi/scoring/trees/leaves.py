@@ -80,7 +80,10 @@ class Leaves:
         return order[self._kind_at]
 
     def entities(self) -> Floats:
-        ids = [self.site.build.symbols.number(leaf.entity) if leaf.entity else np.nan for leaf in self.leaves]
+        ids = [
+            self.site.build.symbols.number(str(leaf.entity)) if leaf.entity else np.nan
+            for leaf in self.leaves
+        ]
         return np.array(ids)[:, None]
 
     def _per_leaf(self, by_kind: Floats) -> Floats:

@@ -28,6 +28,7 @@ _BYTES_PER_BATCH = 2**18
 
 # Each ScoreDistribution's attributes.
 Distribution = tuple[tuple[tuple[str, str], ...], ...]
+_Stated = tuple[str | None, Distribution, str | None]
 
 # How each document's exporter writes trees. Finding out takes a pass over all of it.
 _HABITS: WeakKeyDictionary[Outline, tuple[bool, bool]] = WeakKeyDictionary()
@@ -37,7 +38,7 @@ class Leaf(NamedTuple):
     score: str | None = None
     distribution: Distribution = ()
     record_count: str | None = None
-    entity: str = ""
+    entity: str | int = ""  # its id, or else its position among the Nodes
     has_children: bool = False
 
 
@@ -104,7 +105,7 @@ class _Reader(Markup):
         self.nodes = 0
         self.subjects: dict[Subject, int] = {}
         self.leaves = [Leaf()] * 3
-        self.distributions: dict[Distribution, Distribution] = {}
+        self.alike: dict[_Stated, _Stated] = {}
         self.tests: list[tuple[int, Bound, bool, int, int, int, bool]] = []
 
     def read(self, body: Element) -> Shape:
@@ -147,17 +148,11 @@ class _Reader(Markup):
         if not below or self.returns_last or self.strategy == "lastPrediction":
             score = node.get("score")
             if score is not None or shares:
-                distribution = self.distributions.setdefault(tuple(shares), tuple(shares))
                 own = ~len(self.leaves)
-                self.leaves.append(
-                    Leaf(
-                        score,
-                        distribution,
-                        node.get("recordCount"),
-                        node.get("id") or str(number),
-                        bool(below),
-                    )
-                )
+                # Most leaves of a classifier are alike, so they share their strings.
+                stated = score, tuple(shares), node.get("recordCount")
+                stated = self.alike.setdefault(stated, stated) if shares else stated
+                self.leaves.append(Leaf(*stated, node.get("id") or number, bool(below)))
         return predicate, self._chain(node, below, own) if below else own
 
     def _chain(self, node: Element, below: list[Element], own: int) -> int:
