@@ -16,7 +16,7 @@ from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.shuffles import draw_shuffles
 from pmmlfi.scoring.program import Values, chunked, in_threads, part_of
 from pmmlfi.scoring.scorer import Scorer
-from pmmlfi.scoring.variants import Change, cells_per_variant
+from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
 
 DEFAULT_REPEATS = 5
 # A batch of variants is as large as keeps its widest step in the processor's cache.
@@ -134,10 +134,9 @@ class _Shuffler:
         self.plan = program.plan([metric.slot])
         widest = max(cells_per_variant(program.steps[slot]) for slot in self.plan)
         size = max(1, min(_MOST_VARIANTS, _CACHED_CELLS_PER_ROW // widest) // len(shuffles))
-        used = set(self.plan)
-        groups = [[slot for slot in slots if slot in used] for slots in groups]
+        readers = readers_in(program, self.plan)
         self.changes = {
-            start: Change(program, self.plan, groups[start : start + size])
+            start: Change(program, readers, groups[start : start + size])
             for start in range(0, len(groups), size)
         }
         self.sources = {start: program.plan(change.replaced) for start, change in self.changes.items()}

@@ -119,7 +119,7 @@ def _read_target(
     if index is None or not scorer.summary.predicts_target:
         return None, None
     data_type = result.value.type if result.classes or result.value.type == "string" else "double"
-    unreadable = faults.fault(faults.NO_TARGET)
+    unreadable = faults.fault(faults.UNREADABLE)
     values = dataset.reader.read(index, data_type, result.classes, unreadable)
     if result.classes and data_type == "float":
         values = values.astype(np.float32).astype(np.float64)

@@ -12,7 +12,7 @@ from pmmlfi.importance.additive import Outputs
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import CELLS_PER_CHUNK, ROW_COUNT, Rows, Values
 
-_FEWEST_SAMPLES, _MOST_SAMPLES, _PREDICTIONS = 64, 4096, 2**23
+_FEWEST_SAMPLES, _MOST_SAMPLES, _AFFORDABLE_CELLS = 64, 4096, 2**29
 
 
 class Sampler:
@@ -25,8 +25,11 @@ class Sampler:
         self.plan = self.program.plan((part.slot for part in outputs.parts), set(self.slots))
         self.labels = None if not outputs.scale.startswith("share") else np.array(outputs.classes)[:, None]
         fields = len(self.slots)
+        self.cells_per_pair = 2 * (fields + 1) * sum(self.program.steps[slot].width for slot in self.plan)
         if samples is None:  # small jobs can afford to be precise
-            samples = int(np.clip(_PREDICTIONS // (rows * max(fields, 1)), _FEWEST_SAMPLES, _MOST_SAMPLES))
+            samples = int(
+                np.clip(2 * _AFFORDABLE_CELLS // (rows * self.cells_per_pair), _FEWEST_SAMPLES, _MOST_SAMPLES)
+            )
         if samples < 4 or seed < 0:
             raise DataError(f"Samples must be 4 or more and the seed 0 or more, not {samples} and {seed}.")
         generator = np.random.default_rng(seed)
@@ -38,7 +41,6 @@ class Sampler:
         # When each field's turn comes, in [pairs, 2, fields].
         turns = generator.permuted(np.tile(np.arange(fields), (self.pairs, 1)), axis=1)
         self.turns = np.stack([turns, fields - 1 - turns], axis=1)
-        self.cells_per_pair = 2 * (fields + 1) * sum(self.program.steps[slot].width for slot in self.plan)
 
     def explain(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
         """Contributions and standard errors in [outputs, fields, rows], and [outputs, rows] of bases."""

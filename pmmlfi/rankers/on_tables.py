@@ -77,7 +77,8 @@ def rank_network(
     }
     if scope is None:
         return Ranking(method, "feature", measures, names, themselves(names), settings)
-    fields_of = {name: Features(scope).inputs(name) or [] for name in features.values()}
+    lineage = Features(scope)
+    fields_of = {name: lineage.inputs(name) or [] for name in features.values()}
     return Ranking(method, "feature", measures, scope.model.inputs, fields_of, settings)
 
 

@@ -9,14 +9,17 @@ import pandas as pd
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.errors import DataError, note
 from pmmlfi.files import FilePath
-from pmmlfi.scoring.faults import causes
-from pmmlfi.scoring.inputs import CellReader, Input
+from pmmlfi.scoring.cells import CellReader
+from pmmlfi.scoring.faults import UNREADABLE, causes, fault
+from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.values import NUMBERS, Symbols
 from pmmlfi.tables.reading import from_frame, read_table
 from pmmlfi.tables.table import Table
 
 _MOST_CAUSES = 5
+_WHOLE_COLUMN = 10  # cells
+_UNREADABLE = fault(UNREADABLE)
 
 
 class Dataset:
@@ -42,9 +45,21 @@ class Dataset:
         # Why the model rejects each row, or 0.
         self.rejections: Ints = np.zeros(len(table), dtype=np.int32)
         self._culprits: dict[int, int] = {}
+        self._tolerated: list[str] = []
+        self._texts_in_first_row: list[int] = []
+        self._first_row_has_number = False
         for field, index in found.items():
             self.columns[field.slot] = (
                 np.full(len(table), np.nan) if index is None else self._read(index, field)
+            )
+        self._check_first_row()
+        if self._tolerated:
+            counts = "; ".join(self._tolerated[:_MOST_CAUSES]) + "; and more" * (
+                len(self._tolerated) > _MOST_CAUSES
+            )
+            note(
+                f"{table.name}: the model does not know some values, and treats them as "
+                f"its file says: {counts}."
             )
         self.is_blank = self._blank_rows()
         # Rows that a spreadsheet pads a table with. Elsewhere a blank row is a record with no known value.
@@ -79,21 +94,54 @@ class Dataset:
         note(f"{self.table.name}: {failed} of {len(among)} rows {outcome}: {details}.")
 
     def _read(self, index: int, field: Input) -> Floats:
-        declared = field.treatment.domain.valid
+        domain = field.treatment.domain
         if field.is_optional:
-            return self.reader.read(index, field.type, declared)
-        values = self.reader.read(index, field.type, declared, field.for_unreadable, field.missing_texts)
+            return self.reader.read(index, field.type, domain.valid)
+        values = self.reader.read(index, field.type, domain.valid, _UNREADABLE, field.missing_texts)
+        self._first_row_has_number |= field.type in NUMBERS and not np.isnan(values[0])
+        is_invalid = np.zeros(len(values), bool)
+        if np.isnan(values).any() and (is_invalid := causes(values) > 0).any():
+            self._check_is_of_type(index, field, values, is_invalid)
+            values = np.where(is_invalid, field.for_unreadable, values)
         treated = field(values)
         if np.isnan(treated).any() and (own := causes(treated)).any():
             self.rejections = np.where(self.rejections > 0, self.rejections, own)
             self._culprits |= dict.fromkeys(np.unique(own).tolist(), index)
+            is_invalid &= own == 0
+        if (is_invalid := is_invalid | field.is_unknown_category(values)).any():
+            first = self._cell(index, int(is_invalid.argmax()))
+            self._tolerated.append(f"{is_invalid.sum()} in {field.name!r} ({first})")
         return values
 
+    def _check_is_of_type(self, index: int, field: Input, values: Floats, is_unreadable: Bools) -> None:
+        """A model may treat the odd bad cell as missing. A whole column or row of them is a wrong table."""
+        first = int(is_unreadable.argmax())
+        if np.isnan(values).all() and is_unreadable.sum() >= _WHOLE_COLUMN:
+            raise DataError(
+                f"{self.table.name}: no value of {field.name!r} is of type {field.type} "
+                f"({self._cell(index, first)})."
+            )
+        if first == 0 and field.type in NUMBERS:
+            self._texts_in_first_row.append(index)
+
+    def _check_first_row(self) -> None:
+        if len(self._texts_in_first_row) > 1 and not self._first_row_has_number and len(self.table) > 1:
+            raise DataError(
+                f"{self.table.place(0)}: has text, such as {self._text(self._texts_in_first_row[0], 0)}, "
+                "where the numbers belong. If it holds units or a second header, remove it."
+            )
+
     def _example(self, cause: int, row: int) -> str:
-        place = self.table.place(row).removeprefix(f"{self.table.name}, ")
-        if cause not in self._culprits:
-            return f"first at {place}"
-        return f"first at {place}: {str(self.table.series(self._culprits[cause]).iloc[row])[:40]!r}"
+        return self._cell(self._culprits[cause], row) if cause in self._culprits else self._first_at(row)
+
+    def _cell(self, index: int, row: int) -> str:
+        return f"{self._first_at(row)}: {self._text(index, row)}"
+
+    def _first_at(self, row: int) -> str:
+        return "first at " + self.table.place(row).removeprefix(f"{self.table.name}, ")
+
+    def _text(self, index: int, row: int) -> str:
+        return repr(str(self.table.series(index).iloc[row])[:40])
 
     def _blank_rows(self) -> Bools:
         candidates = np.arange(len(self.table))

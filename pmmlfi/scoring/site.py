@@ -89,7 +89,7 @@ class Site(Markup):
         return self.compiler.feature(self.feature_name(name), self.column(name, element))
 
     def feature_name(self, name: str, category: str | None = None) -> str:
-        name = Features(self.scope).without_casts(name) if name.endswith(")") else name
+        name = self._features.without_casts(name)
         return name if category is None else f"{name}={category}"
 
     def input(self, element: Element) -> tuple[str, Column]:
@@ -152,6 +152,10 @@ class Site(Markup):
 
     def one_hot(self, classes: Sequence[float], value: Column) -> Column:
         return self.build.apply(_equals, value, width=len(classes), value=np.array(classes)[:, None])
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.scope)
 
     @cached_property
     def _declared_classes(self) -> list[float]:

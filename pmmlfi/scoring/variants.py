@@ -5,7 +5,7 @@ function can offer `vary`, to do better than run again on every variant.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,24 +28,47 @@ class Varied(NamedTuple):
         return values
 
 
+# For each slot of a plan: the steps that read it, each with the position that it reads it at.
+Readers: TypeAlias = Mapping[int, Sequence[tuple[int, int]]]
+
+
+def readers_in(program: Program, plan: Sequence[int]) -> Readers:
+    readers: dict[int, list[tuple[int, int]]] = {slot: [] for slot in plan}
+    for slot in plan:
+        for position, source in enumerate(program.steps[slot].inputs):
+            readers[source].append((slot, position))
+    return readers
+
+
 class Change:
     """What a batch of groups changes in a plan."""
 
-    def __init__(self, program: Program, plan: Sequence[int], groups: Sequence[Sequence[int]]) -> None:
+    def __init__(self, program: Program, readers: Readers, groups: Sequence[Sequence[int]]) -> None:
         self.program = program
         self.count = len(groups)
         self.replaced: dict[int, tuple[int, ...]] = {}
         for group, slots in enumerate(groups):
             for slot in dict.fromkeys(slots):
-                self.replaced[slot] = (*self.replaced.get(slot, ()), group)
-        self._groups_at = dict(self.replaced)
+                if slot in readers:
+                    self.replaced[slot] = (*self.replaced.get(slot, ()), group)
+
         # Each step to run again, and the positions of its inputs that changed.
-        self._reruns: list[tuple[int, list[int]]] = []
+        changed: dict[int, list[int]] = {}
+        pending = list(self.replaced)
+        while pending:
+            for reader, position in readers[pending.pop()]:
+                if reader not in self.replaced:
+                    pending += [] if reader in changed else [reader]
+                    changed.setdefault(reader, []).append(position)
+        self._reruns = [(slot, sorted(positions)) for slot, positions in sorted(changed.items())]
+
+        self._groups_at = dict(self.replaced)
         self.cells = len(self.replaced)  # how many values one row and repeat need
-        for slot in plan:
+        for slot, positions in self._reruns:
             step = program.steps[slot]
-            if slot not in self.replaced and not self._groups_at.keys().isdisjoint(step.inputs):
-                self._add_rerun(slot, step)
+            reaching = {group for at in positions for group in self._groups_at[step.inputs[at]]}
+            self._groups_at[slot] = tuple(sorted(reaching))
+            self.cells += len(reaching) * step.width
 
     @np.errstate(all="ignore")
     def apply(self, base: Values, replacements: Mapping[int, Floats], output: int) -> Varied | None:
@@ -64,13 +87,6 @@ class Change:
             values = shortcut(base[slot], inputs, changed, groups) if shortcut else None
             varied[slot] = Varied(groups, _rerun(step, inputs, changed, groups) if values is None else values)
         return varied.get(output)
-
-    def _add_rerun(self, slot: int, step: Step) -> None:
-        positions = [at for at, each in enumerate(step.inputs) if each in self._groups_at]
-        groups = tuple(sorted({group for at in positions for group in self._groups_at[step.inputs[at]]}))
-        self._groups_at[slot] = groups
-        self._reruns.append((slot, positions))
-        self.cells += len(groups) * step.width
 
 
 def cells_per_variant(step: Step) -> int:

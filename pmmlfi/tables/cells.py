@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -53,6 +54,11 @@ def is_missing(text: str) -> bool:
 def is_number(text: str) -> bool:
     """Whether a text is a number in digits, with either decimal mark."""
     return any(map(str.isdigit, text)) and parse_number(text, {"."}) is not None
+
+
+def plain_category(text: str) -> str:
+    """A category without what retyping it changes: outer spaces, case, and how accents are encoded."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def guard(text: str) -> str:

@@ -143,7 +143,9 @@ def _read_bulk(
         try:
             table = pa.csv.read_csv(
                 pa.py_buffer(content),
-                pa.csv.ReadOptions(skip_rows=header_line, column_names=keys, block_size=2**22),
+                pa.csv.ReadOptions(
+                    skip_rows=header_line, column_names=keys, block_size=max(2**22, 2**11 * len(keys))
+                ),
                 pa.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
                 pa.csv.ConvertOptions(
                     column_types=dict(zip(keys, types, strict=True)), null_values=["", "NA"]

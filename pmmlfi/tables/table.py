@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError, listing, suggest
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@lru_cache(2**16)
 def loose(header: str) -> str:
     """A column name without what retyping it changes: case, spacing and word separators."""
     return re.sub(r"[\s_.]+", " ", unguard(header)).strip().casefold()

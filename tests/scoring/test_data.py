@@ -141,3 +141,30 @@ def test_a_prediction_that_is_a_formula_stays_text(tmp_path):
         run("score", tmp_path / "m.pmml", "--data", tmp_path / "rows.csv", "--format", "csv").stdout
         == "y\n'=SUM(A1)\n"
     )
+
+
+def test_values_that_the_model_tolerates_are_counted_too():
+    markup = (FIXTURES / "lightgbm.pmml").read_bytes()
+    markup = markup.replace(
+        b'<MiningField name="debt"', b'<MiningField name="debt" invalidValueTreatment="asMissing"', 1
+    )
+    lenient = pmmlfi.Scorer(pmmlfi.read(markup))
+    rows = ROWS.astype({"debt": object})
+    rows.loc[[2, 5], "debt"] = "some"
+    with pytest.warns(Note, match=r"does not know some values.*2 in 'debt' \(first at data row 3: 'some'\)"):
+        found = lenient.predict(rows)
+    pd.testing.assert_frame_equal(found, lenient.predict(rows.replace("some", np.nan)))
+    with pytest.raises(DataError, match="no value of 'debt' is of type double"):
+        lenient.predict(ROWS.assign(debt="EUR " + ROWS.debt.astype(str)))
+
+
+def test_a_row_of_units_is_not_scored_as_missing_values(write):
+    header, body = LOANS.read_text().split("\n", 1)
+    result = run(
+        "score",
+        FIXTURES / "lightgbm.pmml",
+        "--data",
+        write("rows.csv", f"{header}\nyears,EUR,EUR,,years,,,,,%\n{body}"),
+    )
+    assert (result.code, result.stdout) == (2, "")
+    assert "line 2: has text" in result.stderr

@@ -18,15 +18,15 @@ from pmmlfi.scoring.values import positions_in
 def compile_model(site: Site) -> Result:
     priors = _counts(site, site.child(site.element, "BayesOutput"))
     classes, threshold = list(priors), site.number(site.element, "threshold")
-    inputs = site.element.iterfind("BayesInputs/BayesInput")
+    inputs = site.element.findall("BayesInputs/BayesInput")
+    if not (inputs and classes):
+        raise site.invalid(site.element, "has no BayesInput or no class")
     likelihoods = [
         (_categorical if each.find("TargetValueStats") is None else _continuous)(
             site, each, classes, threshold
         )
         for each in inputs
     ]
-    if not (likelihoods and classes):
-        raise site.invalid(site.element, "has no BayesInput or no class")
     with np.errstate(divide="ignore"):
         log_priors = np.log(list(priors.values()))
     scores = site.build.apply(_log_posteriors, *likelihoods, width=len(classes), log_priors=log_priors)

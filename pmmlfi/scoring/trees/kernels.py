@@ -68,7 +68,7 @@ def walk(
     On the way, each row's `amounts` are added to `totals[test, answer]`. `gaps` is each column's worst
     answer besides NO and YES, if any. `variants` and `lists` are as `Walk` lays them out.
     """
-    position_of, first_change, variant_of = variants
+    place_of, position_of, first_change, variant_of = variants
     own, leaf_of, strays, spare, arrived, arrived_at, left_in, stack = lists
     columns, rows = len(gaps), x.shape[1]
     for tree in range(len(roots)):
@@ -103,7 +103,12 @@ def walk(
 
             # Failed values, then missing ones with a branch of their own, are parted off in passes before.
             test = tests[index(branch)]
-            threshold, members, column, to = test.threshold, test.members, test.column, test.branches
+            threshold, members, column, to = (
+                test.threshold,
+                test.members,
+                place_of[test.column],
+                test.branches,
+            )
             worst = min(worst, gaps[column])
             if worst == FAILED or (worst == MISSING and to[MISSING] != to[NO] and to[MISSING] != to[YES]):
                 right, answers, on_left = worst, 1 << worst, branch
