@@ -14,8 +14,8 @@ from pmmlfi.lineage.scope import Scope
 
 if TYPE_CHECKING:
     from pmmlfi.arrays import Ints
+    from pmmlfi.importance.per_tree import PerTree
     from pmmlfi.importance.sample import Sample
-    from pmmlfi.importance.splits import PerTree
     from pmmlfi.scoring.dataset import Data, Dataset
     from pmmlfi.scoring.scorer import Scorer
 
@@ -132,16 +132,16 @@ class Study:
             note(f"{self.scope.model.label}: {method} cannot measure the members {listing(skipped)}.")
 
     def _per_tree(self, method: str, scope: Scope, options: Options) -> PerTree:
-        from pmmlfi.importance import splits
+        from pmmlfi.importance import per_tree, recorded_gain, splits
 
-        trees = splits.trees_under(scope, method)
+        trees = per_tree.trees_under(scope, method)
         if method == "splits":
             is_compiled = "scorer" in vars(self)
             return splits.count_splits(
                 trees, self.scorer.shapes(trees) if is_compiled else splits.shapes_of(trees)
             )
         if self.data is None:
-            return splits.recorded_gain(trees, options)
+            return recorded_gain.recorded_gain(trees, options)
         from pmmlfi.importance.gain import gain
 
         return gain(self.sample(options), trees, options)

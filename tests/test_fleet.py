@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+from functools import partial
 
 import joblib
 import pytest
@@ -13,6 +14,7 @@ from pmmlfi.fleet import over_files
 
 COUNT, BROKEN = 1000, 500
 READABLE = [number for number in range(COUNT) if number != BROKEN]
+CALLS = partial(pmmlfi.query_files, fields=["a"]), pmmlfi.validate_files, pmmlfi.audit_files
 
 
 def stating(value):
@@ -50,10 +52,10 @@ def test_the_same_calls_run_on_a_dask_cluster(fleet):
     files = sorted(fleet.iterdir())[BROKEN - 10 : BROKEN + 10]
     options = {"n_workers": 2, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.Client(**options) as client, joblib.parallel_config(backend="dask"):
-        on_cluster = pmmlfi.query_files(files, ["a"]), pmmlfi.validate_files(files)
+        on_cluster = [call(files) for call in CALLS]
         processes = over_files(lambda _: [os.getpid()], files).rows
         assert set(processes) <= set(client.run(os.getpid).values())
-    assert on_cluster == (pmmlfi.query_files(files, ["a"], jobs=1), pmmlfi.validate_files(files, jobs=1))
+    assert on_cluster == [call(files, jobs=1) for call in CALLS]
 
 
 def test_each_note_stays_with_its_file_when_workers_are_threads(write):

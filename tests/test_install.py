@@ -65,6 +65,17 @@ def test_the_main_job_runs_from_the_wheel(installed, tmp_path):
     assert from_wheel("-m", "pmmlfi", "validate", "out.pmml") == ""
 
 
+def test_the_kernels_run_where_no_cache_can_be_written(installed, tmp_path):
+    """Root can write anywhere, so a file stands where each cache folder would go."""
+    site = shutil.copytree(installed, tmp_path / "site")
+    for blocker in [*(each.parent / "__pycache__" for each in site.rglob("__init__.py")), tmp_path / "home"]:
+        blocker.touch()
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home" / "below"))
+    command = ["-m", "pmmlfi", "rank", FIXTURES / "boosted.pmml", "--data", FIXTURES / "loans.csv"]
+    assert python(tmp_path, *command, PYTHONPATH=str(site), **home) == run(*command[2:]).stdout
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
 def test_the_version():
     assert run("--version").stdout == f"pmmlfi, version {pmmlfi.__version__}\n"
 

@@ -13,10 +13,10 @@ from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError, listing
 from pmmlfi.importance.boosting import Boosting
 from pmmlfi.importance.criteria import CRITERIA, IMPURITIES, split_gains
+from pmmlfi.importance.per_tree import PerTree
 from pmmlfi.importance.ranking import Options
 from pmmlfi.importance.replay import Chunk, at_leaves, replay
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.splits import PerTree
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.compiler import Fitted
@@ -52,10 +52,8 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     gains: dict[str, Mapping[str, float]] = {}
     counts: dict[str, Mapping[str, float]] = {}
     for each, amounts in totals.items():
-        gains |= _per_tree(
-            each,
-            split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each)),
-        )
+        found = split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each))
+        gains |= _per_tree(each, found * each.is_split)
         counts |= _per_tree(each, each.is_split.astype(float))
     if not paths <= gains.keys():
         raise UnsupportedError(

@@ -56,6 +56,8 @@ def report_page(
             _Section(f"Stated importance of {name}", basis, model.ranking(features=name == "features"))
             for name in ("fields", "features")
         ]
+        if {row.name for row in sections[1].rows} <= set(model.inputs):  # the features are just the fields
+            sections = sections[:1] if sections[0].rows else sections
     if data is not None or method is not None:
         sections += _measured(study, choose_method(method, chosen, has_data=data is not None), chosen)
     heat = members.member_shares(study) if is_readable else None

@@ -36,6 +36,8 @@ class Scorer:
     """
 
     def __init__(self, document: HasScope, *, outputs: bool = True) -> None:
+        if not hasattr(document, "scope"):
+            raise TypeError(f"A Scorer takes what pmmlfi.read returns, not {type(document).__name__}.")
         self._compile(Compiler(document.scope), outputs)
 
     def predict(

@@ -127,6 +127,34 @@ def test_record_counts_that_are_not_counts_are_not_trusted(left, right):
         pmmlfi.rank(counted_tree(left, right), method="gain")
 
 
+def test_counts_at_odds_with_their_probabilities_are_not_trusted():
+    def leaf(predicate, size, share):
+        pairs = (("p", share), ("q", 1 - share))
+        shares = (
+            tag("ScoreDistribution", value=label, recordCount=size, probability=each) for label, each in pairs
+        )
+        return node(predicate, "p", *shares)
+
+    markup = tree(leaf("a < 1", 50, 1), leaf("a >= 1", 100, 0.5), functionName="classification")
+    with pytest.raises(DataError, match="not counts of rows"):
+        pmmlfi.rank(read(markup, {"a": "double", "b": "double", "y": ["p", "q"]}), method="gain")
+
+
+def test_a_binary_splits_second_set_gains_nothing_more():
+    """Uncompacted, a split on categories is two tests, and LightGBM's penalty must not count twice."""
+    fields = {"c": list("pqrs"), "y": "double"}
+    rows = pd.DataFrame({"c": list("pqrs") * 5, "y": [1, 1, 5, 5] * 5})
+    gains = [
+        pmmlfi.rank(
+            read(ensemble("sum", member, inputs="c", algorithmName="LightGBM"), fields), rows, "gain"
+        ).importance["c"]
+        for member in (
+            tree(node("c in p q", 2), node(second, 4), inputs="c") for second in ("True", "c in r s")
+        )
+    ]
+    assert gains == pytest.approx([2 * 20**2 / (10 + 10)] * 2)
+
+
 @pytest.mark.parametrize("name", ["tree", "forest", "boosted", "lightgbm"])
 def test_todays_exports_need_data_for_gain(name):
     with pytest.raises(DataError, match="--data"):

@@ -31,7 +31,7 @@ def assert_agrees(path, rows, reference):
     document = pmmlfi.read(path)
     tolerance = 1e-6 if b'"float"' in document.outline.content else 1e-9
     expected = pd.read_csv(reference, dtype=str, keep_default_na=False, skip_blank_lines=False)
-    scorer = pmmlfi.Scorer(document)
+    scorer = pickle.loads(pickle.dumps(pmmlfi.Scorer(document)))
     found = scorer.predict(rows, probabilities=True)
     assert len(found) == len(expected)
     expected = expected.drop(

@@ -1,0 +1,101 @@
+"""Gain with no data, where the file's record counts are demonstrably counts of rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmmlfi.arrays import Floats
+from pmmlfi.document.outline import finite_number
+from pmmlfi.errors import DataError
+from pmmlfi.importance.criteria import IMPURITIES, split_gains
+from pmmlfi.importance.per_tree import PerTree
+from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.splits import by_feature, count_splits, shapes_of
+from pmmlfi.lineage.roles import predicts_target
+from pmmlfi.lineage.scope import Scope
+from pmmlfi.scoring.trees.shape import MISSING, Leaf, Shape
+
+
+def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
+    shapes, label = shapes_of(trees), trees[0].top.model.label
+    is_classifier = trees[0].model.element.get("functionName") == "classification"
+    criterion = options.criterion or ("gini" if is_classifier else "squared_error")
+    if not all(map(predicts_target, trees)):
+        raise DataError(
+            f"{label}: the gain of boosted trees comes from their residuals. Give the "
+            "training rows with --data."
+        )
+    if criterion not in (IMPURITIES if is_classifier else ("squared_error",)):
+        raise DataError(f"{label}: the criterion {criterion!r} does not fit these trees.")
+    totals = {}
+    for tree, shape in zip(trees, shapes, strict=True):
+        amounts = _recorded_amounts(shape.leaves, is_classifier)
+        if amounts is None and len(shape.bounds):
+            raise DataError(
+                f"{tree.model.place}: the tree's recordCounts are absent or are not "
+                "counts of rows, so its gain "
+                "cannot be read from the file. Give the training rows with --data."
+            )
+        gains = np.zeros(0) if amounts is None else split_gains(_passed_up(shape, amounts), criterion)
+        totals[tree.model.path] = by_feature(tree, shape, gains)
+    assumed = f"The file's recordCounts are the training rows, and the trees were grown by {criterion}."
+    settings = {
+        "criterion": criterion,
+        "average": options.average or None,
+        "exact": is_classifier,
+        "assumed": assumed,
+    }
+    return PerTree("gain", totals, settings, count_splits(trees, shapes).totals if options.average else {})
+
+
+def _recorded_amounts(leaves: Sequence[Leaf], is_classifier: bool) -> Floats | None:
+    """Each leaf's class counts, or its count and sum. None unless they are whole and not all alike."""
+    counts = (
+        _class_counts(leaves)
+        if is_classifier
+        else np.array([[_number(leaf.record_count) if leaf.score else 0] for leaf in leaves])
+    )
+    sizes = counts.sum(axis=1)[[leaf.score is not None or bool(leaf.distribution) for leaf in leaves]]
+    if not (counts.size and (counts % 1 == 0).all() and (counts >= 0).all() and len(set(sizes)) > 1):
+        return None
+    return (
+        counts
+        if is_classifier
+        else np.column_stack([counts, counts[:, 0] * [_number(leaf.score or "0") for leaf in leaves]])
+    )
+
+
+def _class_counts(leaves: Sequence[Leaf]) -> Floats:
+    """[leaves, classes]. NaN where the counts are at odds with the leaf's own total or probabilities."""
+    stated = [{each.get("value"): each for each in map(dict, leaf.distribution)} for leaf in leaves]
+    classes = list(dict.fromkeys(label for each in stated for label in each))
+    counts, probabilities = (
+        np.array(
+            [
+                [_number(each[label].get(name)) if label in each else absent for label in classes]
+                for each in stated
+            ]
+        )
+        for name, absent in (("recordCount", 0.0), ("probability", np.nan))
+    )
+    sizes = counts.sum(axis=1, keepdims=True)
+    totals = np.array([[_number(leaf.record_count)] for leaf in leaves])
+    is_at_odds = (np.abs(counts - probabilities * sizes) > 0.01 * sizes) | (np.abs(sizes - totals) > 0.5)
+    return np.where(is_at_odds, np.nan, counts)
+
+
+def _number(text: str | None) -> float:
+    value = finite_number(text)
+    return np.nan if value is None else value
+
+
+def _passed_up(shape: Shape, at_leaves: Floats) -> Floats:
+    """[tests, answers, amounts]: the amounts below each branch."""
+    totals = np.zeros((len(shape.branches), MISSING + 1, at_leaves.shape[1]))
+    for test, (branches, is_split) in enumerate(zip(shape.branches.tolist(), shape.is_split, strict=True)):
+        for answer, branch in enumerate(branches[:MISSING]):
+            if branch >= 0:
+                totals[test, answer] = totals[branch].sum(axis=0)
+            elif is_split or not shape.leaves[~branch].has_children:  # else it counts its children's rows
+                totals[test, answer] = at_leaves[~branch]
+    return totals
