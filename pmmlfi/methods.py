@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pmmlfi.errors import DataError, UnsupportedError, listing, note, suggest
 from pmmlfi.importance.ranking import Options, Ranking
+from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ METHODS = {
     "shap": Method(("weights", "background", "samples"), True),
 }
 _ALWAYS_ACCEPTED = ("features", "target", "seed", "jobs", "progress")
+# A script may give these to every method that it loops over.
+_HARMLESS = ("metric", "repeats")
 _TREE_METHODS = ("splits", "gain")
 
 
@@ -46,24 +49,14 @@ def choose_method(method: str | None, options: Options, *, has_data: bool) -> st
         raise DataError("Give rows with --data, or choose a method that needs none, such as --method splits.")
     name = (method or ("perturbation" if options.network else "permutation")).lower()
     if name not in METHODS:
-        raise DataError(
-            "There is no method "
-            f"{method!r}.{suggest(name, METHODS) or f' Choose from {listing(METHODS, 9)}.'}"
-        )
-    unread = (
-        each.name for each in fields(options) if each.name not in (*_ALWAYS_ACCEPTED, *METHODS[name].options)
-    )
-    for option in unread:
-        if (
-            (value := getattr(options, option)) is not None
-            and value is not False
-            and not (isinstance(value, dict) and not value)
-        ):
-            if option not in ("metric", "repeats"):
-                raise DataError(
-                    f"The option {option.removeprefix('reg_')!r} does not apply to the method {name}."
-                )
-            note(f"The option {option!r} does not apply to the method {name}, and is ignored.")
+        hint = suggest(name, METHODS) or f" Choose from {listing(METHODS, len(METHODS))}."
+        raise DataError(f"There is no method {method!r}.{hint}")
+    for option in options.given():
+        if option not in (*_ALWAYS_ACCEPTED, *METHODS[name].options):
+            message = f"The option {option.removeprefix('reg_')!r} does not apply to the method {name}."
+            if option not in _HARMLESS:
+                raise DataError(message)
+            note(f"{message} It is ignored.")
     return name
 
 
@@ -122,6 +115,8 @@ class Study:
         for at, scope in enumerate(scopes):
             try:
                 own = replace(options, progress=part_of(options.progress, at, len(scopes)))
+                if at and not predicts_target(scope):  # the metric was chosen for the target
+                    own = replace(own, metric=None)
                 if scope.model.inputs or not at:
                     yield scope.model.path, self._measure(method, scope, own)
             except UnsupportedError:

@@ -28,7 +28,6 @@ class Subject:
         self.field_statements = stated.field_statements(schema)
         self.row_statements = stated.feature_statements(schema)
         self.statistics = stated.statistic_statements(schema)
-        self.has_table = stated.importance_table(schema) is not None
         self.fields = dict(_values(self.field_statements))
         self.rows = _values(self.row_statements)
         every = [

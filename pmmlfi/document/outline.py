@@ -155,23 +155,6 @@ class Outline:
             )
         return value
 
-    def number(self, element: Element, attribute: str, default: float | None = None) -> float:
-        """A numeric attribute, which must be there unless it has a default."""
-        if default is not None and attribute not in element.attrib:
-            return default
-        text = self.required(element, attribute)
-        try:
-            return float(text)
-        except ValueError:
-            cause = f"{local_name(element)}/@{attribute} is {text!r}, which is not a number"
-            raise InvalidMarkupError(f"{self.place(element)}: {cause}.") from None
-
-    def child(self, element: Element, path: str) -> Element:
-        found = element.find(path)
-        if found is None:
-            raise InvalidMarkupError(f"{self.place(element)}: {local_name(element)} has no {path}.")
-        return found
-
 
 def finite_number(text: str | None) -> float | None:
     """The value of an xs:double that is neither NaN nor infinite, else None."""

@@ -36,6 +36,11 @@ class Options:
     jobs: int | None = None
     progress: Callable[[float], None] | None = None
 
+    def given(self) -> list[str]:
+        """The names of those that are set."""
+        is_set = {name: value is not None and value is not False for name, value in vars(self).items()}
+        return [name for name, each in (is_set | {"groups": bool(self.groups)}).items() if each]
+
 
 @dataclass(frozen=True)
 class Ranking:

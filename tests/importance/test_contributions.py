@@ -238,6 +238,16 @@ def test_the_command_prints_classes_first_and_names_the_scale(loans):
     )
 
 
+def test_the_arguments_for_the_shap_package_line_up(loans):
+    explanation = pmmlfi.explain(pmmlfi.read(FIXTURES / "boosted.pmml"), loans)
+    given, frame = explanation.for_shap(), explanation.frame()
+    np.testing.assert_array_equal(given["values"], frame[given["feature_names"]])
+    np.testing.assert_array_equal(given["base_values"], frame["base"])
+    at = given["feature_names"].index("housing")
+    assert given["display_data"][:, at].tolist() == loans.housing.tolist()
+    assert len(set(given["data"][:, at])) == loans.housing.nunique()
+
+
 def test_shap_importance_is_the_mean_absolute_contribution_after_the_rollup(loans):
     document = pmmlfi.read(FIXTURES / "boosted.pmml")
     expected = pmmlfi.contributions(document, loans).drop(columns="base").abs().mean()

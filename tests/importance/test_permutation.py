@@ -230,7 +230,7 @@ def test_a_negative_increase_is_a_share_of_zero():
 @pytest.mark.parametrize(("name", "has_target"), [("forest", True), ("boosted", False)])
 def test_members_are_measured_on_their_own_inputs(name, has_target, loans):
     document = pmmlfi.read(FIXTURES / f"{name}.pmml")
-    written = document.annotate_computed(loans, members=True, repeats=1)
+    written = document.annotate_computed(loans, members=True, repeats=1, metric="log_loss")
     assert written == [each.path for each in document.model.walk()]
     member = next(
         each for each in document.model.walk() if each.kind == "TreeModel" and "debt_ratio" in each.inputs
