@@ -20,7 +20,7 @@ from pmmlfi.methods import Study
 if TYPE_CHECKING:
     from pmmlfi.scoring.dataset import Data
 
-__all__ = ["advice", "audit", "audit_files", "errors"]  # importing the rules registers them
+__all__ = ["RULES", "advice", "audit", "audit_files", "errors"]  # importing the rules registers them
 
 _SEVERITIES = ("error", "warning", "note")
 

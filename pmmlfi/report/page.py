@@ -15,8 +15,7 @@ from matplotlib.figure import Figure
 
 import pmmlfi
 from pmmlfi.api import Document
-from pmmlfi.auditing.audit import audit_study
-from pmmlfi.auditing.findings import RULES
+from pmmlfi.auditing.audit import RULES, audit_study
 from pmmlfi.auditing.subject import Policy
 from pmmlfi.document.stated import Ranked
 from pmmlfi.errors import PmmlfiError, UnsupportedError
