@@ -3,17 +3,17 @@
 from pathlib import Path
 
 import click
+from pmmlfi.cli.main import main
 
 from pmmlfi.auditing.audit import RULES
-from pmmlfi.cli.main import main
 
 COMMANDS = """\
 # Commands
 
 Written by `docs/generate.py` from each command's `--help`. `python -m pmmlfi` is the same as `pmmlfi`.
 
-The exit status is 0 when done, 1 when `validate`, `audit` or `diff` finds errors, and 2 for bad input or usage.
-For completion in bash, add this to `.bashrc`; for zsh or fish, put its name in place of `bash`.
+The exit status is 0 when done, 1 when `validate`, `audit` or `diff` finds errors, and 2 for bad input or
+usage. For completion in bash, add this to `.bashrc`; for zsh or fish, change the name.
 
 ```sh
 eval "$(_PMMLFI_COMPLETE=bash_source pmmlfi)"
@@ -22,7 +22,8 @@ eval "$(_PMMLFI_COMPLETE=bash_source pmmlfi)"
 CODES = """\
 # Audit codes
 
-Written by `docs/generate.py` from the rules. A code never changes its meaning. [audit.md](audit.md) is the guide.
+Written by `docs/generate.py` from the rules. A code never changes its meaning.
+[audit.md](audit.md) is the guide.
 
 | Code | Name | Severity | Reason | Example |
 |---|---|---|---|---|
@@ -32,7 +33,9 @@ Written by `docs/generate.py` from the rules. A code never changes its meaning. 
 def commands():
     sections = [COMMANDS]
     for name, command in sorted(main.commands.items()):
-        text = command.get_help(click.Context(command, info_name=f"pmmlfi {name}", terminal_width=100))
+        text = command.get_help(
+            click.Context(command, info_name=f"pmmlfi {name}", terminal_width=100, **main.context_settings)
+        )
         sections.append(f"## {name}\n\n```text\n{text}\n```\n")
     return "\n".join(sections)
 

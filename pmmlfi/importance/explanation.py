@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, note
 from pmmlfi.importance.contributions import Explainer
 from pmmlfi.importance.ranking import Options
 from pmmlfi.importance.sample import Sample
+
+_SMALL_BACKGROUND = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Explanation:
         explainer, scorer = Explainer(sample, options, background), sample.scorer
         records = sample.rows.selected if background else sample.dataset.records
         outputs = explainer.outputs
+        if explainer.background is sample and len(sample) < _SMALL_BACKGROUND:
+            note(
+                f"The {len(sample)} rows are measured against their own mean. For a "
+                "useful base, give a background."
+            )
         position = np.searchsorted(records, sample.rows.selected)
         values = np.full((len(records), len(explainer.names), len(outputs.parts)), np.nan)
         bases, errors = np.full(values.shape[::2], np.nan), None if explainer.is_exact else values.copy()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.errors import DataError, listing
+from pmmlfi.errors import DataError, listing, note, suggest
 from pmmlfi.importance.ranking import Options
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.dataset import Data, Dataset
@@ -116,6 +116,8 @@ def _read_target(
 ) -> tuple[str | None, Floats | None]:
     table, inputs = dataset.table, [each.name for each in dataset.inputs if not each.is_optional]
     index = table.require(name, inputs) if is_required else table.find(name, inputs)
+    if index is None and (hint := suggest(name, set(table.header) - set(inputs))):
+        note(f"{table.name}: has no column for the target {name!r}.{hint} Name it with --target.")
     if index is None or not scorer.summary.predicts_target:
         return None, None
     data_type = result.value.type if result.classes or result.value.type == "string" else "double"

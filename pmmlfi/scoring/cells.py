@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time
 from functools import cached_property
@@ -108,15 +109,12 @@ class CellReader:
         text = unguard(cell) if isinstance(cell, str) else _spelled(cell)
         if text in missing_texts or not text:
             return np.nan
-        if text not in spellings.declared:
-            is_known = not spellings.declared and self._is_in_model(text)
-            if (declared := spellings.match(text)) is not None:
-                text = declared
-            elif is_missing(text) and not is_known:
-                return np.nan
-            elif not is_known and not spellings.declared and self._is_in_model(text.strip()):
-                text = text.strip()
-        return self.symbols.number(text)
+        if spellings.declared:
+            known = text if text in spellings.declared else spellings.match(text)
+        else:  # only the model's predicates and tables say which strings it knows
+            whole = re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
+            known = next(filter(self._is_in_model, (text, text.strip(), whole)), None)
+        return np.nan if known is None and is_missing(text) else self.symbols.number(known or text)
 
     def _is_in_model(self, text: str) -> bool:
         return text in self.symbols and self.symbols.number(text) < self._model_strings

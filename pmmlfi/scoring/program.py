@@ -79,11 +79,16 @@ class Program:
         return sorted(needed)
 
     @np.errstate(all="ignore")
-    def evaluate(self, plan: Iterable[int], values: Values) -> Values:
+    def evaluate(
+        self, plan: Iterable[int], values: Values, spent: Mapping[int, Sequence[int]] | None = None
+    ) -> Values:
+        """Fill in the plan's slots. After each, those in `spent` are dropped, to reuse their memory."""
         for slot in plan:
             if slot not in values:
                 step = self.steps[slot]
                 values[slot] = step.compute([values[each] for each in step.inputs])
+                for each in spent.get(slot, ()) if spent else ():
+                    del values[each]
         return values
 
     def run(
@@ -94,8 +99,13 @@ class Program:
         parts = 4 if any(self.steps[slot].is_heavy for slot in plan) else 1
         chunks = chunked(len(rows.selected), sum(self.steps[slot].width for slot in plan), parts=parts)
 
+        last_reader = {source: slot for slot in plan for source in self.steps[slot].inputs}
+        spent: dict[int, list[int]] = {}
+        for source in last_reader.keys() - set(outputs):
+            spent.setdefault(last_reader[source], []).append(source)
+
         def compute(chunk: slice) -> list[Floats]:
-            values = self.evaluate(plan, rows.chunk(chunk, plan))
+            values = self.evaluate(plan, rows.chunk(chunk, plan), spent)
             return [values[slot] for slot in outputs]
 
         results: list[Floats] = []

@@ -103,22 +103,19 @@ class Site(Markup):
         names = [self.feature_name(name, category) for name in referenced_names(element)]
         return ":".join(names) or "constant(1.0)", self.numeric(column)
 
-    def is_level(self, column: Column, text: str) -> Column:
+    def is_level(self, column: Column, text: str, *, missing_is_other: bool = False) -> Column:
         """1 where a column has a value and 0 where it has another."""
-        value = self.build.symbols.parse(text, column.type)
+        value, test = self.build.symbols.parse(text, column.type), _is if missing_is_other else _equals
         return self.build.once(
-            ("level", column.slot, value), lambda: self.build.apply(_equals, column, value=value)
+            (test, column.slot, value), lambda: self.build.apply(test, column, value=value)
         )
 
     def level_feature(
-        self, name: str, text: str, element: Element, if_missing: float | None = None
+        self, name: str, text: str, element: Element, *, missing_is_other: bool = False
     ) -> Column:
         """One category of a field as an estimator's input."""
-        indicator = self.is_level(self.column(name, element), text)
-        filled = self.build.once(
-            ("filled", indicator.slot, if_missing), lambda: self.build.fill(indicator, if_missing)
-        )
-        return self.compiler.feature(self.feature_name(name, text), filled)
+        indicator = self.is_level(self.column(name, element), text, missing_is_other=missing_is_other)
+        return self.compiler.feature(self.feature_name(name, text), indicator)
 
     @cached_property
     def target(self) -> Field | None:
@@ -167,6 +164,10 @@ class Site(Markup):
 
 def _equals(values: Floats, *, value: float | Floats | None) -> Floats:
     return masked(values == value, values)
+
+
+def _is(values: Floats, *, value: float | None) -> Floats:
+    return np.asarray(values == value, dtype=np.float64)
 
 
 def _winner(scores: Floats, *, classes: Floats) -> Floats:

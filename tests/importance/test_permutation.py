@@ -171,6 +171,8 @@ def test_without_a_target_it_measures_the_predictions_and_says_so(loans, write):
     data = write("rows.csv", loans.drop(columns="rate").to_csv(index=False))
     assert "no target column" in run("rank", FIXTURES / "lightgbm.pmml", "--data", data).stderr
     scorer = scorer_of("lightgbm")
+    with pytest.warns(Note, match="no column for the target 'rate'. Did you mean 'rates'"):
+        pmmlfi.permutation_importance(scorer, loans.rename(columns={"rate": "rates"}))
     own = pmmlfi.permutation_importance(scorer, loans.assign(rate=scorer.predict(loans)["rate"]))
     pd.testing.assert_frame_equal(pmmlfi.permutation_importance(scorer, data), own)
 

@@ -82,6 +82,7 @@ def test_categories_that_look_like_something_else_survive(kind, tmp_path):
 
 
 def test_cells_are_read_by_the_declared_type(tmp_path):
+    assert scored(tmp_path, "string", "3.0|4 |NA", "a == 3", "a == 4") == [0, 1, -1]
     assert scored(tmp_path, ["3", "4"], "3.0|4|NA", "a == 3", "a == 4") == [0, 1, -1]
     assert scored(tmp_path, "boolean", "TRUE|false|1|No|null", "a == true", "a == false") == [0, 1, 0, 1, -1]
     assert scored(

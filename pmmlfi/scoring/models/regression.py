@@ -102,7 +102,7 @@ def _term(site: Site, element: Element) -> Column:
         return product_feature(site, [power_feature(site, site.text(element, "name"), exponent, element)])
     if element.tag == "CategoricalPredictor":
         return site.level_feature(
-            site.text(element, "name"), site.text(element, "value"), element, if_missing=0.0
+            site.text(element, "name"), site.text(element, "value"), element, missing_is_other=True
         )
     if element.tag != "PredictorTerm":
         raise site.unsupported(element)
