@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pmmlfi.arrays import Floats
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.linear import Linear, Pick, stack
 from pmmlfi.scoring.result import Result
@@ -26,11 +27,16 @@ class Outputs:
     classes: list[float]  # whose each part is; empty for a number
 
 
+class WeightedForest(NamedTuple):
+    forest: Forest
+    steps: Floats  # what each leaf adds to the sum
+
+
 @dataclass(frozen=True)
 class Sum:
     constant: float
     features: dict[int, float]  # the coefficient of each feature's slot
-    forests: dict[Part, float]
+    forests: list[WeightedForest]  # in the order of the file
 
 
 def margin_of(result: Result) -> Outputs:
@@ -62,7 +68,7 @@ def as_sums(scorer: Scorer, outputs: Outputs) -> list[Sum] | None:
 
 def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
     steps, constant = scorer.program.steps, 0.0
-    found = Sum(0.0, {}, {})
+    found = Sum(0.0, {}, [])
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
     pending: dict[int, dict[int, float]] = {output.slot: {output.row: 1.0}}
     for slot in reversed(scorer.program.plan([output.slot], features)):
@@ -72,7 +78,7 @@ def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
             if slot in features:
                 found.features[slot] = weight
             elif isinstance(step.function, Forest) and not step.function.trees.reads_predictions:
-                found.forests[Part(slot, row)] = weight
+                found.forests.insert(0, WeightedForest(step.function, weight * step.function.values[:, row]))
             elif isinstance(step.function, Linear):
                 constant += weight * float(step.function.intercepts[row])
                 terms = [

@@ -16,7 +16,7 @@ from pmmlfi.importance.replay import Chunk, at_leaves
 from pmmlfi.importance.sample import Sample
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.models.links import logistic, softmax
-from pmmlfi.scoring.trees.forest import Forest, Trees
+from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.shape import YES
 
 # XGBoost steadies its Poisson steps by this default `max_delta_step`.
@@ -54,14 +54,14 @@ class Boosting:
                 "log-odds, so their residuals "
                 "cannot be retraced. Try splits or permutation."
             )
-        stages: list[list[_Stage]] = []
-        for each in sums:
-            stages.append([])
-            for (slot, row), weight in sorted(each.forests.items()):
-                forest = scorer.program.steps[slot].function
-                assert isinstance(forest, Forest)
-                steps = weight * forest.values[:, row]
-                stages[-1] += [_Stage(forest.trees, at, steps) for at in range(len(forest.trees.roots))]
+        stages = [
+            [
+                _Stage(forest.trees, at, steps)
+                for forest, steps in each.forests
+                for at in range(len(forest.trees.roots))
+            ]
+            for each in sums
+        ]
         start = np.array([each.constant for each in sums])
         boosting = Boosting(sample, _learner(tree), outputs.scale, outputs.classes, start, stages)
         return (

@@ -67,18 +67,11 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
         terms,
         rollup(terms.names, themselves(names) if options.features else summary.fields_of, names),
     )
-    settings = {
-        "scale": terms.scale,
-        **sample.settings(options),
-        "exact": True,
-        "assumed": "Each value is the standard deviation of what the input adds to these rows' scores.",
-    }
     measures = [Measure(*each) for each in zip(names, spreads.tolist(), strict=True)]
-    if options.features:
-        return Ranking(
-            "coefficients", "feature", measures, fields, summary.fields_of, settings, sample.data_hash
-        )
-    return Ranking("coefficients", "field", measures, fields, themselves(fields), settings, sample.data_hash)
+    assumed = "Each value is the standard deviation of what the input adds to these rows' scores."
+    return sample.ranking(
+        "coefficients", measures, options, {"scale": terms.scale, "exact": True, "assumed": assumed}
+    )
 
 
 def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:

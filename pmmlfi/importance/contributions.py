@@ -1,6 +1,6 @@
 """Feature impact: how much each field adds to each row's prediction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,14 +9,13 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.stated import Measure
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.additive import Outputs, Part, Sum, as_sums, margin_of, prediction_of
-from pmmlfi.importance.ranking import Options, Ranking, themselves
-from pmmlfi.importance.replay import replay
+from pmmlfi.importance.additive import Outputs, Part, as_sums, margin_of, prediction_of
+from pmmlfi.importance.exact import ExactContributions
+from pmmlfi.importance.ranking import Options, Ranking
 from pmmlfi.importance.rollup import rollup
 from pmmlfi.importance.sample import Sample, read_sample
 from pmmlfi.importance.sampling import Sampler
-from pmmlfi.scoring.program import CELLS_PER_CHUNK, Rows, chunked, in_threads
-from pmmlfi.scoring.trees.forest import Forest
+from pmmlfi.scoring.program import CELLS_PER_CHUNK, chunked, in_threads
 
 
 class Block(NamedTuple):
@@ -43,7 +42,7 @@ class Explainer:
         is_label = not self.outputs.classes and (bool(result.classes) or result.value.type == "string")
         sums = None if is_label else as_sums(scorer, self.outputs)
         self.names = list(scorer.feature_columns if options.features else scorer.fields)
-        self._exact = None if sums is None else _Exact(self.background, sums, options)
+        self._exact = None if sums is None else ExactContributions(self.background, sums, options)
         self._sampler = None if self._exact else self._make_sampler(is_label)
 
     @property
@@ -109,72 +108,9 @@ class Explainer:
         )
 
 
-class _Exact:
-    def __init__(self, background: Sample, sums: Sequence[Sum], options: Options) -> None:
-        scorer = background.scorer
-        self.program, self.sums = scorer.program, sums
-        self.player = {name: at for at, name in enumerate(scorer.feature_columns)}
-        self.player_of_slot = {
-            column.slot: self.player[name]
-            for name, copies in scorer.feature_columns.items()
-            for column in copies
-        }
-        terms = list(dict.fromkeys(slot for each in sums for slot in each.features))
-        forests = {
-            part: step
-            for each in sums
-            for part in each.forests
-            if isinstance(step := self.program.steps[part.slot].function, Forest)
-        }
-        trees = list(dict.fromkeys(each.trees for each in forests.values()))
-        self.plan = self.program.plan([*terms, *(slot for each in trees for slot in each.slots)])
-        self.means = _means(background, terms)
-        self.bases = np.array(
-            [
-                each.constant + sum(weight * self.means[slot] for slot, weight in each.features.items())
-                for each in sums
-            ]
-        )
-        self.walks = []
-        if forests:
-            from pmmlfi.importance.treeshap import TreeShap
-
-            quietly = replace(options, progress=None)
-            covers = replay(background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), quietly)
-            for output, each in enumerate(sums):
-                for part, weight in each.forests.items():
-                    forest = forests[part]
-                    players = [self.player.get(name, 0) for name in forest.trees.features]
-                    walk = TreeShap(
-                        forest.trees, weight * forest.values[:, part.row], covers[forest.trees], players
-                    )
-                    self.bases[output] += walk.base
-                    self.walks.append((output, walk))
-
-    def explain(self, rows: Rows) -> Floats:
-        """[outputs, features, rows]."""
-        values = self.program.evaluate(self.plan, rows.chunk(slice(None), self.plan))
-        found = np.zeros((len(self.sums), len(self.player), len(rows.selected)))
-        for output, each in enumerate(self.sums):
-            for slot, weight in each.features.items():
-                found[output, self.player_of_slot[slot]] += weight * (values[slot] - self.means[slot])
-        for output, walk in self.walks:
-            walk.add_to(found[output], np.array([values[slot] for slot in walk.trees.slots]))
-        return found
-
-
-def _means(sample: Sample, slots: Sequence[int]) -> dict[int, float]:
-    program, totals = sample.scorer.program, np.zeros(len(slots))
-    plan = program.plan(slots)
-    for chunk in chunked(len(sample), len(plan)) if slots else ():
-        values, weights = program.evaluate(plan, sample.rows.chunk(chunk, plan)), sample.weights_at(chunk)
-        totals += [values[slot] @ weights for slot in slots]
-    return dict(zip(slots, (totals / sample.weights_at(slice(None)).sum()).tolist(), strict=True))
-
-
 def mean_contributions(sample: Sample, options: Options) -> Ranking:
     """The mean absolute contribution, averaged over the classes where there are several."""
-    explainer, scorer = Explainer(sample, options), sample.scorer
+    explainer = Explainer(sample, options)
     totals, errors = np.zeros((2, len(explainer.names)))
     for block in explainer.blocks():
         weights = sample.weights_at(block.rows) / sample.weights_at(slice(None)).sum()
@@ -184,9 +120,4 @@ def mean_contributions(sample: Sample, options: Options) -> Ranking:
         Measure(name, total, None if explainer.is_exact else error)
         for name, total, error in zip(explainer.names, totals.tolist(), errors.tolist(), strict=True)
     ]
-    settings, fields = {**sample.settings(options), **explainer.settings()}, list(scorer.fields)
-    if options.features:
-        return Ranking(
-            "shap", "feature", measures, fields, scorer.summary.fields_of, settings, sample.data_hash
-        )
-    return Ranking("shap", "field", measures, fields, themselves(fields), settings, sample.data_hash)
+    return sample.ranking("shap", measures, options, explainer.settings())

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,22 +44,13 @@ def permutation(sample: Sample, options: Options) -> Ranking:
         "metric": shuffled.metric,
         "repeats": repeats,
         "seed": options.seed,
-        **sample.settings(options),
         "groups": json.dumps({name: list(each) for name, each in options.groups.items()})
         if options.groups
         else None,
         "exact": False,
         "assumed": without_target(sample),
     }
-    return Ranking(
-        "permutation",
-        "feature" if options.features else "field",
-        measures,
-        list(sample.scorer.fields),
-        fields_of,
-        settings,
-        sample.data_hash,
-    )
+    return replace(sample.ranking("permutation", measures, options, settings), fields_of=fields_of)
 
 
 def without_target(sample: Sample) -> str | None:

@@ -14,6 +14,8 @@ from pmmlfi.lineage.features import split_equally
 if TYPE_CHECKING:
     import pandas as pd
 
+Level = Literal["field", "feature"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -47,7 +49,7 @@ class Ranking:
     """Measured importances, and how they were measured."""
 
     method: str
-    level: Literal["field", "feature"]
+    level: Level
     measures: Sequence[Measure]
     # All of the model's fields, and those that each measure is split among.
     fields: Sequence[str]

@@ -1,6 +1,7 @@
 """The rows that a model is measured on: those it can score, with their targets and weights."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
+from pmmlfi.document.stated import Measure
 from pmmlfi.errors import DataError, listing, note, suggest
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.ranking import Level, Options, Ranking, themselves
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.dataset import Data, Dataset
 from pmmlfi.scoring.program import Rows
@@ -51,6 +53,17 @@ class Sample:
 
     def weights_at(self, rows: slice) -> Floats:
         return np.ones(len(self.rows.selected[rows])) if self.weights is None else self.weights[rows]
+
+    def ranking(
+        self, method: str, measures: Sequence[Measure], options: Options, settings: Mapping[str, object]
+    ) -> Ranking:
+        """Measures of the model's fields, or of its features if the options say so, taken on these rows."""
+        fields = list(self.scorer.fields)
+        fields_of = self.scorer.summary.fields_of if options.features else themselves(fields)
+        level: Level = "feature" if options.features else "field"
+        return Ranking(
+            method, level, measures, fields, fields_of, {**self.settings(options), **settings}, self.data_hash
+        )
 
     def settings(self, options: Options) -> dict[str, object]:
         return {"rows": len(self), "target": self.target, "weights": options.weights}

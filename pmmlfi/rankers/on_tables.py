@@ -170,15 +170,20 @@ def _columns(
     features: Mapping[str, str], table: Table, frame: pd.DataFrame, scorer: Callable[[], Scorer] | None
 ) -> pd.DataFrame:
     """Each of the network's columns from the table, or else as the model derives it."""
-    columns, derived = {}, None
-    for name, feature in features.items():
-        if (index := table.find(name, features)) is None and scorer is not None:
-            derived = scorer().features(table).loc[frame.index] if derived is None else derived
-            if feature in derived:
-                columns[name] = derived[feature]
-                continue
-        columns[name] = frame[table.header[table.require(name, features) if index is None else index]]
-    return pd.DataFrame(columns)
+    absent = {name: feature for name, feature in features.items() if table.find(name, features) is None}
+    derived = _derived(scorer(), absent, table, frame) if absent and scorer else pd.DataFrame()
+    return pd.DataFrame(
+        {
+            name: derived[name] if name in derived else frame[table.header[table.require(name, features)]]
+            for name in features
+        }
+    )
+
+
+def _derived(scorer: Scorer, features: Mapping[str, str], table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    known = scorer.feature_columns
+    columns = {name: known[feature][0] for name, feature in features.items() if feature in known}
+    return scorer.frame_of(columns, scorer.read(table).rows(frame.index.to_numpy())).set_axis(frame.index)
 
 
 def _is_mixed(x: pd.DataFrame) -> bool:

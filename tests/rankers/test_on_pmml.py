@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from markup import linear, node, read, ref, tag, tree
-from support import FIXTURES, LOANS, model, rows_of, run
+from markup import linear, node, read, ref, table, tag, tree
+from support import FIXTURES, LOANS, derived, local, model, rows_of, run
 
 import pmmlfi
 from pmmlfi import rankers
@@ -88,6 +88,22 @@ def test_a_networks_columns_are_named_in_its_order(twin, tmp_path, write):
     assert found.share.to_dict() == pytest.approx({"b": 5 / 6, "a": 1 / 6})
 
 
+def test_a_networks_derived_columns_come_from_the_model_row_for_row(twin, tmp_path, write):
+    twin.save(path := tmp_path / "twin.keras")
+    markup = model(body=local(derived("total", "a", "b")) + table(total=1, b=1))
+    data = write("rows.csv", ROWS.to_csv(index=False).replace("\n", "\n,,\n", 5))
+    found = pmmlfi.rank(
+        read(markup),
+        data,
+        "perturbation",
+        network=path,
+        names=write("names.txt", "total\nb\n"),
+        features=True,
+    )
+    expected = rankers.perturbation(twin, pd.DataFrame({"total": ROWS.a + ROWS.b, "b": ROWS.b}), ROWS.y)
+    assert found.importance.to_dict() == pytest.approx(expected.to_dict())
+
+
 def test_encoded_columns_roll_up_to_fields():
     by_field, by_feature = (
         pd.DataFrame(rows_of("rank", FIXTURES / "network.pmml", "--method", "weight", *extra))
@@ -112,13 +128,13 @@ def test_a_poor_mimic_is_refused():
 
 
 def test_a_table_alone_is_ranked_however_it_is_saved(loans, write):
-    table = loans.drop(columns=["default", "grade"])
+    columns = loans.drop(columns=["default", "grade"])
     clean, odd = (
-        write("clean.csv", table.to_csv(index=False)),
-        write("odd.csv", "Loans\n" + table.to_csv(sep=";", decimal=",")),
+        write("clean.csv", columns.to_csv(index=False)),
+        write("odd.csv", "Loans\n" + columns.to_csv(sep=";", decimal=",")),
     )
     found = rows_of("rank", "--data", clean, "--target", "rate")
-    assert {row["field"] for row in found} == set(table) - {"rate"}
+    assert {row["field"] for row in found} == set(columns) - {"rate"}
     assert found[0]["field"] in ("debt", "income")
     assert found[-1]["field"] == "children"
     assert rows_of("rank", "--data", odd, "--target", "rate") == found

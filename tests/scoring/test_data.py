@@ -169,3 +169,13 @@ def test_a_row_of_units_is_not_scored_as_missing_values(write):
     )
     assert (result.code, result.stdout) == (2, "")
     assert "line 2: has text" in result.stderr
+
+
+def test_pandas_own_types_read_as_plain_ones(scorer, tmp_path):
+    typed = ROWS.convert_dtypes().astype({"housing": "category", "income": "double[pyarrow]"})
+    typed.to_parquet(tmp_path / "typed.parquet")
+    for data in (typed, tmp_path / "typed.parquet"):
+        pd.testing.assert_frame_equal(scorer.predict(data), scorer.predict(ROWS))
+        pd.testing.assert_frame_equal(
+            *(pmmlfi.rank(None, each, "correlation", target="rate") for each in (data, ROWS))
+        )

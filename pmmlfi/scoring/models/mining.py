@@ -59,7 +59,7 @@ def compile_model(site: Site) -> Result:
     treatment = site.choice(segmentation, "missingPredictionTreatment", treatments, "continue")
     conditions = [compiler.applies(member) for member in site.scope.members]
     if method in ensembles.METHODS:
-        return ensembles.combine(site, method, treatment, conditions)
+        return ensembles.Ensemble(site, method, treatment, conditions).result()
 
     members = site.scope.members
     results = [compiler.result(member, site.target_name) for member in members]
