@@ -46,7 +46,7 @@ class Boosting:
         sums = as_sums(scorer, outputs)
         if (
             sums is None
-            or any(each.features for each in sums)
+            or any(each.features or not each.forests for each in sums)
             or outputs.scale not in ("value", "log-odds", "log")
         ):
             raise UnsupportedError(

@@ -1,5 +1,7 @@
 """Split counts, gain and coefficients."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -209,3 +211,9 @@ def test_coefficients_need_data_unless_the_file_standardises():
 def test_a_measure_that_the_model_lacks_is_refused(name, method, loans):
     with pytest.raises(UnsupportedError, match="Try permutation"):
         pmmlfi.rank(pmmlfi.read(FIXTURES / f"{name}.pmml"), loans, method)
+
+
+def test_gain_is_refused_where_the_trees_do_not_reach_the_prediction(loans):
+    markup = re.sub(rb"<NumericPredictor [^>]*/>", b"", (FIXTURES / "boosted.pmml").read_bytes())
+    with pytest.raises(UnsupportedError, match="cannot be retraced"):
+        pmmlfi.rank(pmmlfi.read(markup), loans, "gain")

@@ -370,3 +370,52 @@ def test_a_chain_hands_on_outputs():
 def test_anything_else_is_refused_with_its_line(markup, words):
     with pytest.raises(UnsupportedError, match=rf"<bytes>, line \d+: pmmlfi cannot score .*{words}"):
         predict(markup, a=[0])
+
+
+def test_a_factor_is_coded_by_its_contrast_matrix():
+    levels = tag("Categories", *(tag("Category", value=each) for each in "xyz"))
+    contrasts = tag("Matrix", *(tag("Array", row, type="real") for row in ("1 0", "0 1", "-1 -1")))
+    body = (
+        tag("ParameterList", *(tag("Parameter", name=each) for each in "xy"))
+        + tag("FactorList", tag("Predictor", levels, contrasts, name="a"))
+        + tag(
+            "PPMatrix", *(tag("PPCell", value=each, predictorName="a", parameterName=each) for each in "xy")
+        )
+        + tag("ParamMatrix", tag("PCell", parameterName="x", beta=2), tag("PCell", parameterName="y", beta=5))
+    )
+    markup = model("GeneralRegressionModel", body, "a", modelType="generalLinear")
+    assert predict(markup, {"a": list("xyz"), "y": "double"}, a=list("xyz"))["y"] == [2, 5, -7]
+
+
+def test_a_segment_can_be_weighted_by_a_field():
+    markup = ensemble("weightedAverage", linear(0, a=0), linear(10, a=0))
+    markup = markup.replace("</RegressionModel>", "</RegressionModel>" + tag("VariableWeight", field="b"), 1)
+    assert predict(markup, a=[0, 0], b=[1, 4])["y"] == [5, 2]
+
+
+def test_priors_stand_in_for_a_missing_class_and_display_values_name_it():
+    priors = [
+        tag("TargetValue", value=label, displayValue=label.upper(), priorProbability=share)
+        for label, share in (("p", 0.3), ("q", 0.7))
+    ]
+    before = outputs(shown="predictedDisplayValue") + tag("Targets", tag("Target", *priors, field="y"))
+    found = predict(voter({"p": 9, "q": 1}).replace("<Node", before + "<Node", 1), BINARY, a=[0, None])
+    assert (found["shown"], found["probability(p)"]) == (["P", "Q"], [0.9, 0.3])
+
+
+def test_an_output_can_be_a_segments_or_a_leafs_confidence():
+    markup = ensemble(
+        "average",
+        linear(1, a=0),
+        linear(3, a=0),
+        before=outputs(second={"segmentId": 2, "dataType": "double"}),
+    )
+    assert predict(markup, a=[0]) == {"y": [2], "second": [3]}
+    shares = (
+        tag("ScoreDistribution", value=label, recordCount=1, confidence=each)
+        for label, each in (("p", 0.8), ("q", 0.1))
+    )
+    sure = outputs(sure={"feature": "confidence", "value": "p", "dataType": "double"})
+    assert predict(model("TreeModel", sure + node("True", "p", *shares), **CLASSIFIES), BINARY, a=[0])[
+        "sure"
+    ] == [0.8]
