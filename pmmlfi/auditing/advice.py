@@ -69,8 +69,9 @@ def misspelt_policy(subject: Subject) -> Iterator[Remark]:
     """A forbidden field is not in the file, but one with nearly that name is."""
     if subject.scope.parent is None and subject.policy.forbid:
         names = subject.scope.known_names()
+        present = set(map(loose, names))
         for name in subject.policy.forbid:
-            if loose(name) not in set(map(loose, names)) and (hint := suggest(name, names)):
+            if loose(name) not in present and (hint := suggest(name, names)):
                 yield Remark(f"The file has no such field to forbid.{hint}", name)
 
 

@@ -87,7 +87,7 @@ def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
         for output, own in enumerate(terms.weights):
             added = shares @ (own[:, None] * (x - origin))
             sums[:, output] += added @ weights, added**2 @ weights
-    mean, mean_square = sums / sample.weights_at(slice(None)).sum()
+    mean, mean_square = sums / sample.total_weight
     return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)).mean(axis=0))
 
 

@@ -113,7 +113,7 @@ def mean_contributions(sample: Sample, options: Options) -> Ranking:
     explainer = Explainer(sample, options)
     totals, errors = np.zeros((2, len(explainer.names)))
     for block in explainer.blocks():
-        weights = sample.weights_at(block.rows) / sample.weights_at(slice(None)).sum()
+        weights = sample.weights_at(block.rows) / sample.total_weight
         totals += np.abs(block.values).mean(axis=0) @ weights
         errors += 0 if block.errors is None else block.errors.mean(axis=0) @ weights
     measures = [

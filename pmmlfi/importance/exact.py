@@ -71,4 +71,4 @@ def _means(sample: Sample, slots: Sequence[int]) -> dict[int, float]:
     for chunk in chunked(len(sample), len(plan)) if slots else ():
         values, weights = program.evaluate(plan, sample.rows.chunk(chunk, plan)), sample.weights_at(chunk)
         totals += [values[slot] @ weights for slot in slots]
-    return dict(zip(slots, (totals / sample.weights_at(slice(None)).sum()).tolist(), strict=True))
+    return dict(zip(slots, (totals / sample.total_weight).tolist(), strict=True))

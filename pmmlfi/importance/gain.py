@@ -54,7 +54,8 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     for each, amounts in totals.items():
         found = split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each))
         gains |= _per_tree(each, found * each.is_split)
-        counts |= _per_tree(each, each.is_split.astype(float))
+        if options.average:
+            counts |= _per_tree(each, each.is_split.astype(float))
     if not paths <= gains.keys():
         raise UnsupportedError(
             f"{label}: it is unclear what the tree at {min(paths - gains.keys())} was fitted to."
@@ -72,7 +73,7 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
         "exact": fits_leaves,
         "assumed": evidence if criterion == "cover" else f"The trees were grown by {criterion}. {evidence}",
     }
-    return PerTree("gain", gains, settings, counts if options.average else {}, sample.data_hash)
+    return PerTree("gain", gains, settings, counts, sample.data_hash)
 
 
 def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: Options) -> _Replayed:

@@ -179,7 +179,7 @@ def _by_rows(
     baseline, totals = 0.0, np.zeros((3, len(groups), len(shuffles)))
     for own, part in in_threads(sums, shuffler.chunks, options.jobs, options.progress):
         baseline, totals = baseline + own, totals + part
-    weight = sample.weights_at(slice(None)).sum()
+    weight = sample.total_weight
     with np.errstate(all="ignore"):
         increases = np.where(totals[2] < len(sample), totals[0] / (weight - totals[1]), np.nan)
     return baseline / weight, increases, totals[2].max(axis=1)

@@ -54,6 +54,10 @@ class Sample:
     def weights_at(self, rows: slice) -> Floats:
         return np.ones(len(self.rows.selected[rows])) if self.weights is None else self.weights[rows]
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights_at(slice(None)).sum())
+
     def ranking(
         self, method: str, measures: Sequence[Measure], options: Options, settings: Mapping[str, object]
     ) -> Ranking:

@@ -67,11 +67,8 @@ class Sampler:
         turns, rows = self.turns[pairs], len(own[ROW_COUNT])
         shape = (len(turns), 2, len(self.slots) + 1, rows)
         is_swapped = turns[:, :, None, :] < np.arange(shape[2])[:, None]
-        values = {
-            slot: np.broadcast_to(own[slot], shape).ravel()
-            for slot in self.plan
-            if slot in own and slot not in self.slots
-        }
+        unswapped = (own.keys() & self.plan).difference(self.slots)
+        values = {slot: np.broadcast_to(own[slot], shape).ravel() for slot in unswapped}
         for at, slot in enumerate(self.slots):
             values[slot] = np.where(
                 is_swapped[..., at, None], own[slot], self.donated[at, pairs, None, None, None]
