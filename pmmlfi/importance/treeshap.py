@@ -16,8 +16,9 @@ import numpy as np
 from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats
+from pmmlfi.scoring.jit import kernel
 from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.kernels import answer, kernel
+from pmmlfi.scoring.trees.kernels import answer
 
 _BLOCK = 256
 

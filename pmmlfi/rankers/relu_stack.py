@@ -4,7 +4,6 @@ Trials on one row switch on nearly the same units, and about half stay off. A ge
 cannot use that. Here a few trials go through all layers together, and skip the units that none uses.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -14,14 +13,13 @@ from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from pmmlfi.arrays import Bools, Floats, Ints
+from pmmlfi.scoring import jit
 
 # What Numba compiles for, and keys its cache by: this processor, unless it is set to be portable.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # A tile of trials × units, as large as leaves all its running sums in vector registers.
 TRIALS = 6
 UNITS = 32 if "+avx512f" in _FEATURES else 16
-
-_compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(cache=True, nogil=True)
 
 
 class ReluStack:
@@ -45,7 +43,7 @@ class ReluStack:
         return results
 
 
-@_compiled
+@jit.kernel
 def _run(
     sums: Floats,
     first_kernel: Floats,
@@ -80,7 +78,7 @@ def _run(
                 results[first + slot, unit] = values[slot, unit]
 
 
-@_compiled
+@jit.kernel
 def _rectify(values: Floats, width: int, is_on: Bools, active: Ints) -> int:
     """Apply ReLU, add a unit of 1 for the bias, and list in `active` the units that any trial has on."""
     is_on[:] = False

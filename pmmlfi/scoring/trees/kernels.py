@@ -8,14 +8,13 @@ The same walk scores variants of the rows. A row's own path is walked once, and 
 as a stray, only at the first test that it answers otherwise.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numpy import uint32 as index
 
 from pmmlfi.scoring.faults import CAUSE_MASK, CAUSE_SHIFT
+from pmmlfi.scoring.jit import kernel
 from pmmlfi.scoring.trees.shape import FAILED, MISSING, NO, YES
 
 # A stray is its variant and its row in one number.
@@ -23,14 +22,6 @@ ROW_BITS = 16
 _ROW_MASK = 2**ROW_BITS - 1
 # The answers that a pass sends to the right, as bits. Where there are no gaps, comparing is enough.
 _BY_COMPARING, _YES, _MISSING = 0, 1 << YES, 1 << MISSING
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(**options)(function)
 
 
 @kernel
