@@ -1,14 +1,10 @@
 """The squared error of a network when each column in turn is shuffled."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
@@ -20,6 +16,7 @@ from pmmlfi.rankers.forward import Forward, in_output_order, probability_link
 from pmmlfi.rankers.inputs import Network, check_network
 from pmmlfi.rankers.predictors import Changes, Predictor, fastest_predictor
 from pmmlfi.rankers.targets import read_truth
+from pmmlfi.scoring.program import blas_threads, in_threads
 
 CELLS_PER_JOB = 2**14
 
@@ -52,10 +49,11 @@ class Shuffler:
         # The size of a sparse matrix counts only the stored cells, as does the work.
         rows_per_job = int(np.clip(CELLS_PER_JOB * rows // max(matrix.size, 1), 1, predictor.block_size))
         baseline, increases = 0.0, np.zeros(matrix.shape[1])
-        with _mapper(predictor) as map_jobs:
-            for part in map_jobs(partial(self._sum_over, predictor, shuffles), _spans(rows, rows_per_job)):
-                baseline += part.baseline
-                increases += part.increases
+        work, jobs = partial(self._sum_over, predictor, shuffles), _spans(rows, rows_per_job)
+        # A job to a thread beats threads inside each small matrix product.
+        for part in map(work, jobs) if predictor.uses_all_cores else in_threads(work, jobs, blas_threads()):
+            baseline += part.baseline
+            increases += part.increases
         return ShuffledErrors(baseline / rows, increases / shuffles.size)
 
     def _sum_over(self, predictor: Predictor, shuffles: Ints, rows: slice) -> ShuffledErrors:
@@ -86,19 +84,3 @@ def _changed_cells(old: Matrix, new: Matrix) -> Changes:
 
 def _spans(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
-
-
-@contextmanager
-def _mapper(predictor: Predictor) -> Iterator[Callable[..., Iterator[ShuffledErrors]]]:
-    """A `map` over jobs. A job to a thread beats threads inside each small matrix product."""
-    if predictor.uses_all_cores:
-        yield map
-        return
-    threads = max((library["num_threads"] for library in _blas().info()), default=1)
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        yield pool.map
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")

@@ -147,6 +147,11 @@ def part_of(progress: Progress | None, part: int, parts: int) -> Progress | None
     return progress and (lambda done: progress((part + done) / parts))
 
 
+def blas_threads() -> int:
+    """As many as the user lets BLAS have, for work that takes the place of its threads."""
+    return max((each["num_threads"] for each in _thread_pools().select(user_api="blas").info()), default=1)
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
