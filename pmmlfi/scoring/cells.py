@@ -6,14 +6,13 @@ import re
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
-from pmmlfi.errors import DataError
 from pmmlfi.scoring.faults import causes
 from pmmlfi.scoring.values import CALENDAR_TYPES, CLOCKS, Symbols, from_moment
 from pmmlfi.tables.cells import (
@@ -24,10 +23,7 @@ from pmmlfi.tables.cells import (
     plain_category,
     unguard,
 )
-from pmmlfi.tables.table import Table
-
-if TYPE_CHECKING:
-    pass
+from pmmlfi.tables.table import Table, marks_in
 
 _TRUTHS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
 
@@ -55,14 +51,10 @@ class CellReader:
                 values = np.where(np.isnan(values), np.nan, values)
         else:
             codes, distinct = pd.factorize(series)
-            cells = list(distinct)
             try:
-                found = self._read_cells(cells, data_type, declared, missing_texts)
+                found = self._read_cells(list(distinct), data_type, declared, missing_texts)
             except AmbiguousCellError as error:
-                row = int(np.argmax(codes == cells.index(error.text)))
-                raise DataError(
-                    f"{self.table.place(row)}, column {self.table.header[index]!r}: {error}"
-                ) from None
+                raise self.table.refusal(index, error) from None
             values = np.array([*(unreadable if each is None else each for each in found), np.nan])[codes]
         if data_type in ("integer", "boolean"):
             fits = np.isin(values, (0, 1)) if data_type == "boolean" else values == np.floor(values)
@@ -110,7 +102,7 @@ class CellReader:
         if text in missing_texts or not text:
             return np.nan
         if spellings.declared:
-            known = text if text in spellings.declared else spellings.match(text)
+            known = text if text in spellings.declared else spellings.match(text, cell)
         else:  # only the model's predicates and tables say which strings it knows
             whole = re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
             known = next(filter(self._is_in_model, (text, text.strip(), whole)), None)
@@ -121,11 +113,7 @@ class CellReader:
 
     @cached_property
     def _marks_of_table(self) -> set[str]:
-        """What the first rows of all columns prove about the decimal mark."""
-        heads = (self.table.series(index).head(1000) for index in range(len(self.table.header)))
-        return decimal_marks(
-            cell for head in heads if head.dtype.kind == "O" for cell in head if isinstance(cell, str)
-        )
+        return marks_in(map(self.table.series, range(len(self.table.header))))
 
 
 class _Spellings:
@@ -134,10 +122,10 @@ class _Spellings:
     def __init__(self, declared: Sequence[str]) -> None:
         self.declared = set(declared)
 
-    def match(self, text: str) -> str | None:
+    def match(self, text: str, cell: object) -> str | None:
         for key in (text.strip(), plain_category(text), finite_number(text)):
             if len(found := self._by_key.get(key, [])) > 1:
-                raise AmbiguousCellError(text, f"could be the category {found[0]!r} or {found[1]!r}.")
+                raise AmbiguousCellError(text, f"could be the category {found[0]!r} or {found[1]!r}.", cell)
             if found:
                 return found[0]
         return None

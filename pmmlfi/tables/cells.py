@@ -42,9 +42,9 @@ _GROUPED = {
 class AmbiguousCellError(ValueError):
     """A cell has two readings. The reader that catches this knows the file, column and row."""
 
-    def __init__(self, text: str, cause: str) -> None:
+    def __init__(self, text: str, cause: str, cell: object = None) -> None:
         super().__init__(f"{text!r} {cause}")
-        self.text = text
+        self.cell = text if cell is None else cell  # as the table holds it
 
 
 def is_missing(text: str) -> bool:

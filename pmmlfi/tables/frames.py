@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pmmlfi.errors import DataError
 from pmmlfi.tables.cells import (
     AmbiguousCellError,
     decimal_marks,
@@ -15,7 +13,7 @@ from pmmlfi.tables.cells import (
     unguard,
 )
 from pmmlfi.tables.dates import parse_moments
-from pmmlfi.tables.table import Table
+from pmmlfi.tables.table import Table, marks_in
 
 _INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
 
@@ -25,8 +23,7 @@ def as_frame(table: Table) -> pd.DataFrame:
     series = {
         name: table.series(table.require(name)) for name in table.header if name.strip() not in _INDEX_HEADERS
     }
-    heads = (cell for each in series.values() if each.dtype.kind == "O" for cell in each.head(1000))
-    marks = decimal_marks(cell for cell in heads if isinstance(cell, str))
+    marks = marks_in(series.values())
     frame = pd.DataFrame({name: _typed(table, name, each, marks) for name, each in series.items()})
     return frame.dropna(how="all")
 
@@ -39,8 +36,7 @@ def _typed(table: Table, name: str, column: pd.Series, table_marks: set[str]) ->
     try:
         values = _numbers(texts, decimal_marks(texts) or table_marks) or _moments(texts) or _categories(texts)
     except AmbiguousCellError as error:
-        row = int(np.argmax(column == error.text))
-        raise DataError(f"{table.place(row)}, column {name!r}: {error}") from None
+        raise table.refusal(table.require(name), error) from None
     by_text = dict(zip(texts, values, strict=True))
     return pd.Series([*map(by_text.get, distinct), None]).array.take(codes)
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError, listing, suggest
-from pmmlfi.tables.cells import unguard
+from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, unguard
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 def loose(header: str) -> str:
     """A column name without what retyping it changes: case, spacing and word separators."""
     return re.sub(r"[\s_.]+", " ", unguard(header)).strip().casefold()
+
+
+def marks_in(columns: Iterable[pd.Series[Any]]) -> set[str]:
+    """What the first rows of some columns prove about the decimal mark."""
+    cells = (cell for column in columns if column.dtype.kind == "O" for cell in column.head(1000))
+    return decimal_marks(cell for cell in cells if isinstance(cell, str))
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,11 @@ class Table:
     def place(self, row: int) -> str:
         where = f"data row {row + 1}" if self.lines is None else f"{self.line_word} {self.lines[row]}"
         return f"{self.name}, {where}"
+
+    def refusal(self, index: int, error: AmbiguousCellError) -> DataError:
+        """The error, at the first row of a column that holds its cell."""
+        row = int(self.series(index).isin([error.cell]).argmax())
+        return DataError(f"{self.place(row)}, column {self.header[index]!r}: {error}")
 
     def find(self, name: str, others: Collection[str] = ()) -> int | None:
         """The column of this name. One that is exactly another of the wanted names is not a loose match."""

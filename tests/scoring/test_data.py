@@ -99,6 +99,16 @@ def test_an_ambiguous_cell_is_refused_with_its_column(kind, cells, cause, tmp_pa
         scored(tmp_path, kind, cells)
 
 
+@pytest.mark.parametrize(
+    ("categories", "cell", "shown"),
+    [(["Ab", "AB"], "ab", "'ab'"), (["03", "003"], 3, "'3'"), (["=Ab", "=AB"], "'=ab", "'=ab'")],
+)
+def test_an_ambiguous_category_is_refused_with_its_row(categories, cell, shown):
+    scorer = pmmlfi.Scorer(read(tree(score=0, inputs="a"), {"a": categories, "y": "double"}))
+    with pytest.raises(DataError, match=f"data row 3, column 'a': {shown} could be the category"):
+        scorer.predict(pd.DataFrame({"a": [categories[0], pd.NA, cell]}))
+
+
 def test_a_frame_is_read_by_the_declared_type_and_never_changed():
     fields = {"a": "date", "b": ["1", "2"], "y": "double"}
     markup = tree(node("a < 2026-01-01", 0), node("b == 1", 1), node("True", 2))
