@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmmlfi.api import Document
-from pmmlfi.document.stated import shares
+from pmmlfi.document.stated import named_shares
 from pmmlfi.errors import DataError, note
 from pmmlfi.importance.ranking import Options, Ranking
 from pmmlfi.measuring import as_options
@@ -92,7 +92,7 @@ def _stated(document: Document) -> _Side:
     if not model.states_importances:
         raise DataError(f"{model.label}: states no importances. Measure both versions, with --data.")
     values = model.stated_fields()
-    return _Side(dict(zip(model.inputs, shares(values[name] for name in model.inputs), strict=True)))
+    return _Side(dict(named_shares((name, values[name]) for name in model.inputs)))
 
 
 def _check_comparable(old: Document, new: Document) -> None:
@@ -151,10 +151,7 @@ def _measured(ranking: Ranking) -> _Side:
     measures = ranking.measures if ranking.level == "field" else ranking.by_field()
     total = math.fsum(max(each.value, 0) for each in measures) * math.sqrt(max(_repeats(ranking) - 1, 1))
     errors = {each.name: each.std / total for each in measures if each.std and total}
-    return _Side(
-        dict(zip((each.name for each in measures), shares(each.value for each in measures), strict=True)),
-        errors,
-    )
+    return _Side(dict(named_shares(measures)), errors)
 
 
 def _standard_errors_in_noise(ranking: Ranking) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pmmlfi.auditing.findings import Remark, rule
 from pmmlfi.auditing.subject import Subject
-from pmmlfi.document.stated import shares, summary_statistics
+from pmmlfi.document.stated import named_shares, summary_statistics
 from pmmlfi.errors import listing
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
@@ -91,9 +91,7 @@ def not_as_recorded(subject: Subject) -> Iterator[Remark]:
         return
     is_by_field = record.settings.get("level") == "field"
     measures = [each for each in record.measures if is_by_field or subject.features.inputs(each.name)]
-    recorded = dict(
-        zip((each.name for each in measures), shares(each.value for each in measures), strict=True)
-    )
+    recorded = dict(named_shares(measures))
     rows = dict(subject.rows)
     for name in dict.fromkeys([*recorded, *rows]):
         if abs(rows.get(name, 0.0) - recorded.get(name, 0.0)) > TOLERANCE:
@@ -135,7 +133,7 @@ def share_too_large(subject: Subject) -> Iterator[Remark]:
     }
     if not any(value > 0 for value in values.values()):
         yield Remark(f"The model states no importances, so the limit of {limit:.1%} cannot be checked.")
-    for field, share in zip(values, shares(values.values()), strict=True):
+    for field, share in named_shares(values.items()):
         if share > limit:
             yield Remark(f"Its share of {share:.1%} is above the limit of {limit:.1%}.", field)
 

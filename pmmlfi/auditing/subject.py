@@ -45,8 +45,7 @@ class Subject:
     @cached_property
     def shares(self) -> dict[str, float]:
         """Of the inputs only."""
-        values = [self.fields.get(name, 0.0) for name in self.model.inputs]
-        return dict(zip(self.model.inputs, stated.shares(values), strict=True))
+        return dict(stated.named_shares((name, self.fields.get(name, 0.0)) for name in self.model.inputs))
 
 
 def _values(statements: Sequence[Statement]) -> list[tuple[str, float]]:

@@ -90,11 +90,7 @@ def feature_statements(schema: Element) -> list[Statement]:
 
 
 def statistic_statements(schema: Element) -> list[Statement]:
-    table = importance_table(schema)
-    return [
-        Statement(statistic.get("name", ""), statistic.get("value", ""), statistic)
-        for statistic in ([] if table is None else table.iterchildren("Extension"))
-    ]
+    return _named_values(importance_table(schema), "Extension")
 
 
 def provenance_element(schema: Element) -> Element | None:
@@ -102,11 +98,12 @@ def provenance_element(schema: Element) -> Element | None:
 
 
 def measure_statements(schema: Element) -> list[Statement]:
-    record = provenance_element(schema)
-    return [
-        Statement(measure.get("name", ""), measure.get("value", ""), measure)
-        for measure in ([] if record is None else record.iterchildren("{*}Measure"))
-    ]
+    return _named_values(provenance_element(schema), "{*}Measure")
+
+
+def _named_values(holder: Element | None, tag: str) -> list[Statement]:
+    found = () if holder is None else holder.iterchildren(tag)
+    return [Statement(each.get("name", ""), each.get("value", ""), each) for each in found]
 
 
 def summary_statistics(values: Sequence[float]) -> dict[str, float]:
@@ -126,3 +123,9 @@ def shares(values: Iterable[float]) -> list[float]:
     positive = [value if value > 0 else 0.0 for value in values]
     total = math.fsum(positive)
     return [value / total if total else 0.0 for value in positive]
+
+
+def named_shares(rows: Iterable[tuple[str, float] | Measure]) -> list[tuple[str, float]]:
+    """`shares` of rows that start with a name and a value."""
+    listed = list(rows)
+    return list(zip((row[0] for row in listed), shares(row[1] for row in listed), strict=True))

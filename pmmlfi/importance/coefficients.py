@@ -80,7 +80,7 @@ def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
     sums = np.zeros((2, len(terms.weights), shares.shape[0]))
     origin = None  # a row to measure from, since squares of large values would lose the digits
     for chunk in chunked(len(sample), len(plan)):
-        values = program.evaluate(plan, sample.rows.chunk(chunk, plan))
+        values = program.evaluate_on(plan, sample.rows, chunk)
         weights = sample.weights_at(chunk)
         x = np.nan_to_num(np.array([values[slot] for slot in terms.slots]).reshape(-1, len(weights)))
         origin = x[:, :1] if origin is None else origin

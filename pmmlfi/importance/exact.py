@@ -55,7 +55,7 @@ class ExactContributions:
 
     def explain(self, rows: Rows) -> Floats:
         """[outputs, features, rows]."""
-        values = self.program.evaluate(self.plan, rows.chunk(slice(None), self.plan))
+        values = self.program.evaluate_on(self.plan, rows)
         found = np.zeros((len(self.sums), len(self.player), len(rows.selected)))
         for output, each in enumerate(self.sums):
             for slot, weight in each.features.items():
@@ -69,6 +69,6 @@ def _means(sample: Sample, slots: Sequence[int]) -> dict[int, float]:
     program, totals = sample.scorer.program, np.zeros(len(slots))
     plan = program.plan(slots)
     for chunk in chunked(len(sample), len(plan)) if slots else ():
-        values, weights = program.evaluate(plan, sample.rows.chunk(chunk, plan)), sample.weights_at(chunk)
+        values, weights = program.evaluate_on(plan, sample.rows, chunk), sample.weights_at(chunk)
         totals += [values[slot] @ weights for slot in slots]
     return dict(zip(slots, (totals / sample.total_weight).tolist(), strict=True))

@@ -50,11 +50,7 @@ class Explanation:
             if errors is not None and block.errors is not None:
                 errors[position[block.rows]] = block.errors.T
 
-        columns = (
-            {name: each[0] for name, each in scorer.feature_columns.items()}
-            if options.features
-            else scorer.fields
-        )
+        columns = scorer.feature_values if options.features else scorer.fields
         reasons = dict(enumerate(sample.result.ranked.get("reasonCode", ()), 1))
         index = pd.RangeIndex(len(records)) if background else sample.dataset.index
         inputs, codes = (

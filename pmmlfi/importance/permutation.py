@@ -137,16 +137,14 @@ class _Shuffler:
         )
 
     def base(self, chunk: slice) -> tuple[Values, Floats]:
-        values = self.program.evaluate(self.plan, self.sample.rows.chunk(chunk, self.plan))
+        values = self.program.evaluate_on(self.plan, self.sample.rows, chunk)
         return values, self.metric.arranged(self.sample, values[self.metric.slot])
 
     def varied(self, chunk: slice, base: Values) -> Iterator[tuple[Ints, Floats]]:
         """Groups that can change the prediction, and [groups, repeats, rows, outputs] under them."""
         donors = self.sample.rows.keeping(self.shuffles[:, chunk].ravel())
         for start, change in self.changes.items():
-            donated = self.program.evaluate(
-                self.sources[start], donors.chunk(slice(None), self.sources[start])
-            )
+            donated = self.program.evaluate_on(self.sources[start], donors)
             replacements = {slot: donated[slot].reshape(len(self.shuffles), -1) for slot in change.replaced}
             if (found := change.apply(base, replacements, self.metric.slot)) is not None:
                 yield (

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from pmmlfi.document.stated import Annotation, Measure, Provenance, Ranked, shares
+from pmmlfi.document.stated import Annotation, Measure, Provenance, Ranked, named_shares, shares
 from pmmlfi.files import FilePath
 from pmmlfi.lineage.features import split_equally
 
@@ -114,7 +114,7 @@ class Ranking:
         """Shares that sum to 1, with negatives as 0."""
         measures = self.by_field() if self.level == "field" else self.measures
         carried = [each for each in measures if self.level == "field" or self.fields_of.get(each.name)]
-        rows = list(zip((each.name for each in carried), shares(each.value for each in carried), strict=True))
+        rows = named_shares(carried)
         fields = dict(rows) if self.level == "field" else self._split(rows)
         return Annotation(fields, rows, self.provenance(with_hash=True))
 

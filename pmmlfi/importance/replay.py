@@ -17,7 +17,7 @@ class Chunk:
     def __init__(
         self, sample: Sample, forests: Sequence[Trees], rows: slice, amounts: int, plan: Sequence[int]
     ):
-        values = sample.scorer.program.evaluate(plan, sample.rows.chunk(rows, plan))
+        values = sample.scorer.program.evaluate_on(plan, sample.rows, rows)
         self.rows = rows
         self.weights = sample.weights_at(rows)
         self._walks = {

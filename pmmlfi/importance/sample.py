@@ -17,6 +17,7 @@ from pmmlfi.scoring.dataset import Data, Dataset
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.values import to_float32
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,7 @@ def _read_target(
     unreadable = faults.fault(faults.UNREADABLE)
     values = dataset.reader.read(index, data_type, result.classes, unreadable)
     if result.classes and data_type == "float":
-        values = values.astype(np.float32).astype(np.float64)
+        values = to_float32(values)
     if faults.is_missing(values).all() and not is_required:
         return None, None
     fits = np.isin(values, result.classes) if result.classes else np.isfinite(values)

@@ -45,7 +45,7 @@ class Sampler:
     def explain(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
         """Contributions and standard errors in [outputs, fields, rows], and [outputs, rows] of bases."""
         sources = self.program.plan([*self.slots, *(slot for slot in self.plan if slot in rows.columns)])
-        own = self.program.evaluate(sources, rows.chunk(slice(None), sources))
+        own = self.program.evaluate_on(sources, rows)
         size = max(1, CELLS_PER_CHUNK // (self.cells_per_pair * len(rows.selected)))
         sums, squares, bases = (np.zeros(1) for _ in range(3))
         for start in range(0, self.pairs, size):

@@ -146,5 +146,4 @@ def _predictions(sample: Sample) -> Floats:
 
 
 def _encoded(sample: Sample, truth: Floats) -> EncodedTable:
-    columns = {name: copies[0] for name, copies in sample.scorer.feature_columns.items()}
-    return encode_table(sample.scorer.frame_of(columns, sample.rows), truth)
+    return encode_table(sample.scorer.frame_of(sample.scorer.feature_values, sample.rows), truth)

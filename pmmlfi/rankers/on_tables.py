@@ -181,8 +181,8 @@ def _columns(
 
 
 def _derived(scorer: Scorer, features: Mapping[str, str], table: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    known = scorer.feature_columns
-    columns = {name: known[feature][0] for name, feature in features.items() if feature in known}
+    known = scorer.feature_values
+    columns = {name: known[feature] for name, feature in features.items() if feature in known}
     return scorer.frame_of(columns, scorer.read(table).rows(frame.index.to_numpy())).set_axis(frame.index)
 
 

@@ -91,6 +91,10 @@ class Program:
                     del values[each]
         return values
 
+    def evaluate_on(self, plan: Sequence[int], rows: Rows, chunk: slice = slice(None)) -> Values:
+        """All the plan's slots, for some rows of the data."""
+        return self.evaluate(plan, rows.chunk(chunk, plan))
+
     def run(
         self, outputs: Sequence[int], rows: Rows, jobs: int | None = None, progress: Progress | None = None
     ) -> list[Floats]:

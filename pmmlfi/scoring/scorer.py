@@ -73,10 +73,15 @@ class Scorer:
         self, data: Data, *, jobs: int | None = None, progress: Progress | None = None
     ) -> pd.DataFrame:
         """What the estimators see: derived fields, categories, powers and interactions."""
-        columns = {name: copies[0] for name, copies in self.feature_columns.items()}
+        columns = self.feature_values
         index, values = self._compute(data, list(columns.values()), jobs, progress)
         decoded = {name: self.decode(values[column.slot], column.type) for name, column in columns.items()}
         return pd.DataFrame(decoded, index=range(len(index))).set_axis(index)
+
+    @property
+    def feature_values(self) -> dict[str, Column]:
+        """One column for each feature, to read it from."""
+        return {name: copies[0] for name, copies in self.feature_columns.items()}
 
     def read(self, data: Data, others: Collection[str] = ()) -> Dataset:
         """`others` are further columns that will be asked for."""

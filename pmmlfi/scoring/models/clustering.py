@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from pmmlfi.scoring.markup import array_items
-from pmmlfi.scoring.models.comparison import Comparison
+from pmmlfi.scoring.models.comparison import Comparison, by_rank
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.site import Site
 
@@ -33,13 +33,10 @@ def compile_model(site: Site) -> Result:
     labels = [
         build.symbols.number(each.get("name") or name) for each, name in zip(clusters, names, strict=True)
     ]
-    ranked = {
-        "entityId": [
-            build.lookup(build.pick(nearest, rank), dict(enumerate(ids)), "string") for rank in range(count)
-        ],
-        "affinity": [build.pick(nearest, count + rank) for rank in range(count)],
-        "predictedDisplayValue": [build.lookup(build.pick(nearest, 0), dict(enumerate(labels)), "string")],
-    }
+    ranked = by_rank(build, nearest, ids)
+    ranked["predictedDisplayValue"] = [
+        build.lookup(build.pick(nearest, 0), dict(enumerate(labels)), "string")
+    ]
     every = build.apply(partial(comparison.to, centres), build.stack(columns), width=count)
     affinities = {name: build.pick(every, at) for at, name in enumerate(names)}
     return Result(ranked["entityId"][0], ids, ranked=ranked, affinities=affinities)

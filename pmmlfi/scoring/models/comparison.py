@@ -7,6 +7,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
+from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.program import chunked
 from pmmlfi.scoring.site import Site
@@ -97,6 +98,15 @@ class Comparison:
             found = np.take_along_axis(nearness, order, axis=1).T
             parts.append(masked(np.vstack([order.T, found]), found[0]))
         return np.hstack(parts)
+
+
+def by_rank(build: Builder, nearest: Column, ids: Sequence[float]) -> dict[str, list[Column]]:
+    """The ids and affinities in a step of `Comparison.nearest`, as a Result holds them."""
+    count, id_at = build.width(nearest) // 2, dict[float, float](enumerate(ids))
+    return {
+        "entityId": [build.lookup(build.pick(nearest, rank), id_at, "string") for rank in range(count)],
+        "affinity": [build.pick(nearest, count + rank) for rank in range(count)],
+    }
 
 
 def _gaps(function: str, scale: float, values: Floats, own: Floats) -> Floats:

@@ -8,7 +8,7 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.models.comparison import Comparison
+from pmmlfi.scoring.models.comparison import Comparison, by_rank
 from pmmlfi.scoring.program import ROW_COUNT
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.site import Site
@@ -34,12 +34,7 @@ def compile_model(site: Site) -> Result:
         if id_field
         else [build.symbols.number(str(n + 1)) for n in range(len(points))]
     )
-    ranked = {
-        "entityId": [
-            build.lookup(build.pick(nearest, rank), dict(enumerate(ids)), "string") for rank in range(count)
-        ],
-        "affinity": [build.pick(nearest, count + rank) for rank in range(count)],
-    }
+    ranked = by_rank(build, nearest, ids)
     if site.target is None:
         return Result(ranked["entityId"][0], ranked=ranked)
     targets = np.array(instances.listed(site.target.name, site.target_type))
