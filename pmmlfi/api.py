@@ -14,7 +14,6 @@ from pmmlfi.lineage.scope import Scope
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pmmlfi.document.stated import Provenance
     from pmmlfi.document.validation import Problem
     from pmmlfi.document.xpath import XPathResult
     from pmmlfi.lineage.annotating import Supplied
@@ -99,21 +98,14 @@ class Document(PmmlFile):
         self.replace_importances(annotations)
         return [each.path for each in annotations]
 
-    def state(
-        self,
-        supplied: Mapping[str, Sequence[Supplied]],
-        provenance: Mapping[str, Provenance] | None = None,
-        *,
-        normalize: bool = False,
-    ) -> None:
-        """What every way of annotating comes down to. Both mappings are keyed by segment path."""
+    def state(self, supplied: Mapping[str, Sequence[Supplied]], *, normalize: bool = False) -> None:
+        """Write supplied values, by segment path, to all of their models or to none."""
         from pmmlfi.lineage.annotating import annotation_for
 
         annotations = {}
         for path, values in supplied.items():
             model = self.model.segment(path)
-            record = (provenance or {}).get(path)
-            annotations[model] = annotation_for(self.scope.at(model), values, record, normalize=normalize)
+            annotations[model] = annotation_for(self.scope.at(model), values, normalize=normalize)
         self.replace_importances(annotations)
 
     def query(

@@ -25,13 +25,13 @@ class Subject:
         self.is_leading = is_leading
         self.features = Features(scope)
         schema = self.model.stated_in
-        self.field_statements = stated.field_statements(schema)
+        field_statements = stated.field_statements(schema)
         self.row_statements = stated.feature_statements(schema)
         self.statistics = stated.statistic_statements(schema)
-        self.fields = dict(_values(self.field_statements))
+        self.fields = dict(_values(field_statements))
         self.rows = _values(self.row_statements)
         every = [
-            *self.field_statements,
+            *field_statements,
             *self.row_statements,
             *self.statistics,
             *stated.measure_statements(schema),

@@ -104,7 +104,7 @@ def _by_record(subject: Subject, record: Provenance, study: Study, options: Opti
         ranking = (study.with_rows(None) if needs_no_rows else study).ranking(
             method, _recorded_options(record, options), subject.model.path
         )
-    except (PmmlfiError, ValueError) as error:
+    except ValueError as error:
         yield UNVERIFIABLE, Remark(f"unverifiable: the recorded {method} cannot be repeated: {error}")
         return
     found, recorded = ({name: value for name, value, _ in each.measures} for each in (ranking, record))

@@ -25,6 +25,7 @@ class Outputs:
     parts: list[Part]
     scale: str
     classes: list[float]  # whose each part is; empty for a number
+    are_labels: bool = False  # the parts hold a label, and each output is 1 where that is its class
 
 
 class WeightedForest(NamedTuple):
@@ -68,7 +69,8 @@ def as_sums(scorer: Scorer, outputs: Outputs) -> list[Sum] | None:
 
 def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
     steps, constant = scorer.program.steps, 0.0
-    found = Sum(0.0, {}, [])
+    coefficients: dict[int, float] = {}
+    forests: list[WeightedForest] = []
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
     pending: dict[int, dict[int, float]] = {output.slot: {output.row: 1.0}}
     for slot in reversed(scorer.program.plan([output.slot], features)):
@@ -76,9 +78,9 @@ def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
         for row, weight in pending.pop(slot, {}).items():
             terms: list[tuple[int, int, float]] = []
             if slot in features:
-                found.features[slot] = weight
+                coefficients[slot] = weight
             elif isinstance(step.function, Forest) and not step.function.trees.reads_predictions:
-                found.forests.insert(0, WeightedForest(step.function, weight * step.function.values[:, row]))
+                forests.insert(0, WeightedForest(step.function, weight * step.function.values[:, row]))
             elif isinstance(step.function, Linear):
                 constant += weight * float(step.function.intercepts[row])
                 terms = [
@@ -98,4 +100,4 @@ def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
                 if slope:
                     rows = pending.setdefault(source, {})
                     rows[source_row] = rows.get(source_row, 0.0) + weight * slope
-    return Sum(constant, found.features, found.forests)
+    return Sum(constant, coefficients, forests)

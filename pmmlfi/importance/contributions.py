@@ -100,7 +100,8 @@ class Explainer:
             raise UnsupportedError(f"{label}: predicts an id, which contributions cannot add up to.")
         if is_label:
             classes = list(result.classes[1:] if len(result.classes) == 2 else result.classes)
-            self.outputs = Outputs([Part(result.value.slot)] * len(classes), "share of the vote", classes)
+            parts = [Part(result.value.slot)] * len(classes)
+            self.outputs = Outputs(parts, "share of the vote", classes, are_labels=True)
         elif result.probabilities is not None or not result.classes:
             self.outputs = prediction_of(result)
         return Sampler(

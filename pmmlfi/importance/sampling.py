@@ -23,7 +23,7 @@ class Sampler:
         self.program, self.outputs = scorer.program, outputs
         self.slots = [column.slot for column in scorer.fields.values()]
         self.plan = self.program.plan((part.slot for part in outputs.parts), set(self.slots))
-        self.labels = None if not outputs.scale.startswith("share") else np.array(outputs.classes)[:, None]
+        self.labels = np.array(outputs.classes)[:, None] if outputs.are_labels else None
         fields = len(self.slots)
         self.cells_per_pair = 2 * (fields + 1) * sum(self.program.steps[slot].width for slot in self.plan)
         if samples is None:  # small jobs can afford to be precise

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pmmlfi.document.stated import LARGEST, Annotation, Provenance
+from pmmlfi.document.stated import LARGEST, Annotation
 from pmmlfi.errors import DataError, listing, note
 from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.matching import Matcher, counts_from_zero
@@ -20,13 +20,7 @@ class Supplied(NamedTuple):
     beside_x0: bool = False  # its table has an x0, if only for another segment
 
 
-def annotation_for(
-    scope: Scope,
-    supplied: Sequence[Supplied],
-    provenance: Provenance | None = None,
-    *,
-    normalize: bool = False,
-) -> Annotation:
+def annotation_for(scope: Scope, supplied: Sequence[Supplied], *, normalize: bool = False) -> Annotation:
     if not supplied:
         raise DataError(f"{scope.model.label}: there are no importances to write.")
     features = Features(scope)
@@ -47,7 +41,7 @@ def annotation_for(
         rows = _normalized(rows, scope.model.label)
     if constants := [name for name, value in rows if value and not features.inputs(name)]:
         note(f"{scope.model.label}: no field carries the importance of {listing(constants)}, a constant.")
-    return Annotation(split_equally(rows, features.inputs), rows, provenance)
+    return Annotation(split_equally(rows, features.inputs), rows)
 
 
 def _matched(matcher: Matcher, supplied: Supplied) -> str:

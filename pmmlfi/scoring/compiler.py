@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -136,15 +137,13 @@ class Compiler:
         compiler = self if self.outer is None or _is_within(above, self.top) else self.outer
         return compiler.handed_on(above, field.name, before) or compiler.column(field)
 
-    def handed_on(self, scope: Scope, name: str, before: int) -> Column | None:
+    def handed_on(self, scope: Scope, name: str, before: float = math.inf) -> Column | None:
         """The output of this name from the last member that has one and applies."""
         column = None
         for position in dict.fromkeys(at for at, _ in scope.member_outputs.get(name, ()) if at < before):
             member = scope.members[position - 1]
             own = (
-                self.column(member.outputs[name])
-                if name in member.outputs
-                else self.handed_on(member, name, 2**31)
+                self.column(member.outputs[name]) if name in member.outputs else self.handed_on(member, name)
             )
             if own is not None:
                 column = self.build.where(

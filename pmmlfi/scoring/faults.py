@@ -16,7 +16,7 @@ CAUSE_SHIFT, CAUSE_MASK = 29, 2**22 - 1
 _QUIET_NAN = 0x7FF8 << 48
 
 # The causes that every program has. Its steps add their own.
-NO_CAUSE, IN_TREE, NO_PREDICTION, NO_TARGET, NO_WEIGHT, UNREADABLE = range(6)
+IN_TREE, NO_PREDICTION, NO_TARGET, NO_WEIGHT, UNREADABLE = range(1, 6)
 COMMON_CAUSES = (
     "",
     "a tree meets a missing value and has no default child for it",

@@ -94,12 +94,9 @@ def _source(site: Site, element: Element) -> tuple[Site, Column | None]:
 
 def _part(site: Site, element: Element, feature: str, result: Result) -> Column:
     build, rank, wanted = site.build, int(site.number(element, "rank", 1)), element.get("value")
-    if (
-        result.every
-        or site.choice(element, "rankOrder", ("descending",), "descending") != "descending"
-        or rank < 1
-    ):
+    if result.every or rank < 1:
         raise site.unsupported(element, " of a list of results, or with a rank below 1")
+    site.choice(element, "rankOrder", ("descending",), "descending")
     if feature == "affinity" and wanted is not None and wanted in result.affinities:
         return result.affinities[wanted]
     if feature in result.ranked:

@@ -181,11 +181,7 @@ class Scorer:
     def _output_columns(self, compiler: Compiler) -> dict[str, Column]:
         top, columns = compiler.top, {}
         for name in _output_names(compiler, top):
-            own = (
-                compiler.column(top.outputs[name])
-                if name in top.outputs
-                else compiler.handed_on(top, name, 2**31)
-            )
+            own = compiler.column(top.outputs[name]) if name in top.outputs else compiler.handed_on(top, name)
             if own is not None:
                 columns[f"_output:{name}" if name in self.results else name] = own
         return columns

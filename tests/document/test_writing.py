@@ -8,7 +8,7 @@ from lxml import etree
 from support import FIXTURES, document, model, segmentation
 
 import pmmlfi
-from pmmlfi.document.stated import Measure, Provenance
+from pmmlfi.document.stated import Annotation, Measure, Provenance
 from pmmlfi.lineage.annotating import Supplied
 
 PLAIN = document(model())
@@ -95,7 +95,7 @@ def test_a_prefixed_document_gets_prefixed_markup():
 def test_annotating_replaces_attributes_table_and_provenance_together():
     file = pmmlfi.read(PLAIN.replace(b'name="y" usage', b'name="y" importance="1" usage'))
     record = Provenance("permutation", {"level": "field"}, [Measure("a", 3.0, 0.5)])
-    file.state({"/": [Supplied("a", 1.0, "")]}, {"/": record})
+    file.replace_importances({file.model: Annotation({"a": 1.0}, [("a", 1.0)], record)})
     again = pmmlfi.read(file.to_bytes())
     assert (again.model.provenance, again.validate()) == (record, [])
     assert file.to_bytes().count(b"xmlns=") == 1  # JPMML refuses any default namespace but PMML's
