@@ -99,9 +99,8 @@ def _check_comparable(old: Document, new: Document) -> None:
     first, second = old.model.provenance, new.model.provenance
     if first and second and first.method != second.method:
         raise DataError(
-            f"{old.name} states {first.method} and {new.name} states {second.method}: "
-            "different methods cannot be "
-            "compared. Measure both by one method, with --data."
+            f"{old.name} states {first.method} and {new.name} states {second.method}: different methods "
+            "cannot be compared. Measure both by one method, with --data."
         )
     if first and second:
         for name in ("metric", "level", "criterion", "average", "groups", "dataHash"):

@@ -50,9 +50,8 @@ class Boosting:
             or outputs.scale not in ("value", "log-odds", "log")
         ):
             raise UnsupportedError(
-                f"{scorer.label}: its trees do not add up to a value, a logarithm or "
-                "log-odds, so their residuals "
-                "cannot be retraced. Try splits or permutation."
+                f"{scorer.label}: its trees do not add up to a value, a logarithm or log-odds, so their "
+                "residuals cannot be retraced. Try splits or permutation."
             )
         stages = [
             [

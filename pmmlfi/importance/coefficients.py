@@ -46,9 +46,8 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
             name for name, size in terms.sizes().items() if size and summary.scalings[name] != "standardised"
         ]:
             raise DataError(
-                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so "
-                "their coefficients are in "
-                "different units. Give rows to measure their spread on, with --data."
+                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so their coefficients are "
+                "in different units. Give rows to measure their spread on, with --data."
             )
         measures = [Measure(*each) for each in terms.sizes().items()]
         assumed = "The file's scaling gives each feature a standard deviation of 1."

@@ -52,9 +52,8 @@ def trees_under(scope: Scope, method: str) -> list[Scope]:
             or all(map(_is_output, other.input_fields()))
         ):
             raise UnsupportedError(
-                f"{scope.model.label}: the {other.model.kind} at {other.model.path} reads "
-                f"fields too, and {method} "
-                "measures only trees. Try permutation, or one member with --segment."
+                f"{scope.model.label}: the {other.model.kind} at {other.model.path} reads fields too, and "
+                f"{method} measures only trees. Try permutation, or one member with --segment."
             )
     return trees
 

@@ -107,9 +107,8 @@ def shuffle_and_score(
         )
     if lost.any():
         note(
-            f"{sample.scorer.label}: shuffling {listing(names[lost > 0])} left up to "
-            f"{lost.max():.0f} rows without "
-            "a prediction. Each shuffle is compared on the rows that it left scorable."
+            f"{sample.scorer.label}: shuffling {listing(names[lost > 0])} left up to {lost.max():.0f} rows "
+            "without a prediction. Each shuffle is compared on the rows that it left scorable."
         )
     return Shuffled(baseline, increases, metric.name)
 

@@ -32,9 +32,8 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
         amounts = _recorded_amounts(shape.leaves, is_classifier)
         if amounts is None and len(shape.bounds):
             raise DataError(
-                f"{tree.model.place}: the tree's recordCounts are absent or are not "
-                "counts of rows, so its gain "
-                "cannot be read from the file. Give the training rows with --data."
+                f"{tree.model.place}: the tree's recordCounts are absent or are not counts of rows, so its "
+                "gain cannot be read from the file. Give the training rows with --data."
             )
         gains = np.zeros(0) if amounts is None else split_gains(_passed_up(shape, amounts), criterion)
         totals[tree.model.path] = by_feature(tree, shape, gains)

@@ -101,9 +101,8 @@ def _own_weights(scorer: Scorer, sample: Sample | None, names: Sequence[str]) ->
             norms = norms * formulas.standard_deviations(x)
     elif raw := [name for name in layer.names if not scorer.summary.scalings.get(name)]:
         raise DataError(
-            f"{scorer.label}: the file does not scale {listing(raw, 4)}, so their "
-            "weights are in different units. "
-            "Give rows to measure their spread on, with --data."
+            f"{scorer.label}: the file does not scale {listing(raw, 4)}, so their weights are in different "
+            "units. Give rows to measure their spread on, with --data."
         )
     is_known = np.isin(layer.names, names)  # an input can be another model's output
     return per_source(norms[is_known], np.array(layer.names)[is_known].tolist(), names), is_scaled
@@ -117,10 +116,9 @@ def _mimic_weights(sample: Sample, names: Sequence[str], options: Options) -> tu
     mimic = train_network(table.x, table.truth, seed=options.seed, progress=options.progress)
     if mimic.fidelity < LEAST_FIDELITY:
         raise UnsupportedError(
-            f"{sample.scorer.label}: a network mimics it poorly (fidelity: R² = "
-            f"{mimic.fidelity:.2f} on held-out rows, "
-            f"below {LEAST_FIDELITY}), so its weights would not describe the model. Give "
-            "more rows, or use permutation."
+            f"{sample.scorer.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
+            f"held-out rows, below {LEAST_FIDELITY}), so its weights would not describe the model. Give more "
+            "rows, or use permutation."
         )
     return per_source(weight(mimic.network).to_numpy(), table.sources, names), mimic.fidelity
 
