@@ -1,21 +1,14 @@
 """Pieces of models' markup, for tests that score."""
 
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import escape
 
 import pandas as pd
-from support import document, model
+from support import document, model, tag
 
 import pmmlfi
 
 _OPERATORS = {"==": "equal", "!=": "notEqual", "<": "lessThan", "<=": "lessOrEqual"}
 _OPERATORS |= {">": "greaterThan", ">=": "greaterOrEqual"}
-
-
-def tag(kind, /, *content, **attributes):
-    pairs = "".join(
-        f" {key}={quoteattr(str(value))}" for key, value in attributes.items() if value is not None
-    )
-    return f"<{kind}{pairs}>{''.join(content)}</{kind}>"
 
 
 def when(text):
@@ -107,6 +100,15 @@ def call(function, *arguments, **attributes):
         for each in arguments
     ]
     return tag("Apply", *parts, function=function, **attributes)
+
+
+def neural_field(name):
+    return tag("DerivedField", ref(name), optype="continuous", dataType="double")
+
+
+def neuron(name, bias=None, **weights):
+    links = (tag("Con", **{"from": each}, weight=weight) for each, weight in weights.items())
+    return tag("Neuron", *links, id=name, bias=bias)
 
 
 def read(markup, fields=("a", "b", "y"), **settings):

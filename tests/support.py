@@ -82,39 +82,39 @@ def document(models, fields=("a", "b", "y"), *, dictionary="", version="4.4"):
 def model(kind="RegressionModel", body="", inputs=("a", "b"), *, target="y", **attributes):
     """A model element. `inputs` are names, or map each name to its importance. `body` follows the schema."""
     stated = inputs if isinstance(inputs, dict) else dict.fromkeys(inputs)
-    fields = [_tag("MiningField", name=target, usageType="predicted")] if target else []
-    fields += [_tag("MiningField", name=name, importance=value) for name, value in stated.items()]
+    fields = [tag("MiningField", name=target, usageType="predicted")] if target else []
+    fields += [tag("MiningField", name=name, importance=value) for name, value in stated.items()]
     schema = "".join(f"\n    {field}" for field in fields)
     content = f"\n  <MiningSchema>{schema}\n  </MiningSchema>\n  {body}\n"
-    return _tag(kind, content, **{"functionName": "regression", **attributes})
+    return tag(kind, content, **{"functionName": "regression", **attributes})
 
 
 def segmentation(*members, method="average"):
     segments = "".join(f"\n<Segment><True/>{member}</Segment>" for member in members)
-    return _tag("Segmentation", segments, multipleModelMethod=method)
+    return tag("Segmentation", segments, multipleModelMethod=method)
 
 
 def derived(name, *sources, expression=None):
     """A DerivedField: the sum of `sources`, or the given expression."""
-    references = "".join(_tag("FieldRef", field=source) for source in sources)
-    content = expression or _tag("Apply", references, function="sum")
-    return _tag("DerivedField", content, name=name, optype="continuous", dataType="double")
+    references = "".join(tag("FieldRef", field=source) for source in sources)
+    content = expression or tag("Apply", references, function="sum")
+    return tag("DerivedField", content, name=name, optype="continuous", dataType="double")
 
 
 def local(*derived_fields):
-    return _tag("LocalTransformations", "".join(derived_fields))
+    return tag("LocalTransformations", "".join(derived_fields))
 
 
 def _data_field(name, kind):
     if isinstance(kind, str):
         optype = "categorical" if kind in ("string", "boolean") else "continuous"
-        return _tag("DataField", name=name, optype=optype, dataType=kind)
-    values = "".join(_tag("Value", value=value) for value in kind)
-    return _tag("DataField", values, name=name, optype="categorical", dataType="string")
+        return tag("DataField", name=name, optype=optype, dataType=kind)
+    values = "".join(tag("Value", value=value) for value in kind)
+    return tag("DataField", values, name=name, optype="categorical", dataType="string")
 
 
-def _tag(tag, content="", /, **attributes):
+def tag(kind, /, *content, **attributes):
     pairs = "".join(
         f" {key}={quoteattr(str(value))}" for key, value in attributes.items() if value is not None
     )
-    return f"<{tag}{pairs}>{content}</{tag}>" if content else f"<{tag}{pairs}/>"
+    return f"<{kind}{pairs}>{''.join(content)}</{kind}>" if any(content) else f"<{kind}{pairs}/>"

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from markup import call, ensemble, linear, node, table, tag, tree
+from markup import call, ensemble, linear, node, table, tree
 from support import (
     CORPUS,
     FIXTURES,
@@ -14,6 +14,7 @@ from support import (
     model,
     rows_of,
     run,
+    tag,
 )
 
 import pmmlfi

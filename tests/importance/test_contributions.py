@@ -4,7 +4,7 @@ from math import comb
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, ensemble, node, outputs, read, table, tag, tree, when
+from markup import call, ensemble, node, outputs, read, table, tree, when
 from random_trees import FIELDS, RandomTree, random_rows
 from scipy.special import expit, softmax
 from support import (
@@ -21,6 +21,7 @@ from support import (
     needs_shared,
     rows_of,
     run,
+    tag,
 )
 
 import pmmlfi

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, ensemble, linear, node, read, table, tag, tree
-from support import FIXTURES, SHARED, answers, derived, export_file, local, model, needs_shared
+from markup import call, ensemble, linear, node, read, table, tree
+from support import FIXTURES, SHARED, answers, derived, export_file, local, model, needs_shared, tag
 
 import pmmlfi
 from pmmlfi.errors import DataError, UnsupportedError

@@ -3,38 +3,29 @@
 import numpy as np
 import pandas as pd
 import pytest
-from markup import linear, node, read, ref, table, tag, tree
-from support import FIXTURES, LOANS, derived, local, model, rows_of, run
+from markup import linear, neural_field, neuron, node, read, table, tree
+from support import FIXTURES, LOANS, derived, local, model, rows_of, run, tag
 
 import pmmlfi
 from pmmlfi import rankers
 from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.rankers.backend import keras
+
+pytestmark = pytest.mark.usefixtures("keras")
 
 KERNEL = np.array([[3.0, 4.0], [0.6, -0.8]])
 ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"]).eval("y = 2 * a + b")
 
 
 def pmml_network():
-    def field(name):
-        return tag("DerivedField", ref(name), optype="continuous", dataType="double")
-
-    def neuron(name, **weights):
-        return tag(
-            "Neuron",
-            *(tag("Con", **{"from": each}, weight=weight) for each, weight in weights.items()),
-            id=name,
-        )
-
-    body = tag("NeuralInputs", *(tag("NeuralInput", field(name), id=name) for name in "ab"))
+    body = tag("NeuralInputs", *(tag("NeuralInput", neural_field(name), id=name) for name in "ab"))
     body += tag("NeuralLayer", *(neuron(name, a=a, b=b) for name, (a, b) in zip("gh", KERNEL.T, strict=True)))
     body += tag("NeuralLayer", neuron("o", g=1, h=1), activationFunction="identity")
-    body += tag("NeuralOutputs", tag("NeuralOutput", field("y"), outputNeuron="o"))
+    body += tag("NeuralOutputs", tag("NeuralOutput", neural_field("y"), outputNeuron="o"))
     return read(model("NeuralNetwork", body, activationFunction="tanh"))
 
 
-@pytest.fixture(scope="module")
-def twin():
+@pytest.fixture
+def twin(keras):
     network = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, "tanh"), keras.layers.Dense(1)])
     network.set_weights([KERNEL, np.zeros(2), np.ones((2, 1)), np.zeros(1)])
     return network

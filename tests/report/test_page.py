@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 from lxml import html
-from markup import ensemble, node, tag, tree
-from support import CORPUS, FIXTURES, LOANS, document, run
+from markup import ensemble, node, tree
+from support import CORPUS, FIXTURES, LOANS, document, run, tag
 
 import pmmlfi
 

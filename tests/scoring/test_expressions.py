@@ -5,8 +5,8 @@ from math import erf, log
 
 import numpy as np
 import pytest
-from markup import call, constant, linear, predict, ref, table, tag
-from support import derived, local, model
+from markup import call, constant, linear, predict, ref, table
+from support import derived, local, model, tag
 
 from pmmlfi.errors import InvalidMarkupError, Note, UnsupportedError
 

@@ -3,8 +3,21 @@
 from math import exp, pi, sqrt, tanh
 
 import pytest
-from markup import call, ensemble, linear, node, outputs, predict, ref, table, tag, tree, when
-from support import model
+from markup import (
+    call,
+    ensemble,
+    linear,
+    neural_field,
+    neuron,
+    node,
+    outputs,
+    predict,
+    ref,
+    table,
+    tree,
+    when,
+)
+from support import model, tag
 
 from pmmlfi.errors import UnsupportedError
 
@@ -109,22 +122,11 @@ def test_cox_regression_gives_the_cumulative_hazard():
 
 
 def test_a_network_with_a_link_that_skips_a_layer():
-    def field(expression):
-        return tag("DerivedField", expression, optype="continuous", dataType="double")
-
-    def neuron(name, bias, **weights):
-        return tag(
-            "Neuron",
-            *(tag("Con", **{"from": each}, weight=weight) for each, weight in weights.items()),
-            id=name,
-            bias=bias,
-        )
-
     body = (
-        tag("NeuralInputs", *(tag("NeuralInput", field(ref(name)), id=name) for name in "ab"))
+        tag("NeuralInputs", *(tag("NeuralInput", neural_field(name), id=name) for name in "ab"))
         + tag("NeuralLayer", neuron("h", 0.5, a=1, b=-1))
         + tag("NeuralLayer", neuron("o", 1, h=2, a=3), activationFunction="identity")
-        + tag("NeuralOutputs", tag("NeuralOutput", field(ref("y")), outputNeuron="o"))
+        + tag("NeuralOutputs", tag("NeuralOutput", neural_field("y"), outputNeuron="o"))
     )
     found = predict(model("NeuralNetwork", body, activationFunction="tanh"), a=[1, None], b=[2, 2])
     assert found["y"] == pytest.approx([1 + 2 * tanh(-0.5) + 3, None])

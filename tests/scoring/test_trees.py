@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from markup import compound, node, outputs, predict, read, tag, tree
+from markup import compound, node, outputs, predict, read, tree
 from random_trees import FIELDS, RandomTree, random_rows
-from support import document, model
+from support import document, model, tag
 
 import pmmlfi
 
