@@ -13,7 +13,7 @@ import click
 import pmmlfi
 from pmmlfi.errors import Note, PmmlfiError
 
-from . import annotating, checking, measuring, reading
+from . import annotate, audit, diff, explain, rank, reading, report, score
 from .output import BAD_INPUT, tell
 
 INTERRUPTED = 130
@@ -53,7 +53,7 @@ def main() -> None:
     """
 
 
-for _module in (reading, annotating, measuring, checking):
+for _module in (annotate, audit, diff, explain, rank, reading, report, score):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

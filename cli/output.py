@@ -9,11 +9,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pmmlfi.errors import DataError
+
+from .flags import with_flags
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FOUND_ERRORS = 1
 BAD_INPUT = 2
@@ -26,7 +31,7 @@ Rows = Iterable[Sequence[Any]]
 
 
 def tell(message: str) -> None:
-    click.echo(_printable(message), err=True)
+    click.echo(_printable(with_flags(message)), err=True)
 
 
 def write_table(columns: Sequence[str], rows: Rows, style: str, bar: str | None = None) -> None:
@@ -38,6 +43,19 @@ def write_table(columns: Sequence[str], rows: Rows, style: str, bar: str | None 
             _write_json(columns, rows)
         else:
             sys.stdout.writelines(f"{line}\n" for line in _aligned(columns, list(rows), bar))
+
+
+def write_frame(frame: "pd.DataFrame", style: str) -> None:
+    def rows() -> Any:
+        for start in range(0, len(frame), 2**14):  # as Python objects, all rows at once would be large
+            chunk = frame.iloc[start : start + 2**14]
+            columns = [
+                each if each.dtype == float else each.astype(object).where(each.notna(), None)
+                for _, each in chunk.items()
+            ]
+            yield from zip(*(each.tolist() for each in columns), strict=True)
+
+    write_table(list(frame.columns), rows(), style)
 
 
 def write_lines(lines: Iterable[str]) -> None:

@@ -1,4 +1,7 @@
-"""What pmmlfi raises and warns. Each message names the file, the place and the cause."""
+"""What pmmlfi raises and warns. Each message names the file, the place and the cause.
+
+A message names an option as Python spells it, in backticks: `target=`. The commands print its flag instead.
+"""
 
 import warnings
 from collections.abc import Iterable, Iterator

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from pmmlfi.api import Document
     from pmmlfi.importance.explanation import Explanation
+    from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Data
     from pmmlfi.scoring.scorer import Scorer
 
@@ -84,7 +85,7 @@ def as_options(given: dict[str, Any]) -> Options:
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 
-def _scorer(model: Scorer | Document) -> Scorer:
+def _scorer(model: Scorer | Document) -> CompiledModel:
     from pmmlfi.scoring.scorer import Scorer
 
-    return model if isinstance(model, Scorer) else Scorer(model, outputs=False)
+    return (model if isinstance(model, Scorer) else Scorer(model, outputs=False)).compiled

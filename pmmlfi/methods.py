@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from pmmlfi.arrays import Ints
     from pmmlfi.importance.per_tree import PerTree
     from pmmlfi.importance.sample import Sample
+    from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Data, Dataset
-    from pmmlfi.scoring.scorer import Scorer
 
 
 class Method(NamedTuple):
@@ -70,10 +70,10 @@ class Study:
         self._dataset: Dataset | None = None
 
     @cached_property
-    def scorer(self) -> Scorer:
-        from pmmlfi.scoring.scorer import Scorer
+    def model(self) -> CompiledModel:
+        from pmmlfi.scoring.compiled import CompiledModel
 
-        return Scorer(self, outputs=False)
+        return CompiledModel.of(self.scope, ())
 
     def with_rows(self, rows: Ints | None) -> Study:
         """The same study on only some rows of its table, or with no data."""
@@ -85,15 +85,19 @@ class Study:
         if self.data is None:
             raise DataError(f"{self.scope.model.label}: {method} needs rows. Give them with --data.")
         if self._dataset is None:
-            self._dataset = self.scorer.read(
-                self.data, [each for each in (options.target, options.weights) if each]
+            from pmmlfi.scoring.dataset import read_dataset
+
+            self._dataset = read_dataset(
+                self.model, self.data, [each for each in (options.target, options.weights) if each]
             )
         return self._dataset
 
-    def sample(self, options: Options, scorer: Scorer | None = None, *, with_target: bool = True) -> Sample:
+    def sample(
+        self, options: Options, model: CompiledModel | None = None, *, with_target: bool = True
+    ) -> Sample:
         from pmmlfi.importance.sample import read_sample
 
-        sample = read_sample(scorer or self.scorer, self.dataset(options), options, with_target=with_target)
+        sample = read_sample(model or self.model, self.dataset(options), options, with_target=with_target)
         return sample if self._rows is None else sample.among(self._rows)
 
     def ranking(self, method: str, options: Options, segment: str = "/") -> Ranking:
@@ -109,7 +113,7 @@ class Study:
             )
             yield from ((each.model.path, per_tree.ranking(each)) for each in with_trees)
             return
-        from pmmlfi.scoring.program import part_of
+        from pmmlfi.threads import part_of
 
         skipped = []
         for at, scope in enumerate(scopes):
@@ -131,9 +135,9 @@ class Study:
 
         trees = per_tree.trees_under(scope, method)
         if method == "splits":
-            is_compiled = "scorer" in vars(self)
+            is_compiled = "model" in vars(self)
             return splits.count_splits(
-                trees, self.scorer.shapes(trees) if is_compiled else splits.shapes_of(trees)
+                trees, self.model.shapes(trees) if is_compiled else splits.shapes_of(trees)
             )
         if self.data is None:
             return recorded_gain.recorded_gain(trees, options)
@@ -145,13 +149,11 @@ class Study:
         if options.network is not None:
             from pmmlfi.rankers.on_tables import rank_network
 
-            return rank_network(
-                method, options, self.data, scope, lambda: self.scorer.member(scope.model.path)
-            )
-        scorer = self.scorer.member(scope.model.path)
+            return rank_network(method, options, self.data, scope, lambda: self.model.member(scope))
+        model = self.model.member(scope)
         if self.data is not None or method not in ("coefficients", "weight"):
             self.dataset(options, method)
-        read: Callable[..., Sample] = partial(self.sample, options, scorer)
+        read: Callable[..., Sample] = partial(self.sample, options, model)
         if method == "permutation":
             from pmmlfi.importance.permutation import permutation
 
@@ -163,9 +165,9 @@ class Study:
         if method == "coefficients":
             from pmmlfi.importance.coefficients import coefficients
 
-            return coefficients(scorer, None if self.data is None else read(with_target=False), options)
+            return coefficients(model, None if self.data is None else read(with_target=False), options)
         from pmmlfi.rankers.on_pmml import rank_model
 
         return rank_model(
-            method, scorer, None if self.data is None else read(with_target=method != "weight"), options
+            method, model, None if self.data is None else read(with_target=method != "weight"), options
         )

@@ -120,7 +120,7 @@ def predict(markup, fields=("a", "b", "y"), dictionary="", **columns):
     scorer = pmmlfi.Scorer(read(markup, fields, dictionary=dictionary))
     rows = pd.DataFrame(columns, dtype=object)
     rows = rows.assign(
-        **{each.name: 0 for each in scorer.inputs if each.name not in rows and not each.is_optional}
+        **{each.name: 0 for each in scorer.compiled.inputs if each.name not in rows and not each.is_optional}
     )
     found = scorer.predict(rows, probabilities=True)
     return {name: each.astype(object).where(each.notna(), None).tolist() for name, each in found.items()}

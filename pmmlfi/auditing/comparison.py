@@ -120,7 +120,7 @@ def _check_comparable(old: Document, new: Document) -> None:
 def _measure_alike(
     old: Document, new: Document, data: Data | None, method: str, options: Options
 ) -> list[Ranking]:
-    from pmmlfi.scoring.program import part_of
+    from pmmlfi.threads import part_of
 
     studies = [Study(each.scope, data) for each in (old, new)]
     if data is not None and method != "splits":

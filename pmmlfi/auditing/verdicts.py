@@ -208,10 +208,10 @@ def _candidates(subject: Subject, study: Study, options: Options) -> Iterator[tu
         ranking = None
         with suppress(PmmlfiError), collected_notes():  # a method that does not apply is no candidate
             if method == "absolute":
-                ranking = absolute_coefficients(study.scorer.member(path), options)
+                ranking = absolute_coefficients(study.model.member(subject.scope), options)
             elif method != "shap":
                 ranking = study.ranking(method, replace(options, **own), path)
-            elif study.scorer.summary.fitted:  # it is quick only for trees
+            elif study.model.summary.fitted:  # it is quick only for trees
                 rows = study.sample(options).thinned(_SHAP_ROWS).rows.selected
                 ranking = study.with_rows(rows).ranking(method, replace(options, samples=16), path)
         if ranking is not None:

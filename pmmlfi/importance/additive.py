@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Linear, Pick, stack
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.scorer import Scorer
 from pmmlfi.scoring.trees.forest import Forest
 
 
@@ -60,20 +60,20 @@ def prediction_of(result: Result) -> Outputs:
     )
 
 
-def as_sums(scorer: Scorer, outputs: Outputs) -> list[Sum] | None:
+def as_sums(model: CompiledModel, outputs: Outputs) -> list[Sum] | None:
     """None unless every output is a constant plus multiples of features and of trees' leaves."""
-    features = {column.slot for copies in scorer.feature_columns.values() for column in copies}
-    sums = [_trace(scorer, part, features) for part in outputs.parts]
+    features = {column.slot for copies in model.feature_columns.values() for column in copies}
+    sums = [_trace(model, part, features) for part in outputs.parts]
     return None if None in sums else [each for each in sums if each]
 
 
-def _trace(scorer: Scorer, output: Part, features: set[int]) -> Sum | None:
-    steps, constant = scorer.program.steps, 0.0
+def _trace(model: CompiledModel, output: Part, features: set[int]) -> Sum | None:
+    steps, constant = model.program.steps, 0.0
     coefficients: dict[int, float] = {}
     forests: list[WeightedForest] = []
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
     pending: dict[int, dict[int, float]] = {output.slot: {output.row: 1.0}}
-    for slot in reversed(scorer.program.plan([output.slot], features)):
+    for slot in reversed(model.program.plan([output.slot], features)):
         step = steps[slot]
         for row, weight in pending.pop(slot, {}).items():
             terms: list[tuple[int, int, float]] = []

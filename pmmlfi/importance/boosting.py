@@ -42,15 +42,15 @@ class Boosting:
 
     @staticmethod
     def of(sample: Sample, tree: Scope) -> Boosting:
-        scorer, outputs = sample.scorer, margin_of(sample.result)
-        sums = as_sums(scorer, outputs)
+        model, outputs = sample.model, margin_of(sample.result)
+        sums = as_sums(model, outputs)
         if (
             sums is None
             or any(each.features or not each.forests for each in sums)
             or outputs.scale not in ("value", "log-odds", "log")
         ):
             raise UnsupportedError(
-                f"{scorer.label}: its trees do not add up to a value, a logarithm or log-odds, so their "
+                f"{model.label}: its trees do not add up to a value, a logarithm or log-odds, so their "
                 "residuals cannot be retraced. Try splits or permutation."
             )
         stages = [

@@ -10,21 +10,21 @@ from pmmlfi.importance.additive import as_sums, margin_of
 from pmmlfi.importance.ranking import Options, Ranking, themselves
 from pmmlfi.importance.rollup import rollup
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import chunked
-from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.threads import chunked
 
 
 class Terms:
     """The features that a model's margin is a weighted sum of."""
 
-    def __init__(self, scorer: Scorer, options: Options) -> None:
-        outputs = margin_of(scorer.result(options.target)[1])
-        sums = as_sums(scorer, outputs)
+    def __init__(self, model: CompiledModel, options: Options) -> None:
+        outputs = margin_of(model.result(options.target)[1])
+        sums = as_sums(model, outputs)
         if sums is None or any(each.forests for each in sums):
             raise UnsupportedError(
-                f"{scorer.label}: is no regression or scorecard, so it has no coefficients. Try permutation."
+                f"{model.label}: is no regression or scorecard, so it has no coefficients. Try permutation."
             )
-        pairs = [(name, column.slot) for name, copies in scorer.feature_columns.items() for column in copies]
+        pairs = [(name, column.slot) for name, copies in model.feature_columns.items() for column in copies]
         self.scale = outputs.scale
         self.names = [name for name, _ in pairs]
         self.slots = [slot for _, slot in pairs]
@@ -39,14 +39,14 @@ class Terms:
         return dict(zip(names, np.abs(merged).mean(axis=1).tolist(), strict=True))
 
 
-def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ranking:
-    terms, summary, fields = Terms(scorer, options), scorer.summary, list(scorer.fields)
+def coefficients(model: CompiledModel, sample: Sample | None, options: Options) -> Ranking:
+    terms, summary, fields = Terms(model, options), model.summary, list(model.fields)
     if sample is None:
         if raw := [
             name for name, size in terms.sizes().items() if size and summary.scalings[name] != "standardised"
         ]:
             raise DataError(
-                f"{scorer.label}: the file does not standardise {listing(raw, 4)}, so their coefficients are "
+                f"{model.label}: the file does not standardise {listing(raw, 4)}, so their coefficients are "
                 "in different units. Give rows to measure their spread on, with --data."
             )
         measures = [Measure(*each) for each in terms.sizes().items()]
@@ -60,7 +60,7 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
             {"scale": terms.scale, "exact": False, "assumed": assumed},
         )
 
-    names = list(scorer.feature_columns) if options.features else fields
+    names = list(model.feature_columns) if options.features else fields
     spreads = _spreads(
         sample,
         terms,
@@ -75,7 +75,7 @@ def coefficients(scorer: Scorer, sample: Sample | None, options: Options) -> Ran
 
 def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
     """A field's terms are summed before their spread is taken, so its categories' coding does not matter."""
-    program, plan = sample.scorer.program, sample.scorer.program.plan(terms.slots)
+    program, plan = sample.model.program, sample.model.program.plan(terms.slots)
     sums = np.zeros((2, len(terms.weights), shares.shape[0]))
     origin = None  # a row to measure from, since squares of large values would lose the digits
     for chunk in chunked(len(sample), len(plan)):
@@ -90,9 +90,9 @@ def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
     return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)).mean(axis=0))
 
 
-def absolute_coefficients(scorer: Scorer, options: Options) -> Ranking:
+def absolute_coefficients(model: CompiledModel, options: Options) -> Ranking:
     """The coefficients as they stand. They rank units, but some files state them."""
-    measures = [Measure(*each) for each in Terms(scorer, options).sizes().items()]
+    measures = [Measure(*each) for each in Terms(model, options).sizes().items()]
     return Ranking(
-        "absolute", "feature", measures, list(scorer.fields), scorer.summary.fields_of, {"exact": True}
+        "absolute", "feature", measures, list(model.fields), model.summary.fields_of, {"exact": True}
     )

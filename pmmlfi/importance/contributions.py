@@ -15,7 +15,7 @@ from pmmlfi.importance.ranking import Options, Ranking
 from pmmlfi.importance.rollup import rollup
 from pmmlfi.importance.sample import Sample, read_sample
 from pmmlfi.importance.sampling import Sampler
-from pmmlfi.scoring.program import CELLS_PER_CHUNK, chunked, in_threads
+from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
 
 
 class Block(NamedTuple):
@@ -32,16 +32,16 @@ class Explainer:
 
     def __init__(self, sample: Sample, options: Options, background: Sample | None = None) -> None:
         self.sample, self.options = sample, options
-        scorer, result = sample.scorer, sample.result
+        model, result = sample.model, sample.result
         self.background = background or sample
         if options.background is not None:
             self.background = read_sample(
-                scorer, options.background, replace(options, weights=None), with_target=False
+                model, options.background, replace(options, weights=None), with_target=False
             )
         self.outputs = margin_of(result)
         is_label = not self.outputs.classes and (bool(result.classes) or result.value.type == "string")
-        sums = None if is_label else as_sums(scorer, self.outputs)
-        self.names = list(scorer.feature_columns if options.features else scorer.fields)
+        sums = None if is_label else as_sums(model, self.outputs)
+        self.names = list(model.feature_columns if options.features else model.fields)
         self._exact = None if sums is None else ExactContributions(self.background, sums, options)
         self._sampler = None if self._exact else self._make_sampler(is_label)
 
@@ -63,8 +63,8 @@ class Explainer:
         }
 
     def blocks(self) -> Iterator[Block]:
-        scorer, rows = self.sample.scorer, self.sample.rows
-        shares = rollup(list(scorer.feature_columns), scorer.summary.fields_of, list(scorer.fields))
+        model, rows = self.sample.model, self.sample.rows
+        shares = rollup(list(model.feature_columns), model.summary.fields_of, list(model.fields))
 
         def explain(chunk: slice) -> Block:
             if self._sampler:
@@ -91,7 +91,7 @@ class Explainer:
         return in_threads(explain, chunks, self.options.jobs, self.options.progress)
 
     def _make_sampler(self, is_label: bool) -> Sampler:
-        label, result = self.sample.scorer.label, self.sample.result
+        label, result = self.sample.model.label, self.sample.result
         if self.options.features:
             raise UnsupportedError(
                 f"{label}: its contributions are sampled over fields. Leave out --features."

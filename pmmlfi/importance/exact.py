@@ -11,7 +11,8 @@ from pmmlfi.importance.additive import Sum
 from pmmlfi.importance.ranking import Options
 from pmmlfi.importance.replay import replay
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import Rows, chunked
+from pmmlfi.scoring.program import Rows
+from pmmlfi.threads import chunked
 
 if TYPE_CHECKING:
     from pmmlfi.importance.treeshap import TreeShap
@@ -19,12 +20,12 @@ if TYPE_CHECKING:
 
 class ExactContributions:
     def __init__(self, background: Sample, sums: Sequence[Sum], options: Options) -> None:
-        scorer = background.scorer
-        self.program, self.sums = scorer.program, sums
-        self.player = {name: at for at, name in enumerate(scorer.feature_columns)}
+        model = background.model
+        self.program, self.sums = model.program, sums
+        self.player = {name: at for at, name in enumerate(model.feature_columns)}
         self.player_of_slot = {
             column.slot: self.player[name]
-            for name, copies in scorer.feature_columns.items()
+            for name, copies in model.feature_columns.items()
             for column in copies
         }
         terms = list(dict.fromkeys(slot for each in sums for slot in each.features))
@@ -66,7 +67,7 @@ class ExactContributions:
 
 
 def _means(sample: Sample, slots: Sequence[int]) -> dict[int, float]:
-    program, totals = sample.scorer.program, np.zeros(len(slots))
+    program, totals = sample.model.program, np.zeros(len(slots))
     plan = program.plan(slots)
     for chunk in chunked(len(sample), len(plan)) if slots else ():
         values, weights = program.evaluate_on(plan, sample.rows, chunk), sample.weights_at(chunk)

@@ -34,7 +34,7 @@ class Explanation:
     @staticmethod
     def of(sample: Sample, options: Options, background: Sample | None = None) -> Explanation:
         """Of all the table's rows; or, against another `background`, of only the sample's."""
-        explainer, scorer = Explainer(sample, options, background), sample.scorer
+        explainer, model = Explainer(sample, options, background), sample.model
         records = sample.rows.selected if background else sample.dataset.records
         outputs = explainer.outputs
         if explainer.background is sample and len(sample) < _SMALL_BACKGROUND:
@@ -50,13 +50,14 @@ class Explanation:
             if errors is not None and block.errors is not None:
                 errors[position[block.rows]] = block.errors.T
 
-        columns = scorer.feature_values if options.features else scorer.fields
+        columns = model.feature_values if options.features else model.fields
         reasons = dict(enumerate(sample.result.ranked.get("reasonCode", ()), 1))
         index = pd.RangeIndex(len(records)) if background else sample.dataset.index
         inputs, codes = (
-            scorer.frame_of(each, sample.dataset.rows(records)).set_axis(index) for each in (columns, reasons)
+            sample.dataset.frame_of(each, sample.dataset.rows(records)).set_axis(index)
+            for each in (columns, reasons)
         )
-        classes = [scorer.symbols.decode(each, sample.result.value.type) for each in outputs.classes]
+        classes = [model.symbols.decode(each, sample.result.value.type) for each in outputs.classes]
         return Explanation(values, bases, errors, inputs, outputs.scale, classes, codes, explainer.settings())
 
     def describe(self) -> str:

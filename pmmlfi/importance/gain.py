@@ -32,9 +32,9 @@ class _Replayed(NamedTuple):
 
 
 def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
-    label = sample.scorer.label
+    label = sample.model.label
     if sample.truth is None:
-        name, _ = sample.scorer.result(options.target)
+        name, _ = sample.model.result(options.target)
         raise DataError(
             f"{sample.dataset.table.name}: has no column {name!r}, and gain needs the "
             "target. Name it with --target."
@@ -43,7 +43,7 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
         raise DataError(f"There is no criterion {options.criterion!r}. Choose from {listing(CRITERIA)}.")
     paths = {each.model.path for each in trees}
     if all(map(predicts_target, trees)):
-        fitted = [each for each in sample.scorer.summary.fitted if paths.intersection(each.trees.paths)]
+        fitted = [each for each in sample.model.summary.fitted if paths.intersection(each.trees.paths)]
         replayed = _replay_plain(sample, fitted, options)
     else:
         replayed = _replay_boosted(sample, Boosting.of(sample, trees[0]), options)
@@ -128,7 +128,7 @@ def _replay_boosted(sample: Sample, boosting: Boosting, options: Options) -> _Re
 def _criterion(sample: Sample, options: Options, fitting: Sequence[str]) -> str:
     if options.criterion not in (None, *fitting):
         raise DataError(
-            f"{sample.scorer.label}: these trees take the criterion "
+            f"{sample.model.label}: these trees take the criterion "
             f"{' or '.join(fitting)}, not {options.criterion}."
         )
     return options.criterion or fitting[0]

@@ -39,7 +39,7 @@ class Metric(NamedTuple):
 
 
 def choose_metric(sample: Sample, wanted: str | None) -> Metric:
-    result, label = sample.result, sample.scorer.label
+    result, label = sample.result, sample.model.label
     is_label = bool(result.classes) or result.value.type == "string"
     if is_label and result.probabilities is None:
         default = "accuracy"

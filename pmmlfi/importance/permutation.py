@@ -14,9 +14,10 @@ from pmmlfi.importance.metrics import Metric, choose_metric
 from pmmlfi.importance.ranking import Options, Ranking, themselves
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.shuffles import draw_shuffles
-from pmmlfi.scoring.program import Values, chunked, in_threads, part_of
-from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.program import Values
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
+from pmmlfi.threads import chunked, in_threads, part_of
 
 DEFAULT_REPEATS = 5
 # A batch of variants is as large as keeps its widest step in the processor's cache.
@@ -33,7 +34,7 @@ class Shuffled:
 
 
 def permutation(sample: Sample, options: Options) -> Ranking:
-    groups, fields_of = shuffled_groups(sample.scorer, options)
+    groups, fields_of = shuffled_groups(sample.model, options)
     repeats = DEFAULT_REPEATS if options.repeats is None else options.repeats
     shuffled = shuffle_and_score(sample, groups, repeats, options)
     measures = [
@@ -58,21 +59,21 @@ def without_target(sample: Sample) -> str | None:
         return None
     why = (
         "The data has no target column"
-        if sample.scorer.summary.predicts_target
+        if sample.model.summary.predicts_target
         else "This member does not predict the target"
     )
     return f"{why}, so this measures the change in the model's own predictions."
 
 
 def shuffled_groups(
-    scorer: Scorer, options: Options
+    model: CompiledModel, options: Options
 ) -> tuple[dict[str, list[int]], Mapping[str, Sequence[str]]]:
     """The slots that are shuffled together under each name, and the fields that the name stands for."""
     if options.features:
-        slots = {name: [each.slot for each in copies] for name, copies in scorer.feature_columns.items()}
-        fields_of = dict(scorer.summary.fields_of)
+        slots = {name: [each.slot for each in copies] for name, copies in model.feature_columns.items()}
+        fields_of = dict(model.summary.fields_of)
     else:
-        slots = {name: [column.slot] for name, column in scorer.fields.items()}
+        slots = {name: [column.slot] for name, column in model.fields.items()}
         fields_of = themselves(list(slots))
     known = list(slots)
     for name, members in options.groups.items():
@@ -82,10 +83,10 @@ def shuffled_groups(
                 cause = (
                     "is in two groups." if member in known else f"is not an input.{suggest(member, known)}"
                 )
-                raise DataError(f"{scorer.label}: {member!r}, in the group {name!r}, {cause}")
+                raise DataError(f"{model.label}: {member!r}, in the group {name!r}, {cause}")
         together = [slot for member in members for slot in slots.pop(member)]
         if name in slots or not members:
-            raise DataError(f"{scorer.label}: the group {name!r} is empty, or has the name of another input.")
+            raise DataError(f"{model.label}: the group {name!r} is empty, or has the name of another input.")
         slots[name] = together
         fields_of[name] = list(dict.fromkeys(each for member in members for each in fields_of[member]))
     return slots, fields_of
@@ -102,12 +103,12 @@ def shuffle_and_score(
     names = np.array(list(groups), dtype=object)
     if (undefined := ~np.isfinite(increases).all(axis=1)).any():
         raise DataError(
-            f"{sample.scorer.label}: {metric.name} is undefined with {listing(names[undefined])} shuffled: "
+            f"{sample.model.label}: {metric.name} is undefined with {listing(names[undefined])} shuffled: "
             "too few rows or classes can be scored."
         )
     if lost.any():
         note(
-            f"{sample.scorer.label}: shuffling {listing(names[lost > 0])} left up to {lost.max():.0f} rows "
+            f"{sample.model.label}: shuffling {listing(names[lost > 0])} left up to {lost.max():.0f} rows "
             "without a prediction. Each shuffle is compared on the rows that it left scorable."
         )
     return Shuffled(baseline, increases, metric.name)
@@ -120,7 +121,7 @@ class _Shuffler:
         self, sample: Sample, metric: Metric, groups: Sequence[Sequence[int]], shuffles: Ints
     ) -> None:
         self.sample, self.metric, self.shuffles = sample, metric, shuffles
-        self.program = program = sample.scorer.program
+        self.program = program = sample.model.program
         self.plan = program.plan([metric.slot])
         widest = max(cells_per_variant(program.steps[slot]) for slot in self.plan)
         size = max(1, min(_MOST_VARIANTS, _CACHED_CELLS_PER_ROW // widest) // len(shuffles))
@@ -185,7 +186,7 @@ def _by_rows(
 def _by_area(
     sample: Sample, metric: Metric, groups: Sequence[Sequence[int]], shuffles: Ints, options: Options
 ) -> tuple[float, Floats, Floats]:
-    (own,) = sample.scorer.program.run([metric.slot], sample.rows, options.jobs)
+    (own,) = sample.model.program.run([metric.slot], sample.rows, options.jobs)
     own = metric.arranged(sample, own)
     truth, weights = metric.truth(sample, slice(None), own), sample.weights_at(slice(None))
     # An updated sum can differ from a recomputed one in the last digit, which must not break a tie.

@@ -7,8 +7,8 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.ranking import Options
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import chunked, in_threads
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
+from pmmlfi.threads import chunked, in_threads
 
 
 class Chunk:
@@ -17,7 +17,7 @@ class Chunk:
     def __init__(
         self, sample: Sample, forests: Sequence[Trees], rows: slice, amounts: int, plan: Sequence[int]
     ):
-        values = sample.scorer.program.evaluate_on(plan, sample.rows, rows)
+        values = sample.model.program.evaluate_on(plan, sample.rows, rows)
         self.rows = rows
         self.weights = sample.weights_at(rows)
         self._walks = {
@@ -41,7 +41,7 @@ def replay(
     sample: Sample, forests: Sequence[Trees], amounts: int, send: Callable[[Chunk], None], options: Options
 ) -> dict[Trees, Floats]:
     """[tests, answers, amounts] for each set of trees, after `send` has sent every chunk through them."""
-    plan = sample.scorer.program.plan(slot for trees in forests for slot in trees.slots)
+    plan = sample.model.program.plan(slot for trees in forests for slot in trees.slots)
 
     def work(rows: slice) -> dict[Trees, Floats]:
         chunk = Chunk(sample, forests, rows, amounts, plan)

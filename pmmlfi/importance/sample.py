@@ -13,16 +13,16 @@ from pmmlfi.document.stated import Measure
 from pmmlfi.errors import DataError, listing, note, suggest
 from pmmlfi.importance.ranking import Level, Options, Ranking, themselves
 from pmmlfi.scoring import faults
-from pmmlfi.scoring.dataset import Data, Dataset
+from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.dataset import Data, Dataset, read_dataset
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.scorer import Scorer
 from pmmlfi.scoring.values import to_float32
 
 
 @dataclass(frozen=True)
 class Sample:
-    scorer: Scorer
+    model: CompiledModel
     dataset: Dataset
     result: Result
     rows: Rows
@@ -63,8 +63,8 @@ class Sample:
         self, method: str, measures: Sequence[Measure], options: Options, settings: Mapping[str, object]
     ) -> Ranking:
         """Measures of the model's fields, or of its features if the options say so, taken on these rows."""
-        fields = list(self.scorer.fields)
-        fields_of = self.scorer.summary.fields_of if options.features else themselves(fields)
+        fields = list(self.model.fields)
+        fields_of = self.model.summary.fields_of if options.features else themselves(fields)
         level: Level = "feature" if options.features else "field"
         return Ranking(
             method, level, measures, fields, fields_of, {**self.settings(options), **settings}, self.data_hash
@@ -89,7 +89,7 @@ class Sample:
             for values, data_type in group:
                 if values is not None and data_type == "string":
                     codes, distinct = pd.factorize(values)
-                    digest.update(repr([self.scorer.symbols.texts[int(each)] for each in distinct]).encode())
+                    digest.update(repr([self.dataset.symbols.texts[int(each)] for each in distinct]).encode())
                     digest.update(codes.astype("<i8").tobytes())
                 elif values is not None:
                     digest.update(np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes())
@@ -97,16 +97,21 @@ class Sample:
 
 
 def read_sample(
-    scorer: Scorer, data: Data, options: Options, *, with_target: bool = True, with_blank_rows: bool = False
+    model: CompiledModel,
+    data: Data,
+    options: Options,
+    *,
+    with_target: bool = True,
+    with_blank_rows: bool = False,
 ) -> Sample:
-    name, result = scorer.result(options.target)
-    dataset = scorer.read(data, [each for each in (options.target, options.weights) if each])
+    name, result = model.result(options.target)
+    dataset = read_dataset(model, data, [each for each in (options.target, options.weights) if each])
     records = dataset.records if with_blank_rows else np.flatnonzero(~dataset.is_blank)
     if not len(records):
         raise DataError(f"{dataset.table.name}: has no rows.")
-    failures = _failures(scorer, dataset, result, records, options.jobs)
+    failures = _failures(model, dataset, result, records, options.jobs)
     target, truth = (
-        _read_target(scorer, dataset, result, options.target or name, bool(options.target))
+        _read_target(model, dataset, result, options.target or name, bool(options.target))
         if with_target
         else (None, None)
     )
@@ -119,24 +124,26 @@ def read_sample(
     if weights is not None and not weights[usable].any():
         raise DataError(f"{dataset.table.name}: the weights in {options.weights!r} are all 0.")
     truth, weights = (None if each is None else each[usable] for each in (truth, weights))
-    return Sample(scorer, dataset, result, dataset.rows(usable), target, truth, weights)
+    return Sample(model, dataset, result, dataset.rows(usable), target, truth, weights)
 
 
-def _failures(scorer: Scorer, dataset: Dataset, result: Result, records: Ints, jobs: int | None) -> Ints:
-    (predicted,) = scorer.program.run([result.value.slot], dataset.rows(records), jobs)
+def _failures(
+    model: CompiledModel, dataset: Dataset, result: Result, records: Ints, jobs: int | None
+) -> Ints:
+    (predicted,) = model.program.run([result.value.slot], dataset.rows(records), jobs)
     own = faults.causes(predicted)
     own = np.where((own == 0) & ~np.isfinite(predicted), faults.NO_PREDICTION, own)
     return np.where(dataset.rejections[records] > 0, dataset.rejections[records], own)
 
 
 def _read_target(
-    scorer: Scorer, dataset: Dataset, result: Result, name: str, is_required: bool
+    model: CompiledModel, dataset: Dataset, result: Result, name: str, is_required: bool
 ) -> tuple[str | None, Floats | None]:
     table, inputs = dataset.table, [each.name for each in dataset.inputs if not each.is_optional]
     index = table.require(name, inputs) if is_required else table.find(name, inputs)
     if index is None and (hint := suggest(name, set(table.header) - set(inputs))):
         note(f"{table.name}: has no column for the target {name!r}.{hint} Name it with --target.")
-    if index is None or not scorer.summary.predicts_target:
+    if index is None or not model.summary.predicts_target:
         return None, None
     data_type = result.value.type if result.classes or result.value.type == "string" else "double"
     unreadable = faults.fault(faults.UNREADABLE)
@@ -148,7 +155,7 @@ def _read_target(
     fits = np.isin(values, result.classes) if result.classes else np.isfinite(values)
     if (is_foreign := ~fits & ~faults.is_missing(values)).any():
         row = int(is_foreign.argmax())
-        classes = listing(scorer.symbols.spell(each, data_type) for each in result.classes)
+        classes = listing(model.symbols.spell(each, data_type) for each in result.classes)
         raise DataError(
             f"{table.place(row)}: the target {name!r} is {str(table.series(index).iloc[row])!r}, "
             + (

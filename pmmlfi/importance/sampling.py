@@ -10,7 +10,8 @@ from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError
 from pmmlfi.importance.additive import Outputs
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import CELLS_PER_CHUNK, ROW_COUNT, Rows, Values
+from pmmlfi.scoring.program import ROW_COUNT, Rows, Values
+from pmmlfi.threads import CELLS_PER_CHUNK
 
 _FEWEST_SAMPLES, _MOST_SAMPLES, _AFFORDABLE_CELLS = 64, 4096, 2**29
 
@@ -19,9 +20,9 @@ class Sampler:
     def __init__(
         self, background: Sample, outputs: Outputs, rows: int, samples: int | None, seed: int
     ) -> None:
-        scorer = background.scorer
-        self.program, self.outputs = scorer.program, outputs
-        self.slots = [column.slot for column in scorer.fields.values()]
+        model = background.model
+        self.program, self.outputs = model.program, outputs
+        self.slots = [column.slot for column in model.fields.values()]
         self.plan = self.program.plan((part.slot for part in outputs.parts), set(self.slots))
         self.labels = np.array(outputs.classes)[:, None] if outputs.are_labels else None
         fields = len(self.slots)

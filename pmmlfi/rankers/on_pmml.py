@@ -13,7 +13,7 @@ from pmmlfi.importance.ranking import Options, Ranking
 from pmmlfi.importance.sample import Sample
 from pmmlfi.rankers import formulas
 from pmmlfi.rankers.encoding import EncodedTable, encode_table
-from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.compiled import CompiledModel
 
 LEAST_FIDELITY = 0.7
 # Columns count as sharing a scale while their spreads are within this ratio.
@@ -21,10 +21,10 @@ _SAME_SCALE = 1.25
 SCALED = "The inputs are on different scales, so each one's weights are multiplied by its standard deviation."
 
 
-def rank_model(method: str, scorer: Scorer, sample: Sample | None, options: Options) -> Ranking:
-    names, has_own_network = list(scorer.feature_columns), scorer.summary.first_layer is not None
+def rank_model(method: str, model: CompiledModel, sample: Sample | None, options: Options) -> Ranking:
+    names, has_own_network = list(model.feature_columns), model.summary.first_layer is not None
     if not names:
-        raise UnsupportedError(f"{scorer.label}: has no features to rank.")
+        raise UnsupportedError(f"{model.label}: has no features to rank.")
     settings: dict[str, object] = {
         **(sample.settings(options) if sample else {}),
         "exact": method == "correlation",
@@ -34,13 +34,12 @@ def rank_model(method: str, scorer: Scorer, sample: Sample | None, options: Opti
     assumed = [without_target(sample)] if sample and method != "weight" else []
 
     if method in ("weight", "hybrid") and has_own_network:
-        weights, is_scaled = _own_weights(scorer, sample, names)
+        weights, is_scaled = _own_weights(model, sample, names)
         assumed.append(SCALED if is_scaled else None)
         settings["exact"] = method == "weight"
     elif sample is None:
         raise DataError(
-            f"{scorer.label}: is no neural network, so one must be trained to mimic "
-            "it. Give rows with --data."
+            f"{model.label}: is no neural network, so one must be trained to mimic it. Give rows with --data."
         )
     elif method in ("weight", "hybrid"):
         weights, fidelity = _mimic_weights(sample, names, options)
@@ -66,8 +65,8 @@ def rank_model(method: str, scorer: Scorer, sample: Sample | None, options: Opti
         method,
         "feature",
         measures,
-        list(scorer.fields),
-        scorer.summary.fields_of,
+        list(model.fields),
+        model.summary.fields_of,
         settings,
         sample.data_hash if sample else None,
     )
@@ -91,17 +90,17 @@ def per_source(scores: Floats, sources: Sequence[str], names: Sequence[str]) -> 
     return np.asarray(np.bincount([position[each] for each in sources], scores, len(names)), dtype=np.float64)
 
 
-def _own_weights(scorer: Scorer, sample: Sample | None, names: Sequence[str]) -> tuple[Floats, bool]:
-    layer = scorer.summary.first_layer
+def _own_weights(model: CompiledModel, sample: Sample | None, names: Sequence[str]) -> tuple[Floats, bool]:
+    layer = model.summary.first_layer
     assert layer is not None
     norms, is_scaled = formulas.weight_norms(layer.weights), False
     if sample is not None:
-        x = np.array(scorer.program.run(layer.slots, sample.rows)).T
+        x = np.array(model.program.run(layer.slots, sample.rows)).T
         if is_scaled := scales_differ(x):
             norms = norms * formulas.standard_deviations(x)
-    elif raw := [name for name in layer.names if not scorer.summary.scalings.get(name)]:
+    elif raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
         raise DataError(
-            f"{scorer.label}: the file does not scale {listing(raw, 4)}, so their weights are in different "
+            f"{model.label}: the file does not scale {listing(raw, 4)}, so their weights are in different "
             "units. Give rows to measure their spread on, with --data."
         )
     is_known = np.isin(layer.names, names)  # an input can be another model's output
@@ -116,7 +115,7 @@ def _mimic_weights(sample: Sample, names: Sequence[str], options: Options) -> tu
     mimic = train_network(table.x, table.truth, seed=options.seed, progress=options.progress)
     if mimic.fidelity < LEAST_FIDELITY:
         raise UnsupportedError(
-            f"{sample.scorer.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
+            f"{sample.model.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
             f"held-out rows, below {LEAST_FIDELITY}), so its weights would not describe the model. Give more "
             "rows, or use permutation."
         )
@@ -130,7 +129,7 @@ def _correlations(sample: Sample, names: Sequence[str]) -> Floats:
 
 def _perturbations(sample: Sample, options: Options) -> Floats:
     options = replace(options, features=True, metric="squared_error")
-    groups, _ = shuffled_groups(sample.scorer, options)
+    groups, _ = shuffled_groups(sample.model, options)
     shuffled = shuffle_and_score(sample, groups, options.repeats or 1, options)
     return np.asarray(np.maximum(shuffled.baseline + shuffled.increases.mean(axis=1), 0))
 
@@ -138,10 +137,10 @@ def _perturbations(sample: Sample, options: Options) -> Floats:
 def _predictions(sample: Sample) -> Floats:
     result = sample.result
     if result.value.type == "string" and not result.classes:
-        raise UnsupportedError(f"{sample.scorer.label}: predicts an id, which the rankers cannot use.")
-    (predicted,) = sample.scorer.program.run([(result.probabilities or result.value).slot], sample.rows)
+        raise UnsupportedError(f"{sample.model.label}: predicts an id, which the rankers cannot use.")
+    (predicted,) = sample.model.program.run([(result.probabilities or result.value).slot], sample.rows)
     return sample.one_hot(predicted) if result.probabilities is None else predicted.T
 
 
 def _encoded(sample: Sample, truth: Floats) -> EncodedTable:
-    return encode_table(sample.scorer.frame_of(sample.scorer.feature_values, sample.rows), truth)
+    return encode_table(sample.dataset.frame_of(sample.model.feature_values, sample.rows), truth)

@@ -17,8 +17,8 @@ from pmmlfi.lineage.scope import Scope
 from pmmlfi.rankers import methods
 from pmmlfi.rankers.encoding import encode_table
 from pmmlfi.rankers.on_pmml import SCALED, scales_differ
-from pmmlfi.scoring.dataset import Data, as_table
-from pmmlfi.scoring.scorer import Scorer
+from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.dataset import Data, as_table, read_dataset
 from pmmlfi.tables.frames import as_frame
 from pmmlfi.tables.table import Table
 
@@ -30,7 +30,7 @@ def rank_network(
     options: Options,
     data: Data | None,
     scope: Scope | None = None,
-    scorer: Callable[[], Scorer] | None = None,
+    model: Callable[[], CompiledModel] | None = None,
 ) -> Ranking:
     """With a `scope`, the network's columns are matched to that model's features by name."""
     if method not in _METHODS:
@@ -66,7 +66,7 @@ def rank_network(
     network = load_network(options.network)
     names = _column_names(network, frame, options)
     features = _matched(names, scope) if scope else dict(zip(names, names, strict=True))
-    x = _columns(features, table, frame, scorer)
+    x = _columns(features, table, frame, model)
     is_scaled = method in ("weight", "hybrid") and _is_mixed(x)
     measures = _measured(
         method, network, x, y, settings, [features[name] for name in names], is_scaled=is_scaled
@@ -167,11 +167,11 @@ def _matched(names: Sequence[str], scope: Scope) -> dict[str, str]:
 
 
 def _columns(
-    features: Mapping[str, str], table: Table, frame: pd.DataFrame, scorer: Callable[[], Scorer] | None
+    features: Mapping[str, str], table: Table, frame: pd.DataFrame, model: Callable[[], CompiledModel] | None
 ) -> pd.DataFrame:
     """Each of the network's columns from the table, or else as the model derives it."""
     absent = {name: feature for name, feature in features.items() if table.find(name, features) is None}
-    derived = _derived(scorer(), absent, table, frame) if absent and scorer else pd.DataFrame()
+    derived = _derived(model(), absent, table, frame) if absent and model else pd.DataFrame()
     return pd.DataFrame(
         {
             name: derived[name] if name in derived else frame[table.header[table.require(name, features)]]
@@ -180,10 +180,13 @@ def _columns(
     )
 
 
-def _derived(scorer: Scorer, features: Mapping[str, str], table: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    known = scorer.feature_values
+def _derived(
+    model: CompiledModel, features: Mapping[str, str], table: Table, frame: pd.DataFrame
+) -> pd.DataFrame:
+    known = model.feature_values
     columns = {name: known[feature] for name, feature in features.items() if feature in known}
-    return scorer.frame_of(columns, scorer.read(table).rows(frame.index.to_numpy())).set_axis(frame.index)
+    dataset = read_dataset(model, table)
+    return dataset.frame_of(columns, dataset.rows(frame.index.to_numpy())).set_axis(frame.index)
 
 
 def _is_mixed(x: pd.DataFrame) -> bool:

@@ -16,7 +16,7 @@ from pmmlfi.rankers.forward import Forward, in_output_order, probability_link
 from pmmlfi.rankers.inputs import Network, check_network
 from pmmlfi.rankers.predictors import Changes, Predictor, fastest_predictor
 from pmmlfi.rankers.targets import read_truth
-from pmmlfi.scoring.program import blas_threads, in_threads
+from pmmlfi.threads import blas_threads, in_threads
 
 CELLS_PER_JOB = 2**14
 

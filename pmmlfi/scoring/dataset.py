@@ -1,6 +1,6 @@
 """A user's table, read for one model: its columns, and the rows that the model rejects."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,11 +9,13 @@ import pandas as pd
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.errors import DataError, note
 from pmmlfi.files import FilePath
+from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.cells import CellReader
+from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.faults import UNREADABLE, causes, fault
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.program import Rows
-from pmmlfi.scoring.values import NUMBERS, Symbols
+from pmmlfi.scoring.values import NUMBERS
 from pmmlfi.tables.reading import from_frame, read_table
 from pmmlfi.tables.table import Table
 
@@ -23,18 +25,12 @@ _UNREADABLE = fault(UNREADABLE)
 
 
 class Dataset:
-    def __init__(
-        self,
-        table: Table,
-        inputs: Sequence[Input],
-        symbols: Symbols,
-        model_strings: int,
-        reasons: Sequence[str],
-    ) -> None:
+    def __init__(self, table: Table, model: CompiledModel) -> None:
         self.table = table
-        self.inputs = inputs
-        self.reader = CellReader(table, symbols, model_strings)
-        self._reasons = reasons
+        self.program = model.program
+        self.inputs = inputs = model.inputs
+        self.symbols = model.symbols.for_data()
+        self.reader = CellReader(table, self.symbols, model.known_strings)
         names = {each.name for each in inputs}
         found = {
             each: (table.find if each.is_optional else table.require)(each.name, names) for each in inputs
@@ -71,7 +67,32 @@ class Dataset:
         self.index: pd.Index[Any] = table.columns[0].index if is_frame else pd.RangeIndex(len(self.records))
 
     def rows(self, selected: Ints) -> Rows:
-        return Rows(self.columns, selected)
+        return Rows(self.columns, selected, self.symbols)
+
+    def decode(self, values: Floats, data_type: str) -> Any:
+        """Values in the pandas type that suits them."""
+        if data_type in ("double", "float"):
+            return np.where(np.isnan(values), np.nan, values)
+        known = values[~np.isnan(values)]
+        if data_type in ("integer", "boolean") and (known % 1 == 0).all() and (np.abs(known) < 2**63).all():
+            plain, nullable = ("bool", "boolean") if data_type == "boolean" else ("int64", "Int64")
+            return (
+                values.astype(plain)
+                if len(known) == len(values)
+                else pd.array(self.decode(values, "double"), nullable)
+            )
+        codes, distinct = pd.factorize(values)
+        return np.array(
+            [*(self.symbols.decode(each, data_type) for each in distinct.tolist()), None], dtype=object
+        )[codes]
+
+    def frame_of(self, columns: Mapping[Any, Column], rows: Rows) -> pd.DataFrame:
+        values = self.program.run([column.slot for column in columns.values()], rows) if columns else []
+        decoded = {
+            name: self.decode(each, column.type)
+            for (name, column), each in zip(columns.items(), values, strict=True)
+        }
+        return pd.DataFrame(decoded, index=range(len(rows.selected)))
 
     def report(self, failures: Ints, among: Ints, outcome: str, *, needs_some: bool = True) -> None:
         """Tell why rows failed, given the cause for each of some rows. If all did, that can be an error."""
@@ -80,7 +101,7 @@ class Dataset:
         by_reason: dict[str, list[Any]] = {}
         for count, number, row in found:
             if number:
-                by_reason.setdefault(self._reasons[number], [0, number, row])[0] -= count
+                by_reason.setdefault(self.program.causes[number], [0, number, row])[0] -= count
         if not by_reason:
             return
         lines = [
@@ -167,6 +188,13 @@ class Dataset:
 
 
 Data: TypeAlias = pd.DataFrame | FilePath | Table | Dataset
+
+
+def read_dataset(model: CompiledModel, data: Data, others: Collection[str] = ()) -> Dataset:
+    """`others` are further columns that will be asked for."""
+    if isinstance(data, Dataset) and data.program is model.program:
+        return data
+    return Dataset(as_table(data, model.inputs, [*model.results, *others]), model)
 
 
 def as_table(data: Data, inputs: Sequence[Input], others: Collection[str] = ()) -> Table:

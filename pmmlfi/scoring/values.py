@@ -36,6 +36,10 @@ class Symbols:
         self.texts: list[str] = []
         self._numbers: dict[str, float] = {}
 
+    def for_data(self) -> "Symbols":
+        """The table in which a dataset's strings are numbered."""
+        return self
+
     def __contains__(self, text: str) -> bool:
         return text in self._numbers
 

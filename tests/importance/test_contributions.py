@@ -46,7 +46,7 @@ def assert_adds_up(scorer, data, **options):
         explanation.values.sum(axis=1) + explanation.bases,
         scorer.predict(data, probabilities=True),
     )
-    target = predicted[scorer.result(options.get("target"))[0]]
+    target = predicted[scorer.compiled.result(options.get("target"))[0]]
     is_scored = ~np.isnan(totals[:, 0])
     assert is_scored.any()
     assert is_scored[target.notna()].all()
@@ -57,7 +57,7 @@ def assert_adds_up(scorer, data, **options):
         expected, totals = target == explanation.classes[0], totals[:, 0] >= 0
     elif not explanation.classes:
         expected, totals = target, np.exp(totals[:, 0]) if explanation.scale == "log" else totals[:, 0]
-    elif scorer.result()[1].probabilities is None:
+    elif scorer.compiled.result()[1].probabilities is None:
         expected = np.equal.outer(target.to_numpy(object), np.array(explanation.classes, object))
     else:
         expected = predicted[
@@ -201,7 +201,7 @@ def test_sampling_approaches_brute_force_and_knows_its_error(loans):
 
     found = pmmlfi.explain(scorer, row, background=background)
     errors = found.standard_errors[0, :, 0]
-    assert np.all(np.abs(found.values[0, :, 0] - shapley(worth, list(scorer.fields))) <= 4 * errors)
+    assert np.all(np.abs(found.values[0, :, 0] - shapley(worth, list(scorer.compiled.fields))) <= 4 * errors)
     assert 0 < errors.max() < 0.01
     assert found.bases[0, 0] == pytest.approx(worth(()))
     assert "estimate" in found.describe()

@@ -29,7 +29,7 @@ def rescored(scorer, rows, loss, groups=None, repeats=2):
     usable = before.iloc[:, 0].notna()
     rows, before = rows[usable].reset_index(drop=True), before[usable].reset_index(drop=True)
     found = {}
-    for name, fields in (groups or {name: [name] for name in scorer.fields}).items():
+    for name, fields in (groups or {name: [name] for name in scorer.compiled.fields}).items():
         increases = []
         for shuffle in draw_shuffles(len(rows), repeats, 0):
             after = scorer.predict(

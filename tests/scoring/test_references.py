@@ -67,7 +67,7 @@ def test_the_corpus_scores_as_in_jpmml_or_is_refused_by_line(path):
             )
         return
     try:
-        assert pmmlfi.Scorer(pmmlfi.read(path)).results
+        assert pmmlfi.Scorer(pmmlfi.read(path)).compiled.results
     except pmmlfi.PmmlfiError as error:
         assert ", line " in str(error)
         assert not kinds or (isinstance(error, UnsupportedError) and "TextIndex" in str(error))

@@ -9,8 +9,8 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.program import chunked
 from pmmlfi.scoring.site import Site
+from pmmlfi.threads import chunked
 
 _POWERS = {"euclidean": 2.0, "squaredEuclidean": 2.0, "cityBlock": 1.0, "chebychev": 1.0, "minkowski": np.nan}
 # The weights of the counts of 11, 10, 01 and 00 pairs, above and below the fraction's bar.

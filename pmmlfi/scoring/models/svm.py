@@ -9,9 +9,9 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element, children
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.program import chunked
 from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.site import Site
+from pmmlfi.threads import chunked
 
 _KERNELS = ("LinearKernelType", "PolynomialKernelType", "RadialBasisKernelType", "SigmoidKernelType")
 

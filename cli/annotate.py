@@ -1,4 +1,4 @@
-"""The command that changes a model's file: annotate."""
+"""The annotate command."""
 
 from typing import Any
 

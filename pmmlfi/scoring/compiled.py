@@ -1,0 +1,146 @@
+"""A model after compiling: its program, and the columns that hold its fields, features and results."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pmmlfi.errors import DataError, listing
+from pmmlfi.lineage.scope import Scope
+from pmmlfi.scoring.builder import Builder, Column
+from pmmlfi.scoring.compiler import Compiler
+from pmmlfi.scoring.inputs import Input
+from pmmlfi.scoring.interpreter import room_to_compile
+from pmmlfi.scoring.models.mining import CHAINS, method_of
+from pmmlfi.scoring.program import Program
+from pmmlfi.scoring.result import Result
+from pmmlfi.scoring.summary import Summary
+from pmmlfi.scoring.trees.shape import Shape
+from pmmlfi.scoring.values import Symbols
+
+UNNAMED_TARGET = "_target"
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledModel:
+    label: str
+    program: Program
+    symbols: Symbols
+    known_strings: int  # how many of the symbols came from the model
+    inputs: Sequence[Input]  # the columns that are read from the data
+    fields: Mapping[str, Column]  # the active fields, as the model sees them
+    # The slots of each feature: one, unless the file derives it in several places or precisions.
+    feature_columns: Mapping[str, Sequence[Column]]
+    results: Mapping[str, Result]  # by target
+    outputs: Mapping[str, Column]
+    probabilities: Mapping[str, Column]  # of every class, under the name `probability(class)`
+    summary: Summary
+    # It holds XML, so it is left out of a pickle.
+    compiler: Compiler | None = field(repr=False)
+
+    @staticmethod
+    def of(scope: Scope, outputs: Collection[str] | None = None) -> CompiledModel:
+        """`outputs` names the output fields to compile. By default all are."""
+        return _compile(Compiler(scope), outputs)
+
+    @property
+    def scope(self) -> Scope:
+        return self._kept_compiler().top
+
+    @property
+    def feature_values(self) -> dict[str, Column]:
+        """One column for each feature, to read it from."""
+        return {name: copies[0] for name, copies in self.feature_columns.items()}
+
+    def result(self, target: str | None = None) -> tuple[str, Result]:
+        """The prediction to measure. `target` picks one of several, or else only names the data's column."""
+        if len(self.results) > 1 and target not in self.results:
+            raise DataError(f"{self.label}: predicts {listing(self.results)}. Choose one with --target.")
+        name = target if target in self.results else next(iter(self.results))
+        if self.results[name].every:
+            raise DataError(f"{self.label}: gives a list of predictions. Measure one member, with --segment.")
+        return name, self.results[name]
+
+    def member(self, scope: Scope, outputs: Collection[str] = ()) -> CompiledModel:
+        """A member of this model. It reads the same data, into the same slots."""
+        return self if scope is self.scope else _compile(Compiler(scope, self._kept_compiler()), outputs)
+
+    def shapes(self, trees: Sequence[Scope]) -> list[Shape]:
+        return self._kept_compiler().shapes(trees)
+
+    def _kept_compiler(self) -> Compiler:
+        if self.compiler is None:
+            raise DataError(f"{self.label}: this needs the document, which a pickled Scorer does not keep.")
+        return self.compiler
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"compiler": None}
+
+
+def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> CompiledModel:
+    scope, build = compiler.top, compiler.build
+    with room_to_compile(scope.model.label):
+        site = compiler.site(scope)
+        fields = {name: site.column(name, scope.model.mining_fields[name]) for name in scope.model.inputs}
+        results = _results(compiler)
+        feature_columns = {name: list(each) for name, each in compiler.features.items()}
+        summary = Summary.of(compiler, feature_columns)
+        outputs = _output_columns(compiler, results, wanted_outputs)
+    return CompiledModel(
+        label=scope.model.label,
+        probabilities=_probability_columns(build, results),
+        program=build.program,
+        symbols=build.symbols,
+        known_strings=len(build.symbols.texts),
+        inputs=list(compiler.inputs.values()),
+        fields=fields,
+        feature_columns=feature_columns,
+        results=results,
+        outputs=outputs,
+        summary=summary,
+        compiler=compiler,
+    )
+
+
+def _results(compiler: Compiler) -> dict[str, Result]:
+    scope = compiler.top
+    inherited = compiler.site(scope).target
+    unnamed = inherited.name if inherited else UNNAMED_TARGET
+    targets: Sequence[str | None] = scope.model.targets or [None]
+    results = {name or unnamed: compiler.result(scope, name) for name in targets}
+    for name in results.keys() & scope.outputs.keys():  # such an output replaces the target
+        if not results[name].classes:
+            results[name] = Result(compiler.column(scope.outputs[name]))
+    return results
+
+
+def _probability_columns(build: Builder, results: Mapping[str, Result]) -> dict[str, Column]:
+    return {
+        f"probability({build.symbols.spell(label, result.value.type)})": build.pick(result.probabilities, at)
+        for result in results.values()
+        if result.probabilities is not None
+        for at, label in enumerate(result.classes)
+    }
+
+
+def _output_columns(
+    compiler: Compiler, targets: Collection[str], wanted: Collection[str] | None
+) -> dict[str, Column]:
+    top, columns = compiler.top, {}
+    for name in _output_names(compiler, top) if wanted is None else wanted:
+        own = compiler.column(top.outputs[name]) if name in top.outputs else compiler.handed_on(top, name)
+        if own is not None:
+            columns[f"_output:{name}" if name in targets else name] = own
+    return columns
+
+
+def _output_names(compiler: Compiler, scope: Scope) -> list[str]:
+    """A model's outputs, after those of the members whose prediction it can pass on as its own."""
+    method = method_of(compiler.site(scope)) if scope.model.kind == "MiningModel" else ""
+    members = scope.members if method in ("selectFirst", *CHAINS) else []
+    if method == "modelChain":
+        always = [at for at, member in enumerate(members) if compiler.applies(member).constant == 1]
+        members = members[always[-1] if always else 0 :]
+    inner = [name for member in members for name in _output_names(compiler, member)]
+    return list(dict.fromkeys([*inner, *scope.outputs]))
