@@ -92,7 +92,8 @@ def _build(name, folder):
         for each in [original, *original.estimators_]:
             each.pmml_feature_importances_ = each.feature_importances_
     with redirect_stdout(StringIO()):
-        sklearn2pmml(pipeline, str(folder / "model.pmml"))
+        # The exporter posts a failed export to its maker, unless Java knows no hosts.
+        sklearn2pmml(pipeline, str(folder / "model.pmml"), java_opts=["-Djdk.net.hosts.file=/dev/null"])
 
 
 def _table(x, y):
