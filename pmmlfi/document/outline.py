@@ -10,6 +10,7 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 
 from pmmlfi.document.xml import NOT_TAGS, PREFIX, TAG_REST, Element, is_well_formed, local_name, parse
@@ -61,6 +62,17 @@ class Outline:
             return {test.get("field", "") for test in tests}
         quoted = b"".join(b"<a b=%s/>" % value for value in set(_TESTED_FIELD.findall(body)))
         return {test.get("b", "") for test in parse(b"<a>%s</a>" % quoted, self.name)}
+
+    @cached_property
+    def trees_test_sets(self) -> bool:
+        """Whether a Node's predicate tests a set. Only a body that has the word is parsed to see."""
+        for node in self.root.iterfind(".//TreeModel/Node"):
+            span = self._span(node)
+            if span is None or self.content.find(b"SimpleSetPredicate", span.start, span.stop) >= 0:
+                tests = self.body(node).iter("SimpleSetPredicate")
+                if any(next(test.iterancestors("Extension"), None) is None for test in tests):
+                    return True
+        return False
 
     def bodies_mention(self, word: str) -> bool:
         return any(self.content.find(word.encode(), span.start, span.stop) >= 0 for span in self._bodies)

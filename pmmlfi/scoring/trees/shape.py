@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pmmlfi.arrays import Bools, Ints
 from pmmlfi.document.model import Model
-from pmmlfi.document.outline import Outline, finite_number
+from pmmlfi.document.outline import finite_number
+from pmmlfi.document.producer import Producer
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.markup import Markup
 from pmmlfi.scoring.trees.conditions import PREDICATES, Bound, Condition, Subject, read_condition
@@ -29,9 +29,6 @@ _BYTES_PER_BATCH = 2**18
 # Each ScoreDistribution's attributes.
 Distribution = tuple[tuple[tuple[str, str], ...], ...]
 _Stated = tuple[str | None, Distribution, str | None]
-
-# How each document's exporter writes trees. Finding out takes a pass over all of it.
-_HABITS: WeakKeyDictionary[Outline, tuple[bool, bool]] = WeakKeyDictionary()
 
 
 class Leaf(NamedTuple):
@@ -63,9 +60,6 @@ def read_shapes(models: Sequence[Model]) -> Iterator[Shape]:
         return
     outline = models[0].outline
     stubs = [Markup(outline).child(model.element, "Node") for model in models]
-    if outline not in _HABITS:
-        _HABITS[outline] = _tests_one_hot(outline), _is_from_jpmml(outline)
-    by_level, may_be_compacted = _HABITS[outline]
     size = max(1, len(models) * _BYTES_PER_BATCH // len(outline.content))
 
     def parse(start: int) -> list[Element]:
@@ -76,28 +70,17 @@ def read_shapes(models: Sequence[Model]) -> Iterator[Shape]:
         for start in range(0, len(models), size):
             ahead = pool.submit(parse, start + size) if start + size < len(models) else None
             for at, body in enumerate(bodies, start):
-                yield _Reader(models[at], stubs[at], by_level, may_be_compacted).read(body)
+                yield _Reader(models[at], stubs[at]).read(body)
             bodies = ahead.result() if ahead else []
 
 
-def _tests_one_hot(outline: Outline) -> bool:
-    """Whether `field = value` tests a column of its own. A learner that splits on sets saw the field."""
-    is_lightgbm = outline.root.find("*[@algorithmName='LightGBM']") is not None
-    return not is_lightgbm and b"SimpleSetPredicate" not in outline.content
-
-
-def _is_from_jpmml(outline: Outline) -> bool:
-    application = outline.root.find("Header/Application")
-    name = "" if application is None else application.get("name", "").upper()
-    return "JPMML" in name or "2PMML" in name
-
-
 class _Reader(Markup):
-    def __init__(self, model: Model, stub: Element, by_level: bool, may_be_compacted: bool) -> None:
+    def __init__(self, model: Model, stub: Element) -> None:
         super().__init__(model.outline, stub)
         tree = model.element
-        self.by_level = by_level
-        self.may_be_compacted = may_be_compacted
+        producer = Producer.of(model)
+        self.by_level = not (producer.learner.groups_categories or model.outline.trees_test_sets)
+        self.may_be_compacted = producer.exporter.compacts_trees
         self.strategy = self.choice(tree, "missingValueStrategy", _STRATEGIES, "none")
         endings = ("returnNullPrediction", "returnLastPrediction")
         self.returns_last = self.choice(tree, "noTrueChildStrategy", endings, endings[0]) == endings[1]
