@@ -121,9 +121,9 @@ def lineage(path: str, choice: str | None, style: str) -> None:
     Example:
       pmmlfi lineage model.pmml
     """
-    from pmmlfi.lineage.queries import Source, derived_sources
+    from pmmlfi.lineage.queries import SourceShare, derived_sources
 
-    write_table(Source._fields, derived_sources(pmmlfi.read(path, choice).scope), style)
+    write_table(SourceShare._fields, derived_sources(pmmlfi.read(path, choice).scope), style)
 
 
 @click.command()

@@ -9,12 +9,21 @@ from pmmlfi.document.model import Model, models_in
 from pmmlfi.document.outline import Outline
 from pmmlfi.document.stated import Annotation
 from pmmlfi.document.xml import to_utf8
-from pmmlfi.errors import DataError, InvalidMarkupError, listing
+from pmmlfi.errors import DataError, InvalidMarkupError, UnsupportedError, listing
 from pmmlfi.files import GIB, FilePath, read_bytes, write_atomically
 
 MAX_BYTES = 2 * GIB
 
 Source = FilePath | bytes | BinaryIO
+
+
+class NoModel(Model):
+    """Stands for the model in a file that holds transformations only. Every DataField is an input of it."""
+
+    def __init__(self, outline: Outline) -> None:
+        super().__init__(outline.root, outline)
+        for field in outline.root.iterfind("DataDictionary/DataField"):
+            self.schema.append(self.schema.makeelement("MiningField", name=outline.required(field, "name")))
 
 
 class PmmlFile:
@@ -37,10 +46,18 @@ class PmmlFile:
         found = (re.search(r"(\d)[._](\d)", claim) for claim in claims)
         return next((f"{match[1]}.{match[2]}" for match in found if match), "")
 
+    def require_model(self) -> None:
+        """Refuse a file that holds transformations only."""
+        if not self.models:
+            raise UnsupportedError(
+                f"{self.name}: holds transformations but no model, so it has no importances."
+            )
+
     def replace_importances(self, annotations: Mapping[Model, Annotation]) -> None:
         """Replace all that each model states. Either every model changes or none does."""
         from pmmlfi.document.rewriting import rewrite_schema
 
+        self.require_model()
         # Up to 4.2 an importance is an xs:decimal, which has no exponent.
         decimal_only = min(self.version, self.outline.root.get("version", "4.3")) < "4.3"
         rewritten = {m: rewrite_schema(m, each, decimal_only=decimal_only) for m, each in annotations.items()}
@@ -82,6 +99,8 @@ class PmmlFile:
 
     def _pick(self, choice: int | str | None) -> Model:
         if not self.models:
+            if choice is None and self.outline.root.find("TransformationDictionary/DerivedField") is not None:
+                return NoModel(self.outline)
             raise InvalidMarkupError(f"{self.name}: the document holds no model with a MiningSchema.")
         by_name = {model.name: model for model in reversed(self.models) if model.name}
         choices = by_name | {str(number): model for number, model in enumerate(self.models, 1)}

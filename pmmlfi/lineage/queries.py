@@ -27,11 +27,14 @@ class FieldSummary(NamedTuple):
     max: float
 
 
-class Source(NamedTuple):
+class SourceShare(NamedTuple):
     segment: str
     name: str
     source: str
     share: float
+
+
+Source = SourceShare
 
 
 def by_source(scope: Scope) -> dict[str, float]:
@@ -91,14 +94,14 @@ def summarize(rows: Sequence[FieldImportance]) -> list[FieldSummary]:
     return summaries
 
 
-def derived_sources(top: Scope) -> Iterator[Source]:
+def derived_sources(top: Scope) -> Iterator[SourceShare]:
     """The sources of each derived field, and of each output that a member hands on."""
     for scope in top.walk():
         shared = top.dictionary if scope is top else {}
         outputs = scope.outputs if _hands_on(scope) else {}
         for field in [*shared.values(), *scope.derived.values(), *outputs.values()]:
             sources = scope.sources_of(field)
-            yield from (Source(scope.model.path, field.name, name, 1 / len(sources)) for name in sources)
+            yield from (SourceShare(scope.model.path, field.name, name, 1 / len(sources)) for name in sources)
 
 
 def _hands_on(scope: Scope) -> bool:

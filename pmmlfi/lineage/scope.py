@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
 from pmmlfi.document.model import Model
+from pmmlfi.document.pmml import NoModel
 from pmmlfi.document.xml import Element, children
 from pmmlfi.errors import InvalidMarkupError
 
@@ -57,6 +58,11 @@ class Scope:
         self._traced: dict[Field, list[str]] = {}
         self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
         self.members = [Scope(segment, self) for segment in model.segments]
+
+    @property
+    def has_model(self) -> bool:
+        """False in a file that holds transformations only, whose features are the `dictionary`'s fields."""
+        return not isinstance(self.model, NoModel)
 
     def at(self, model: Model) -> Scope:
         return self.at(model.parent).members[model.position - 1] if model.parent else self.top

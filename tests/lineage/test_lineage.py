@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from support import FIXTURES, derived, document, local, model, rows_of, run, segmentation
 
 import pmmlfi
+from pmmlfi.lineage.dependence import Dependence
+from pmmlfi.lineage.text import text_terms
 
 FIELDS = {
     "a": "double",
@@ -139,3 +141,40 @@ def test_a_field_that_could_only_give_zeros_is_refused(field, advice):
     result = run("query", FIXTURES / "forest.pmml", "--field", field)
     assert (result.code, result.stdout) == (2, "")
     assert advice in result.stderr
+
+
+def test_a_file_of_transformations_alone_is_read_but_not_annotated(write):
+    path = write("t.pmml", document("", "ab", dictionary=derived("total", "a", "b")))
+    assert [(row["name"], row["source"]) for row in rows_of("lineage", path)] == [
+        ("total", "a"),
+        ("total", "b"),
+    ]
+    assert run("validate", path).code == 0
+    assert run("query", path, "--xpath", "//DerivedField/@name").stdout == "total\n"
+    with pytest.raises(pmmlfi.PmmlfiError, match="transformations but no model"):
+        pmmlfi.read(path).annotate({"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("inside", "unused"),
+    [
+        ("<!-- Regression, NumericPredictor -->", ["b"]),
+        ('<Regression><RegressionTable><NumericPredictor name="b"/></RegressionTable></Regression>', []),
+    ],
+)
+def test_only_markup_makes_a_tree_read_more_than_it_tests(inside, unused):
+    test = '<SimplePredicate field="a" operator="lessThan" value="1"/>'
+    tree = model("TreeModel", f"<Node><True/><Node>{test}{inside}</Node></Node>")
+    assert Dependence(pmmlfi.read(document(tree)).scope).unused_inputs == unused
+
+
+def test_terms_are_found_in_an_index_and_in_a_call_of_one():
+    function = """<DefineFunction name="count"><ParameterField name="term"/><ParameterField name="a"/>
+        <TextIndex textField="a"><FieldRef field="term"/></TextIndex></DefineFunction>"""
+    call = '<Apply function="count"><Constant>good<!-- ! --> phone</Constant><FieldRef field="b"/></Apply>'
+    index = '<TextIndex textField="a"><Constant>late</Constant></TextIndex>'
+    body = local(derived("one", expression=call), derived("two", expression=index), derived("three", "a"))
+    scope = pmmlfi.read(document(model(body=body), dictionary=function)).scope
+    found = {field.name: term for field, term in text_terms(scope).items()}
+    assert found == {"one": ("b", "good phone"), "two": ("a", "late")}
+    assert [scope.source_names(name) for name in found] == [["b"], ["a"]]
