@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.files import GIB, FilePath, read_bytes
+from pmmlfi.files import GIB, read_bytes
 from pmmlfi.tables.cells import guard
 from pmmlfi.tables.delimited import Row, as_utf8, find_header, from_rows, read_delimited, read_lines
+from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.tables.table import Table
 
 if TYPE_CHECKING:
@@ -20,16 +22,20 @@ MAX_BYTES = 4 * GIB
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*(?:[{\["\]]|[-\d.eE+]+\s*[,\]]))')
 
 
-def read_table(path: FilePath, expected: Collection[str], numeric: Collection[str] = ()) -> Table:
+def read_table(data: Data, expected: Collection[str] = (), numeric: Collection[str] = ()) -> Table:
     """`expected` column names show where the header is; the `numeric` ones may come back already parsed."""
+    path: Any = DataSource.of(data).data
+    if not isinstance(path, str | os.PathLike):
+        return path if isinstance(path, Table) else from_frame(path)
     name = str(path)
     content, _ = read_bytes(path, name, MAX_BYTES)
     typed = _read_typed(content, name, expected)
     return read_delimited(content, name, expected, numeric) if typed is None else typed
 
 
-def read_list(path: FilePath, expected: Collection[str], count: int) -> Table:
+def read_list(data: Data, expected: Collection[str], count: int | None, known: Collection[str] = ()) -> Table:
     """As `read_table`, except that text of just `count` lines is a column of names, whatever they spell."""
+    path: Any = DataSource.of(data).data
     name = str(path)
     content, _ = read_bytes(path, name, MAX_BYTES)
     if (typed := _read_typed(content, name, expected)) is not None:

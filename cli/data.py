@@ -1,0 +1,65 @@
+"""The options that say which rows to read, and how."""
+
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
+import click
+
+from pmmlfi.tables.source import DataSource
+
+Command = Callable[..., Any]
+
+_FILE = click.Path(readable=False)  # the library explains a bad path, in the same words for Python users
+_HOW_TO_READ = ("encoding", "sheet", "names", "max_rows")
+
+
+def data_options(*, required: bool = False, keep: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Add --data and its options. The command gets them as one argument, `data: DataSource | None`.
+
+    It also gets those that `keep` names, such as "names", because it has a use for them without --data.
+    """
+    options = [
+        click.option(
+            "--data",
+            type=_FILE,
+            metavar="TABLE",
+            required=required,
+            help="Rows: CSV, Parquet, .xlsx, JSON or Feather, a folder of parts, or - for stdin.",
+        ),
+        click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252."),
+        click.option("--sheet", metavar="NAME", help="Of a workbook in which several sheets would fit."),
+        click.option(
+            "--names",
+            type=_FILE,
+            metavar="FILE",
+            help="Column names in order, one a line: for fields x1 to xN, an array or a network.",
+        ),
+        click.option(
+            "--max-rows", type=click.IntRange(1), metavar="N", help="Use a seeded sample of N rows."
+        ),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_source(*, data: str | None, **given: Any) -> Any:
+            how = {name: given[name] if name in keep else given.pop(name) for name in _HOW_TO_READ}
+            if data is not None:
+                return command(data=DataSource(data, **how, seed=given.get("seed") or 0), **given)
+            for name, value in how.items():
+                if value is not None and name not in keep:
+                    raise click.UsageError(f"--{name.replace('_', '-')} goes with --data.")
+            return command(data=None, **given)
+
+        decorated: Command = with_source
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def second_table(path: str | None) -> DataSource | None:
+    """Another table of the running command, such as --background, read as --data is but for --max-rows."""
+    given = click.get_current_context().params
+    return None if path is None else DataSource(path, given["encoding"], given["sheet"], given["names"])

@@ -1,0 +1,67 @@
+"""What counts as data, and how to read it where the content does not say."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
+
+from pmmlfi.errors import DataError
+from pmmlfi.files import FilePath
+from pmmlfi.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ArrowRows(Protocol):
+    """A Polars or Arrow table, or any other that hands out its rows through Arrow's stream interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class DataSource:
+    """Rows, with the options for reading them. Every function that takes `data` takes one.
+
+    What is read is kept, so one `DataSource` reads its file once, however many models use it.
+
+    Args:
+        data: A file, a folder of parts, `"-"` for stdin, or a pandas, Polars or Arrow table.
+        encoding: Of a text file that is not in UTF-8, UTF-16 or Windows-1252, such as `"gbk"`.
+        sheet: The name of a workbook's sheet, where several would fit.
+        names: The columns that the model's fields `x1`, `x2`, … stand for, in order: a list, or a file.
+        max_rows: Use a random sample of at most so many rows, in their order.
+        seed: Decides which rows the sample holds.
+    """
+
+    data: FilePath | pd.DataFrame | ArrowRows | Table
+    encoding: str | None = None
+    sheet: str | None = None
+    names: FilePath | Sequence[str] | None = None
+    max_rows: int | None = None
+    seed: int = 0
+    _kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.max_rows is not None and not (isinstance(self.max_rows, Integral) and self.max_rows > 0):
+            raise DataError(f"`max_rows=` must be a whole number of 1 or more, not {self.max_rows!r}.")
+        if not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise DataError(f"`seed=` must be a whole number of 0 or more, not {self.seed!r}.")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except (LookupError, TypeError, UnicodeError):
+                raise DataError(
+                    f"`encoding=` must name a text encoding, such as 'gbk', not {self.encoding!r}."
+                ) from None
+
+    @staticmethod
+    def of(data: Data) -> DataSource:
+        """`data` as a `DataSource`, for a caller that will read it more than once."""
+        return data if isinstance(data, DataSource) else DataSource(data)
+
+
+Data: TypeAlias = Union[FilePath, "pd.DataFrame", ArrowRows, DataSource, Table]
