@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring import faults, linear, values
+from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.program import ROW_COUNT, Program, Step
-from pmmlfi.scoring.values import CLOCKS, Symbols
-
-if TYPE_CHECKING:
-    from pmmlfi.scoring.transforms.treatments import Domain
+from pmmlfi.scoring.values import CLOCKS, NUMBERS, Symbols
 
 
 class Column(NamedTuple):
@@ -30,6 +28,8 @@ class Builder:
     def __init__(self) -> None:
         self.program = Program()
         self.symbols = Symbols()
+        # What the user should be told about the file, each once.
+        self.notes: list[str] = []
         self._made: dict[Hashable, Column] = {}
 
     def source(self) -> int:
@@ -45,6 +45,8 @@ class Builder:
         fails: bool = False,
         lazy: bool = False,
         heavy: bool = False,
+        reads_strings: bool = False,
+        operations: int = 0,
         slopes: Sequence[float] | None = None,
         **constants: Any,
     ) -> Column:
@@ -60,6 +62,8 @@ class Builder:
                 carries=() if lazy else failing,
                 slopes=None if slopes is None else tuple(slopes),
                 is_heavy=heavy,
+                reads_strings=reads_strings,
+                operations=operations,
             )
         )
         return Column(len(steps) - 1, type, is_predicted=any(each.is_predicted for each in inputs))
@@ -130,6 +134,14 @@ class Builder:
         fails = bool(faults.causes(entries).any())
         return self.apply(_lookup, column, type=type, fails=fails, keys=np.array(keys), entries=entries)
 
+    def is_level(self, column: Column, value: float | None, *, missing_is_other: bool = False) -> Column:
+        """1 where a column has a value, and 0 where it has another."""
+        test = _is if missing_is_other else _equals
+        return self.once((test, column.slot, value), lambda: self.apply(test, column, value=value))
+
+    def numeric(self, column: Column) -> Column:
+        return column if column.type in NUMBERS else self.cast(column, "double")
+
     def cast(self, column: Column, type: str) -> Column:
         if column.type == type:
             return column
@@ -144,10 +156,8 @@ class Builder:
             return column._replace(type=type, domain=None)
         failed = self.fault(f"a {column.type} value cannot be converted to {type}")
         if "string" in (type, column.type):
-            convert = partial(_respell, self.symbols, column.type, type, failed)
-            return self.apply(
-                partial(values.per_distinct, convert), column, type=type, fails=type != "string"
-            )
+            respell = partial(_respelled, old=column.type, new=type, failed=failed)
+            return self.apply(respell, column, type=type, fails=type != "string", reads_strings=True)
         return self.apply(_whole, column, type=type, fails=True, only_0_or_1=type == "boolean", failed=failed)
 
 
@@ -167,9 +177,20 @@ def _change_clock(column: Floats, *, old: str, new: str) -> Floats:
     return np.asarray(values.from_seconds(values.to_seconds(column, old), new))
 
 
-def _respell(symbols: Symbols, old: str, new: str, failed: float, value: float) -> float:
-    parsed = symbols.parse(symbols.spell(value, old), new)
-    return failed if parsed is None else parsed
+def _respelled(symbols: Symbols, column: Floats, *, old: str, new: str, failed: float) -> Floats:
+    def respell(value: float) -> float:
+        parsed = symbols.parse(symbols.spell(value, old), new)
+        return failed if parsed is None else parsed
+
+    return values.per_distinct(respell, column)
+
+
+def _equals(column: Floats, *, value: float | None) -> Floats:
+    return faults.masked(column == value, column)
+
+
+def _is(column: Floats, *, value: float | None) -> Floats:
+    return np.asarray(column == value, dtype=np.float64)
 
 
 def _whole(column: Floats, *, only_0_or_1: bool, failed: float) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pmmlfi.errors import DataError, listing
+from pmmlfi.errors import DataError, listing, note
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.compiler import Compiler
@@ -42,7 +42,11 @@ class CompiledModel:
     @staticmethod
     def of(scope: Scope, outputs: Collection[str] | None = None) -> CompiledModel:
         """`outputs` names the output fields to compile. By default all are."""
-        return _compile(Compiler(scope), outputs)
+        compiler = Compiler(scope)
+        model = _compile(compiler, outputs)
+        for message in dict.fromkeys(compiler.build.notes):
+            note(message)
+        return model
 
     @property
     def scope(self) -> Scope:
@@ -56,10 +60,12 @@ class CompiledModel:
     def result(self, target: str | None = None) -> tuple[str, Result]:
         """The prediction to measure. `target` picks one of several, or else only names the data's column."""
         if len(self.results) > 1 and target not in self.results:
-            raise DataError(f"{self.label}: predicts {listing(self.results)}. Choose one with --target.")
+            raise DataError(f"{self.label}: predicts {listing(self.results)}. Choose one with `target=`.")
         name = target if target in self.results else next(iter(self.results))
         if self.results[name].every:
-            raise DataError(f"{self.label}: gives a list of predictions. Measure one member, with --segment.")
+            raise DataError(
+                f"{self.label}: gives a list of predictions. Measure one member, with `segment=`."
+            )
         return name, self.results[name]
 
     def member(self, scope: Scope, outputs: Collection[str] = ()) -> CompiledModel:
@@ -81,10 +87,10 @@ class CompiledModel:
 def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> CompiledModel:
     scope, build = compiler.top, compiler.build
     with room_to_compile(scope.model.label):
-        site = compiler.site(scope)
-        fields = {name: site.column(name, scope.model.mining_fields[name]) for name in scope.model.inputs}
+        context = compiler.context(scope)
+        fields = {name: context.column(name, scope.model.mining_fields[name]) for name in scope.model.inputs}
         results = _results(compiler)
-        feature_columns = {name: list(each) for name, each in compiler.features.items()}
+        feature_columns = {name: list(each) for name, each in compiler.features.by_name.items()}
         summary = Summary.of(compiler, feature_columns)
         outputs = _output_columns(compiler, results, wanted_outputs)
     return CompiledModel(
@@ -105,7 +111,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
 
 def _results(compiler: Compiler) -> dict[str, Result]:
     scope = compiler.top
-    inherited = compiler.site(scope).target
+    inherited = compiler.context(scope).target.field
     unnamed = inherited.name if inherited else UNNAMED_TARGET
     targets: Sequence[str | None] = scope.model.targets or [None]
     results = {name or unnamed: compiler.result(scope, name) for name in targets}
@@ -137,7 +143,7 @@ def _output_columns(
 
 def _output_names(compiler: Compiler, scope: Scope) -> list[str]:
     """A model's outputs, after those of the members whose prediction it can pass on as its own."""
-    method = method_of(compiler.site(scope)) if scope.model.kind == "MiningModel" else ""
+    method = method_of(compiler.context(scope))
     members = scope.members if method in ("selectFirst", *CHAINS) else []
     if method == "modelChain":
         always = [at for at, member in enumerate(members) if compiler.applies(member).constant == 1]

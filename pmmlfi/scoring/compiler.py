@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
 
-from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
-from pmmlfi.lineage.scope import Field, Scope
+from pmmlfi.lineage.scope import Field, Scope, trace
 from pmmlfi.scoring import outputs
-from pmmlfi.scoring.builder import Builder, Column
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import Compilation, ModelContext
+from pmmlfi.scoring.context import Fitted as Fitted
+from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.models import (
+    anomalies,
     bayes,
     clustering,
     general_regression,
@@ -27,13 +28,10 @@ from pmmlfi.scoring.models import (
     tree,
 )
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms.expressions import derived
-from pmmlfi.scoring.transforms.treatments import Domain, Treatment, changes_values
-from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.shape import Shape, read_shapes
+from pmmlfi.scoring.transforms.treatments import Treatment, changes_values
 
-_MODELS: dict[str, Callable[[Site], Result]] = {
+_MODELS: dict[str, Callable[[ModelContext], Result]] = {
     "TreeModel": tree.compile_model,
     "MiningModel": mining.compile_model,
     "RegressionModel": regression.compile_model,
@@ -45,90 +43,41 @@ _MODELS: dict[str, Callable[[Site], Result]] = {
     "NaiveBayesModel": bayes.compile_model,
     "NearestNeighborModel": neighbours.compile_model,
     "ClusteringModel": clustering.compile_model,
+    "AnomalyDetectionModel": anomalies.compile_model,
 }
 
 
-class Fitted(NamedTuple):
-    """Trees and what their leaves predict, before any weight: a number, or each class's probability."""
-
-    trees: Trees
-    values: Floats
-    classes: Sequence[float]
-
-
-class Compiler:
+class Compiler(Compilation):
     """Compiles the model at `top`. For a member, `outer` supplies the fields from around it."""
 
     def __init__(self, top: Scope, outer: Compiler | None = None) -> None:
-        self.top = top
+        super().__init__(top, outer)
         self.outer = outer
-        self.build: Builder = outer.build if outer else Builder()
-        self.inputs: dict[str, Input] = outer.inputs if outer else {}
-        # The slots of each feature: one, unless the file derives it in several places or precisions.
-        self.features: dict[str, list[Column]] = {}
-        self.fitted: list[Fitted] = []
-        self.first_layers: dict[str, network.FirstLayer] = {}
-        self.calling: list[Element] = []
-        self._shapes: dict[Scope, Shape] = outer._shapes if outer else {}
-        self._in_ensembles: set[str] = set()
-        self._sites: dict[tuple[Scope, str | None], Site] = {}
-        self._results: dict[Site, Result] = {}
+        self._results: dict[ModelContext, Result] = {}
         self._columns: dict[Field, Column] = {}
-        self._features: dict[tuple[str, int], Column] = {}
         self._applies: dict[Scope, Column] = {}
-
-    @cached_property
-    def functions(self) -> dict[str | None, Element]:
-        defined = self.top.model.outline.root.iterfind("TransformationDictionary/DefineFunction")
-        return {each.get("name"): each for each in defined}
-
-    def site(self, scope: Scope, target: str | None = None) -> Site:
-        """`target` picks one of a model's several targets."""
-        targets = scope.model.targets
-        key = (scope, target if target in targets else targets[0] if targets else None)
-        if key not in self._sites:
-            self._sites[key] = Site(self, *key)
-        return self._sites[key]
+        self._changed: dict[Scope, set[str]] = {}
 
     def result(self, scope: Scope, target: str | None = None) -> Result:
-        site = self.site(scope, target)
-        if site not in self._results:
+        context = self.context(scope, target)
+        if context not in self._results:
             if scope.model.kind not in _MODELS:
-                raise site.unsupported(site.element)
-            if not site.flag(site.element, "isScorable", True):
-                raise site.unsupported(site.element, ' that is marked isScorable="false"')
-            self._results[site] = outputs.with_targets(site, _MODELS[scope.model.kind](site))
-        return self._results[site]
+                raise context.unsupported(context.element)
+            if not context.flag(context.element, "isScorable", True):
+                raise context.unsupported(context.element, ' that is marked isScorable="false"')
+            self._results[context] = outputs.with_targets(context, _MODELS[scope.model.kind](context))
+        return self._results[context]
 
     def applies(self, member: Scope) -> Column:
         """1 in the rows that a member's segment applies to."""
         if member not in self._applies:
-            self._applies[member] = mining.applies(self.site(member))
+            self._applies[member] = mining.applies(self.context(member))
         return self._applies[member]
-
-    def shapes(self, scopes: Sequence[Scope]) -> list[Shape]:
-        unread = [scope for scope in scopes if scope not in self._shapes]
-        self._shapes |= zip(unread, read_shapes([scope.model for scope in unread]), strict=True)
-        return [self._shapes[scope] for scope in scopes]
-
-    def add_trees(self, trees: Trees, values: Floats, classes: Sequence[float] = ()) -> None:
-        # An output can ask for one tree of an ensemble that was already added whole.
-        if trees.paths[0] not in self._in_ensembles:
-            self.fitted.append(Fitted(trees, values, classes))
-        self._in_ensembles.update(trees.paths if len(trees.paths) > 1 else ())
-
-    def feature(self, name: str, column: Column) -> Column:
-        """A column as an estimator's input, in a slot where it can be shuffled apart from its sources."""
-        if column.is_predicted:
-            return column
-        key = (name, column.slot)
-        if key not in self._features:
-            self._features[key] = self.build.copy(column)
-            self.features.setdefault(name, []).append(self._features[key])
-        return self._features[key]
 
     def seen_from(self, user: Scope, field: Field) -> Column:
         """A field as one model sees it. Another model's output is missing where that model does not apply."""
+        if field.kind == "derived" and self.top.top.dictionary.get(field.name) is field:
+            return self.column(field._replace(scope=self._deriving_scope(user, field)))
         if field.kind != "output" or field.scope is user:
             return self.column(field)
         above, before = user, len(user.members) + 1
@@ -158,39 +107,57 @@ class Compiler:
             self._columns[field] = self._compile(field)
         return self._columns[field]
 
+    def _deriving_scope(self, user: Scope, field: Field) -> Scope:
+        """Where a dictionary's field is computed: in the innermost member that changes what it is made of."""
+        while user.parent is not None:
+            if user not in self._changed:
+                has_own_inputs = user is self.top  # see `_input`
+                mining_fields = user.model.mining_fields.items()
+                self._changed[user] = {
+                    name for name, each in mining_fields if has_own_inputs or changes_values(each)
+                }
+            changed = self._changed[user]
+            if changed and changed.intersection(trace([field], changed)):
+                break
+            user = user.parent
+        return user
+
     def _compile(self, field: Field) -> Column:
-        site, element = self.site(field.scope), field.element
+        context, element = self.context(field.scope), field.element
         if field.kind == "source" or element is None:
-            raise site.invalid(
-                site.scope.model.schema, f"lacks the field {field.name!r}, which the model reads"
+            raise context.invalid(
+                context.scope.model.schema, f"lacks the field {field.name!r}, which the model reads"
             )
         if field.kind == "derived":
-            return derived(site, element, site.column)
+            return derived(context, element, context.column)
         if field.kind == "output":
-            return outputs.output(site, field)
-        outside = field.scope.lookup_outside(field.name)
-        if (
-            field.scope.parent is None
-            and outside
-            and outside.kind == "source"
-            and outside.element is not None
-        ):
-            return self._read_from_data(site, field.name, element, outside.element)
-        column = site.resolved(outside, field.name, element)
-        if changes_values(element):
-            treatment = Treatment.of(site, element, column.domain or Domain(), column.type)
-            column = self.build.apply(treatment, column, type=column.type, fails=True)._replace(
-                domain=column.domain
-            )
-        if self.outer and field.scope is self.top:  # a member's own inputs are what is shuffled for it
-            return self.build.copy(column)._replace(is_predicted=False)
-        return column
+            return outputs.output(context, field)
+        return self._input(context, field.name, element)
 
-    def _read_from_data(self, site: Site, name: str, mining_field: Element, data_field: Element) -> Column:
-        self.inputs[name] = found = Input.of(site, name, mining_field, data_field)
-        # Rows with a rejected value are set aside when the data is read, so this step need not fail.
-        column = self.build.apply(found, Column(found.slot), type=found.type)
-        return column._replace(domain=found.treatment.domain)
+    def _input(self, context: ModelContext, name: str, mining_field: Element) -> Column:
+        scope = context.scope
+        outside = scope.lookup_outside(name)
+        if scope.parent is None and outside and outside.kind == "source" and outside.element is not None:
+            self.inputs[name] = found = Input.of(context, name, mining_field, outside.element)
+            # Rows with a rejected value are set aside when the data is read, so this step need not fail.
+            column = self.build.apply(found, Column(found.slot), type=found.type)
+            return _with_optype(column._replace(domain=found.treatment.domain), mining_field)
+        column = context.outside(name, mining_field)
+        if changes_values(mining_field):
+            treatment = Treatment.of(context, mining_field, column.domain or Domain(), column.type)
+            treated = self.build.apply(treatment, column, type=column.type, fails=True)
+            column = treated._replace(domain=column.domain)
+        if self.outer and scope is self.top:  # a member's own inputs are what is shuffled for it
+            column = self.build.copy(column)._replace(is_predicted=False)
+        return _with_optype(column, mining_field)
+
+
+def _with_optype(column: Column, mining_field: Element) -> Column:
+    """A MiningField's optype overrides that of the field that it reads."""
+    optype = mining_field.get("optype")
+    if optype is None or column.domain is None or column.domain.is_ordinal == (optype == "ordinal"):
+        return column
+    return column._replace(domain=column.domain.with_order(optype == "ordinal"))
 
 
 def _is_within(scope: Scope, top: Scope) -> bool:

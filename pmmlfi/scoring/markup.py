@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,12 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import Outline
 from pmmlfi.document.xml import Element, children, local_name
 from pmmlfi.errors import InvalidMarkupError, UnsupportedError
+from pmmlfi.lineage.scope import Scope
+from pmmlfi.scoring.builder import Builder, Column
+from pmmlfi.scoring.values import EXACT_INTEGERS, TYPES, read_number
 
-_ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|(\S+)')
+# Only XML's four kinds of white space part the items: a no-break space does not.
+_ARRAY_ITEM = re.compile(r'"((?:\\"|[^"])*)"|([^ \t\r\n]+)')
 
 
 def attribute(element: Element, name: str) -> str | None:
@@ -21,9 +26,9 @@ def attribute(element: Element, name: str) -> str | None:
 
 def array_items(array: Element) -> list[str]:
     text = "".join(array.itertext("Array"))
-    if '"' not in text:
+    if text.isascii() and '"' not in text:
         return text.split()
-    return [bare or quoted.replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(text)]
+    return [(bare or quoted).replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(text)]
 
 
 class Markup:
@@ -55,10 +60,9 @@ class Markup:
         return self.to_number(self.text(element, name), element)
 
     def to_number(self, text: str, element: Element) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            raise self.invalid(element, f"has {text!r} where a number belongs") from None
+        if (value := read_number(text)) is None:
+            raise self.invalid(element, f"has {text!r} where a number belongs")
+        return value
 
     def choice(self, element: Element, name: str, known: Collection[str], default: str | None = None) -> str:
         if default is not None and attribute(element, name) is None:
@@ -119,3 +123,64 @@ class Markup:
             {local_name(cell): cell.text or "" for cell in row.iterchildren("*")}
             for row in holder.iterfind("InlineTable/row")
         ]
+
+
+class ModelMarkup(Markup):
+    """The markup of one model, with its values read as its program holds them."""
+
+    def __init__(self, scope: Scope, build: Builder) -> None:
+        super().__init__(scope.model.outline, scope.model.element.find("Node"))
+        self.scope = scope
+        self.element = scope.model.element
+        self.build = build
+
+    @property
+    def segment(self) -> Element:
+        """The Segment that a member stands in."""
+        segment = self.element.getparent()
+        assert segment is not None
+        return segment
+
+    @property
+    def segment_id(self) -> str:
+        return self.segment.get("id") or str(self.scope.model.position)
+
+    @cached_property
+    def is_float32(self) -> bool:
+        return self.choice(self.element, "mathContext", ("float", "double"), "double") == "float"
+
+    def rounded(self, column: Column) -> Column:
+        """A result in the precision of the model's arithmetic."""
+        return self.build.cast(column, "float") if self.is_float32 else column
+
+    def data_type(self, element: Element, default: str | None = None) -> str:
+        return self.choice(
+            element, "datatype" if "datatype" in element.attrib else "dataType", TYPES, default
+        )
+
+    def literal(self, text: str, data_type: str, element: Element) -> float:
+        value = self.build.symbols.parse(text, data_type)
+        if value is None:
+            raise self.invalid(element, f"has {text!r} where a {data_type} belongs")
+        return value
+
+    def optional(self, element: Element, name: str, data_type: str) -> float | None:
+        """An attribute's value. An empty one is a value only as a string."""
+        text = attribute(element, name)
+        if text is None or (data_type != "string" and not text.strip()):
+            return None
+        return self.literal(text, data_type, element)
+
+    def category(self, text: str, data_type: str, element: Element) -> float | None:
+        """A value that a field is tested for. None if it is of another type, and so equals nothing."""
+        value = self.build.symbols.parse(text, data_type)
+        if value is not None and data_type == "integer" and abs(value) >= EXACT_INTEGERS:
+            raise self.unsupported(element, f" that tells {text} from its neighbours: it is past 2^53")
+        return value
+
+    def is_level(
+        self, column: Column, text: str, element: Element, *, missing_is_other: bool = False
+    ) -> Column:
+        """1 where a column has a value, and 0 where it has another."""
+        value = self.category(text, column.type, element)
+        return self.build.is_level(column, value, missing_is_other=missing_is_other)

@@ -14,10 +14,16 @@ from pmmlfi.scoring.faults import COMMON_CAUSES, carry
 from pmmlfi.scoring.values import Symbols
 from pmmlfi.threads import chunked, in_threads
 
-Values = dict[int, Floats]
-
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
+
+
+class Values(dict[int, Floats]):
+    """The slots that are computed for some rows, and the table that their strings are numbered in."""
+
+    def __init__(self, symbols: Symbols, slots: Mapping[int, Floats]) -> None:
+        super().__init__(slots)
+        self.symbols = symbols
 
 
 class Step(NamedTuple):
@@ -31,10 +37,19 @@ class Step(NamedTuple):
     slopes: tuple[float, ...] | None = None
     # Whether it works long enough without the GIL for threads to pay.
     is_heavy: bool = False
+    # Whether the function takes the data's `Symbols` before its inputs.
+    reads_strings: bool = False
+    # The arithmetic operations for one row, where they far outnumber its inputs and outputs.
+    operations: int = 0
 
-    def compute(self, arguments: Sequence[Floats]) -> Floats:
+    @property
+    def cost(self) -> int:
+        """Roughly the operations that one row takes."""
+        return max(self.operations, self.width + len(self.inputs))
+
+    def compute(self, arguments: Sequence[Floats], symbols: Symbols | None = None) -> Floats:
         assert self.function is not None
-        result = self.function(*arguments)
+        result = self.function(symbols, *arguments) if self.reads_strings else self.function(*arguments)
         return carry(result, (arguments[at] for at in self.carries)) if self.carries else result
 
 
@@ -51,7 +66,7 @@ class Rows(NamedTuple):
         is_run = len(picked) and picked[-1] - picked[0] == len(picked) - 1 and (np.diff(picked) == 1).all()
         index = slice(picked[0], picked[-1] + 1) if is_run else picked
         values = {slot: self.columns[slot][index] for slot in plan if slot in self.columns}
-        return values | {ROW_COUNT: np.zeros(len(picked))}
+        return Values(self.symbols, values | {ROW_COUNT: np.zeros(len(picked))})
 
     def keeping(self, rows: np.ndarray | slice) -> "Rows":
         return self._replace(selected=self.selected[rows])
@@ -73,6 +88,10 @@ class Program:
                 pending += () if slot in known else self.steps[slot].inputs
         return sorted(needed)
 
+    def cost(self, plan: Iterable[int]) -> int:
+        """Roughly the operations that one row takes. A core does a few hundred million a second."""
+        return sum(self.steps[slot].cost for slot in plan)
+
     @np.errstate(all="ignore")
     def evaluate(
         self, plan: Iterable[int], values: Values, spent: Mapping[int, Sequence[int]] | None = None
@@ -81,7 +100,9 @@ class Program:
         for slot in plan:
             if slot not in values:
                 step = self.steps[slot]
-                values[slot] = step.compute([values[each] for each in step.inputs])
+                values[slot] = step.compute(
+                    [values[each] for each in step.inputs], values.symbols if step.reads_strings else None
+                )
                 for each in spent.get(slot, ()) if spent else ():
                     del values[each]
         return values

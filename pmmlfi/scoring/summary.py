@@ -10,8 +10,8 @@ from pmmlfi.document.outline import finite_number
 from pmmlfi.document.xml import Element, children
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.roles import predicts_target
-from pmmlfi.scoring.compiler import Compiler, Fitted
-from pmmlfi.scoring.models.network import FirstLayer
+from pmmlfi.scoring.compiler import Compiler
+from pmmlfi.scoring.context import FirstLayer, Fitted
 
 _OTHER_SCALER = re.compile(r"(minMax|maxAbs|robust)Scaler\(", re.IGNORECASE)
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -24,21 +24,31 @@ CLOCKS = {
 CALENDAR_TYPES = ("date", "dateTime", "time")
 TYPES = ("string", *NUMBERS, *CLOCKS)
 
+# A float64 holds every integer below this.
+EXACT_INTEGERS = 2**53
+
 _EPOCH = datetime(1970, 1, 1)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _ADDING_SYMBOL = threading.Lock()
 
 
 class Symbols:
-    """The strings of a model and of the data that it has seen, each with its number."""
+    """Strings, each with its number.
 
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-        self._numbers: dict[str, float] = {}
+    A model's table is complete once the model is compiled. Each dataset numbers its own strings, and those
+    that steps make of them, in a copy, so that the model neither grows nor keeps users' values.
+    """
+
+    def __init__(self, texts: Sequence[str] = ()) -> None:
+        self.texts = list(texts)
+        self.from_model = len(self.texts)  # in a dataset's table, how many came from the model
+        self._numbers = dict(zip(self.texts, map(float, range(len(self.texts))), strict=True))
+        # What steps have worked out from these strings and will need again, such as documents' terms.
+        self.memo: dict[Hashable, Any] = {}
 
     def for_data(self) -> "Symbols":
         """The table in which a dataset's strings are numbered."""
-        return self
+        return Symbols(self.texts)
 
     def __contains__(self, text: str) -> bool:
         return text in self._numbers
@@ -46,23 +56,23 @@ class Symbols:
     def number(self, text: str) -> float:
         if text not in self._numbers:
             with _ADDING_SYMBOL:
-                self.texts.append(text)
-                self._numbers.setdefault(text, float(len(self.texts) - 1))
+                if text not in self._numbers:
+                    self.texts.append(text)
+                    self._numbers[text] = float(len(self.texts) - 1)
         return self._numbers[text]
 
     def parse(self, text: str, data_type: str) -> float | None:
         """A value as PMML spells it; None if it is not of that type."""
         if data_type == "string":
             return self.number(text)
-        try:
+        value = read_number(text)
+        if value is None:
             value = _BOOLEANS.get(text.strip().lower())
-            value = float(text) if value is None else value
-        except ValueError:
+        if value is None:
             return _parse_moment(text, data_type) if data_type in CLOCKS else None
         if data_type in CALENDAR_TYPES or (data_type == "boolean" and value not in (0, 1)):
             return None
-        with np.errstate(over="ignore"):
-            return float(np.float32(value)) if data_type == "float" else value
+        return float(to_float32(np.array(value))) if data_type == "float" else value
 
     def decode(self, value: float, data_type: str) -> Any:
         """A value that is not missing, as Python holds it."""
@@ -82,6 +92,14 @@ class Symbols:
         if isinstance(decoded, float):
             return _spell_number(np.float32(value) if data_type == "float" else np.float64(value))
         return str(decoded).lower() if data_type == "boolean" else str(decoded)
+
+
+def read_number(text: str) -> float | None:
+    """As `float`, which would also read `18_25` and the digits of other scripts."""
+    try:
+        return float(text) if text.isascii() and "_" not in text else None
+    except ValueError:
+        return None
 
 
 def common_type(*data_types: str) -> str:

@@ -1,32 +1,36 @@
 """ClusteringModel."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from pmmlfi.document.xml import Element
+from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.markup import array_items
 from pmmlfi.scoring.models.comparison import Comparison, by_rank
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.transforms.expressions import named_input
 
 
-def compile_model(site: Site) -> Result:
-    model, build = site.element, site.build
-    site.choice(model, "modelClass", ("centerBased",))
-    fields = [each for each in model.iterfind("ClusteringField") if site.flag(each, "isCenterField", True)]
+def compile_model(context: ModelContext) -> Result:
+    model, build = context.element, context.build
+    context.choice(model, "modelClass", ("centerBased",))
+    fields = [each for each in model.iterfind("ClusteringField") if context.flag(each, "isCenterField", True)]
     clusters = model.findall("Cluster")
     if not (fields and clusters):
-        raise site.invalid(model, "has no ClusteringField or no Cluster")
-    columns = [site.feature(site.text(each, "field"), each) for each in fields]
+        raise context.invalid(model, "has no ClusteringField or no Cluster")
+    columns = _coordinates(context, fields)
     centres = np.zeros((len(clusters), len(fields)))
     for centre, cluster in zip(centres, clusters, strict=True):
-        texts = array_items(site.child(cluster, "Array"))
+        texts = array_items(context.child(cluster, "Array"))
         if len(texts) != len(fields):
-            raise site.invalid(cluster, f"has {len(texts)} coordinates for {len(fields)} fields")
+            raise context.invalid(cluster, f"has {len(texts)} coordinates for {len(fields)} fields")
         types = ("string" if column.type == "string" else "double" for column in columns)
-        centre[:] = [site.literal(text, each, cluster) for text, each in zip(texts, types, strict=True)]
+        centre[:] = [context.literal(text, each, cluster) for text, each in zip(texts, types, strict=True)]
 
-    comparison, count = Comparison.of(site, fields), len(clusters)
+    comparison, count = Comparison.of(context, fields), len(clusters)
     nearest = build.apply(partial(comparison.nearest, centres, count), *columns, width=2 * count)
     names = [each.get("id") or str(number) for number, each in enumerate(clusters, 1)]
     ids = [build.symbols.number(name) for name in names]
@@ -40,3 +44,14 @@ def compile_model(site: Site) -> Result:
     every = build.apply(partial(comparison.to, centres), build.stack(columns), width=count)
     affinities = {name: build.pick(every, at) for at, name in enumerate(names)}
     return Result(ranked["entityId"][0], ids, ranked=ranked, affinities=affinities)
+
+
+def _coordinates(context: ModelContext, fields: Sequence[Element]) -> list[Column]:
+    """A row's place among the centres. Up to PMML 3.1, CenterFields can derive it from the fields."""
+    holder = context.element.find("CenterFields")
+    if holder is None:
+        return [context.features.field(context.text(each, "field"), each) for each in fields]
+    derived = holder.findall("DerivedField")
+    if len(derived) != len(fields):
+        raise context.unsupported(holder, f" with {len(derived)} fields for {len(fields)} ClusteringFields")
+    return [context.features.add(*named_input(context, each)) for each in derived]

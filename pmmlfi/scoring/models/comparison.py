@@ -8,8 +8,8 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Builder, Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.site import Site
 from pmmlfi.threads import chunked
 
 _POWERS = {"euclidean": 2.0, "squaredEuclidean": 2.0, "cityBlock": 1.0, "chebychev": 1.0, "minkowski": np.nan}
@@ -35,34 +35,34 @@ class Comparison:
     missing_weights: Floats
 
     @staticmethod
-    def of(site: Site, fields: Sequence[Element]) -> "Comparison":
-        element = site.child(site.element, "ComparisonMeasure")
-        measure = site.first_child(element, "measure")
+    def of(context: ModelContext, fields: Sequence[Element]) -> "Comparison":
+        element = context.child(context.element, "ComparisonMeasure")
+        measure = context.first_child(element, "measure")
         name = str(measure.tag)
         if name == "binarySimilarity":
             pair_weights = [
-                [site.number(measure, f"{side}{pair}-parameter") for pair in ("11", "10", "01", "00")]
+                [context.number(measure, f"{side}{pair}-parameter") for pair in ("11", "10", "01", "00")]
                 for side in "cd"
             ]
         elif name in _SIMILARITIES or name in _POWERS:
             pair_weights = [list(each) for each in _SIMILARITIES.get(name, ())]
         else:
-            raise site.unsupported(measure)
-        default = site.choice(element, "compareFunction", _FUNCTIONS, "absDiff")
-        functions = [site.choice(each, "compareFunction", _FUNCTIONS, default) for each in fields]
-        stated = site.element.find("MissingValueWeights")
+            raise context.unsupported(measure)
+        default = context.choice(element, "compareFunction", _FUNCTIONS, "absDiff")
+        functions = [context.choice(each, "compareFunction", _FUNCTIONS, default) for each in fields]
+        stated = context.element.find("MissingValueWeights")
         return Comparison(
             name,
-            site.choice(element, "kind", ("distance", "similarity")) == "similarity",
-            site.number(measure, "p-parameter") if name == "minkowski" else _POWERS.get(name, 1.0),
+            context.choice(element, "kind", ("distance", "similarity")) == "similarity",
+            context.number(measure, "p-parameter") if name == "minkowski" else _POWERS.get(name, 1.0),
             np.array(pair_weights),
             functions,
             [
-                site.number(each, "similarityScale") if function == "gaussSim" else 1.0
+                context.number(each, "similarityScale") if function == "gaussSim" else 1.0
                 for each, function in zip(fields, functions, strict=True)
             ],
-            [site.number(each, "fieldWeight", 1.0) for each in fields],
-            np.ones(len(fields)) if stated is None else site.numbers(stated, len(fields)),
+            [context.number(each, "fieldWeight", 1.0) for each in fields],
+            np.ones(len(fields)) if stated is None else context.numbers(stated, len(fields)),
         )
 
     def to(self, points: Floats, x: Floats) -> Floats:

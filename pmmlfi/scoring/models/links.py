@@ -6,8 +6,8 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.result import Margin, Result
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms.functions import special
 
 
@@ -47,15 +47,15 @@ INVERSE_LINKS: dict[str, tuple[Callable[[Floats], Floats], str]] = {
 }
 
 
-def by_softmax(site: Site, classes: Sequence[float], scores: Column, reference: int = 0) -> Result:
+def by_softmax(context: ModelContext, classes: Sequence[float], scores: Column, reference: int = 0) -> Result:
     """Of two classes, the margin is the log-odds against the `reference`."""
-    build = site.build
+    build = context.build
     columns = [build.pick(scores, at) for at in range(len(classes))]
     margin = Margin(columns, "log-odds", classes)
     if len(classes) == 2:
         odds = build.apply(np.subtract, columns[1 - reference], columns[reference], slopes=[0, 1, -1])
         margin = Margin([odds], "log-odds", [classes[1 - reference]])
-    return site.classified(classes, build.apply(softmax, scores, width=len(classes)), margin)
+    return context.target.classified(classes, build.apply(softmax, scores, width=len(classes)), margin)
 
 
 def with_remainder(shares: Floats) -> Floats:

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.models import ensembles
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.predicates import predicate_of
 
@@ -19,115 +21,153 @@ CHAINS = ("modelChain", "multiModelChain")
 _METHODS = ("selectFirst", "selectAll", *CHAINS, *ensembles.METHODS)
 
 
-def method_of(site: Site) -> str:
-    return site.choice(site.child(site.element, "Segmentation"), "multipleModelMethod", _METHODS)
+class _Segment(NamedTuple):
+    member: ModelContext
+    applies: Column
+    result: Result
 
 
-def applies(member: Site) -> Column:
-    scope, compiler = member.scope, member.compiler
+def method_of(context: ModelContext) -> str:
+    """How a model combines its segments. Empty for one whose member stands in no Segment."""
+    if context.scope.model.kind != "MiningModel":
+        return ""
+    return context.choice(context.child(context.element, "Segmentation"), "multipleModelMethod", _METHODS)
+
+
+def _treatment_of(context: ModelContext) -> str:
+    treatments = ("returnMissing", "skipSegment", "continue")
+    segmentation = context.child(context.element, "Segmentation")
+    return context.choice(segmentation, "missingPredictionTreatment", treatments, "continue")
+
+
+def applies(member: ModelContext) -> Column:
+    """1 in the rows that a member's segment applies to."""
+    scope, compiler, build = member.scope, member.compiler, member.build
     assert scope.parent is not None
+    parent = compiler.context(scope.parent)
+    if not (method := method_of(parent)):
+        return build.constant(1.0, "boolean")
 
     def resolve(name: str, element: Element) -> Column:
-        column = member.resolved(scope.lookup_outside(name), name, element)
-        return compiler.feature(member.feature_name(name), column)
+        column = member.outside(name, element)
+        return member.features.add(member.features.name(name), column)
 
     condition = predicate_of(member, member.segment, resolve)
-    if method_of(compiler.site(scope.parent)) != "selectFirst" or scope.model.position == 1:
+    if method != "selectFirst":
         return condition
-    taken = _is_taken(compiler.site(scope.parent.members[scope.model.position - 2]))
-    return member.build.where(taken, member.build.constant(0.0, "boolean"), condition)
+    never = build.constant(0.0, "boolean")
+    if _treatment_of(parent) == "skipSegment":
+        predicts = build.apply(logic.is_absent, compiler.result(scope).value, type="boolean", invert=True)
+        condition = build.where(condition, predicts, never)
+    if scope.model.position == 1:
+        return condition
+    return build.where(
+        _is_taken(compiler.context(scope.parent.members[scope.model.position - 2])), never, condition
+    )
 
 
-def _is_taken(member: Site) -> Column:
+def _is_taken(member: ModelContext) -> Column:
     """1 in the rows that this segment or an earlier one is the first to apply to."""
 
     def make() -> Column:
         scope, own = member.scope, member.compiler.applies(member.scope)
         if scope.parent is None or scope.model.position == 1:
             return own
-        earlier = _is_taken(member.compiler.site(scope.parent.members[scope.model.position - 2]))
+        earlier = _is_taken(member.compiler.context(scope.parent.members[scope.model.position - 2]))
         return member.build.where(earlier, earlier, own)
 
     return member.build.once(("taken", member), make)
 
 
-def compile_model(site: Site) -> Result:
-    method, compiler, build = method_of(site), site.compiler, site.build
-    segmentation = site.child(site.element, "Segmentation")
-    site.child(segmentation, "Segment")
-    treatments = ("returnMissing", "skipSegment", "continue")
-    treatment = site.choice(segmentation, "missingPredictionTreatment", treatments, "continue")
-    conditions = [compiler.applies(member) for member in site.scope.members]
+def compile_model(context: ModelContext) -> Result:
+    method, compiler, members = method_of(context), context.compiler, context.scope.members
+    context.child(context.child(context.element, "Segmentation"), "Segment")
+    conditions = [compiler.applies(member) for member in members]
     if method in ensembles.METHODS:
-        return ensembles.Ensemble(site, method, treatment, conditions).result()
-
-    members = site.scope.members
-    results = [compiler.result(member, site.target_name) for member in members]
+        return ensembles.Ensemble(context, method, _treatment_of(context), conditions).result()
+    segments = [
+        _Segment(compiler.context(member), condition, compiler.result(member, context.target.name))
+        for member, condition in zip(members, conditions, strict=True)
+    ]
     if method == "selectAll":
-        parts = [(condition, each.value) for condition, each in zip(conditions, results, strict=True)]
-        return Result(build.constant(np.nan), every=parts)
-    pairs = list(zip(conditions, results, strict=True))
-    if method == "selectFirst":
-        selected = _last_that_applies(site, pairs)
-        ids = {
-            float(at): build.symbols.number(compiler.site(each).segment_id) for at, each in enumerate(members)
-        }
-        segment = build.lookup(build.apply(logic.first_true, *conditions, lazy=True), ids, "string")
-        return replace(selected, ranked={"entityId": [segment], **selected.ranked})
+        every = [(each.applies, each.result.value) for each in segments]
+        return Result(context.build.constant(np.nan), every=every)
+    return _first(context, segments) if method == "selectFirst" else _chain(context, method, segments)
 
-    if method == "multiModelChain" and site.target_name:
-        predicting = [
-            pair
-            for pair, member in zip(pairs, members, strict=True)
-            if site.target_name in member.model.targets
-        ]
+
+def _first(context: ModelContext, segments: Sequence[_Segment]) -> Result:
+    build, selected = context.build, _last_that_applies(context, segments)
+    ids = {float(at): build.symbols.number(each.member.segment_id) for at, each in enumerate(segments)}
+    position = build.apply(logic.first_true, *(each.applies for each in segments), lazy=True)
+    segment_id = build.lookup(position, ids, "string")
+    return replace(selected, ranked={**selected.ranked, "entityId": [segment_id]})
+
+
+def _chain(context: ModelContext, method: str, segments: Sequence[_Segment]) -> Result:
+    build, target = context.build, context.target.name
+    has_several_targets = len(context.scope.model.targets) > 1
+    if target and (method == "multiModelChain" or has_several_targets):
+        predicting = [each for each in segments if target in each.member.scope.model.targets]
     else:  # earlier models of another kind only hand on their outputs
-        kinds = [compiler.site(member).is_classifier for member in members]
-        predicting = [pair for pair, kind in zip(pairs, kinds, strict=True) if kind == kinds[-1]]
+        classifies = segments[-1].member.target.is_classifier
+        predicting = [each for each in segments if each.member.target.is_classifier == classifies]
+    if not predicting and method == "modelChain":
+        return Result(build.constant(np.nan))
     if not predicting:
-        raise site.invalid(segmentation, f"has no segment that predicts {site.target_name!r}")
-    last_targets = members[-1].model.targets
-    if method == "modelChain" and len(site.scope.model.targets) > 1 and site.target_name not in last_targets:
-        return Result(build.constant(np.nan))  # a chain predicts only what its last segment does
-    result = _last_that_applies(site, predicting)
-    if treatment != "returnMissing":
-        return result
-    zero = build.constant(0.0)
-    others = [build.where(condition, each.value, zero) for condition, each in pairs if each is not result]
-    return _unless_any_missing(site, result, others)
+        raise context.invalid(context.element, f"has no segment that predicts {target!r}")
+    result = _last_that_applies(context, predicting)
+    zero, deciding = build.constant(0.0), []
+    if method == "modelChain" and has_several_targets:  # it predicts only what its last segment to apply does
+        latest_first = segments[::-1]
+        position = build.apply(logic.first_true, *(each.applies for each in latest_first), lazy=True)
+        predicts = {float(at): 0.0 for at, each in enumerate(latest_first) if each in predicting}
+        deciding.append(build.lookup(position, predicts, "double"))
+    if _treatment_of(context) == "returnMissing":
+        deciding += [
+            build.where(each.applies, each.result.value, zero)
+            for each in segments
+            if each.result is not result
+        ]
+    return _unless_any_missing(context, result, deciding)
 
 
-def _last_that_applies(site: Site, pairs: Sequence[tuple[Column, Result]]) -> Result:
-    build = site.build
-    always = [at for at, (condition, _) in enumerate(pairs) if condition.constant == 1]
-    latest_first = pairs[always[-1] if always else 0 :][::-1]
-    conditions, results = [each for each, _ in latest_first], [each for _, each in latest_first]
-    if conditions[0].constant == 1:
+def _last_that_applies(context: ModelContext, segments: Sequence[_Segment]) -> Result:
+    build, target = context.build, context.target
+    always = [at for at, each in enumerate(segments) if each.applies.constant == 1]
+    latest_first = segments[max(always, default=0) :][::-1]
+    results = [each.result for each in latest_first]
+    if latest_first[0].applies.constant == 1:
         return results[0]
-    position = build.apply(logic.first_true, *conditions, lazy=True)
+    position = build.apply(logic.first_true, *(each.applies for each in latest_first), lazy=True)
 
     def chosen(options: Sequence[Column], data_type: str = "double") -> Column:
-        return build.apply(
-            logic.choose, position, *options, type=data_type, width=build.width(options[0]), lazy=True
-        )
+        width = build.width(options[0])
+        return build.apply(logic.choose, position, *options, type=data_type, width=width, lazy=True)
 
-    data_type = site.target_type if site.is_classifier else results[0].value.type
+    ranked = {}
+    for feature in dict.fromkeys(feature for each in results for feature in each.ranked):
+        by_rank = list(zip_longest(*(each.ranked.get(feature, ()) for each in results)))
+        ranked[feature] = [
+            chosen([each or build.constant(np.nan) for each in options], next(filter(None, options)).type)
+            for options in by_rank
+        ]
+    data_type = target.type if target.is_classifier else results[0].value.type
     value = chosen([build.cast(each.value, data_type) for each in results], data_type)
-    if not site.is_classifier:
-        return Result(value)
-    aligned = [ensembles.in_target_type(site, each) for each in results]
-    classes = site.classes(label for each in aligned for label in each.classes)
+    if not target.is_classifier:
+        return Result(value, ranked=ranked)
+    aligned = [ensembles.in_target_type(context, each) for each in results]
+    classes = target.classes(label for each in aligned for label in each.classes)
     if not any(each.probabilities for each in aligned):
-        return Result(value, classes)
-    return Result(value, classes, chosen([ensembles.probabilities(site, each, classes) for each in aligned]))
+        return Result(value, classes, ranked=ranked)
+    probabilities = chosen([ensembles.probabilities(context, each, classes) for each in aligned])
+    return Result(value, classes, probabilities, ranked=ranked)
 
 
-def _unless_any_missing(site: Site, result: Result, others: Sequence[Column]) -> Result:
+def _unless_any_missing(context: ModelContext, result: Result, others: Sequence[Column]) -> Result:
     def checked(column: Column) -> Column:
         slopes = [0, 1, *(0 for _ in others)]
-        return site.build.apply(
-            _if_known, column, *others, type=column.type, width=site.build.width(column), slopes=slopes
-        )
+        width = context.build.width(column)
+        return context.build.apply(_if_known, column, *others, type=column.type, width=width, slopes=slopes)
 
     if not others:
         return result

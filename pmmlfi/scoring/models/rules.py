@@ -7,23 +7,23 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.predicates import predicate_of
 
 
-def compile_model(site: Site) -> Result:
-    build, rule_set = site.build, site.child(site.element, "RuleSet")
-    selection = site.child(rule_set, "RuleSelectionMethod")
-    criterion = site.choice(selection, "criterion", ("firstHit", "weightedMax", "weightedSum"))
-    found = list(_rules(site, rule_set, None))
+def compile_model(context: ModelContext) -> Result:
+    build, rule_set = context.build, context.child(context.element, "RuleSet")
+    selection = context.child(rule_set, "RuleSelectionMethod")
+    criterion = context.choice(selection, "criterion", ("firstHit", "weightedMax", "weightedSum"))
+    found = list(_rules(context, rule_set, None))
     rules = [rule for rule, _ in found]
     conditions = [condition for _, condition in found] or [build.constant(0.0)]
-    scores = [site.label(site.text(rule, "score"), rule) for rule in rules]
-    default = site.optional(rule_set, "defaultScore", site.target_type)
-    classes = site.classes([*scores, *([] if default is None else [default])])
-    weights = np.array([site.number(rule, "weight", 1.0) for rule in rules] or [0.0])
+    scores = [context.target.label(context.text(rule, "score"), rule) for rule in rules]
+    default = context.optional(rule_set, "defaultScore", context.target.type)
+    classes = context.target.classes([*scores, *([] if default is None else [default])])
+    weights = np.array([context.number(rule, "weight", 1.0) for rule in rules] or [0.0])
 
     decision = build.apply(
         _decide, *conditions, width=2, criterion=criterion, scores=np.array(scores), weights=weights
@@ -33,24 +33,24 @@ def compile_model(site: Site) -> Result:
     def of_deciding_rule(values: list[float], data_type: str) -> Column:
         return build.lookup(deciding, dict(enumerate(values)), data_type)
 
-    confidence = of_deciding_rule([site.number(rule, "confidence", 1.0) for rule in rules], "double")
+    confidence = of_deciding_rule([context.number(rule, "confidence", 1.0) for rule in rules], "double")
     if criterion == "weightedSum":
         confidence = build.pick(decision, 1)
     ids = [build.symbols.number(rule.get("id") or str(number)) for number, rule in enumerate(rules, 1)]
     ranked = {
         "entityId": [of_deciding_rule(ids, "string")],
-        "confidence": [build.fill(confidence, site.optional(rule_set, "defaultConfidence", "double"))],
+        "confidence": [build.fill(confidence, context.optional(rule_set, "defaultConfidence", "double"))],
     }
-    value = build.fill(of_deciding_rule(scores, site.target_type), default)
-    return Result(value, classes if site.is_classifier else (), ranked=ranked)
+    value = build.fill(of_deciding_rule(scores, context.target.type), default)
+    return Result(value, classes if context.target.is_classifier else (), ranked=ranked)
 
 
-def _rules(site: Site, holder: Element, outer: Column | None) -> Iterator[tuple[Element, Column]]:
+def _rules(context: ModelContext, holder: Element, outer: Column | None) -> Iterator[tuple[Element, Column]]:
     for rule in holder.iterchildren("SimpleRule", "CompoundRule"):
-        condition = predicate_of(site, rule, site.feature)
+        condition = predicate_of(context, rule, context.features.field)
         if outer is not None:
-            condition = site.build.apply(logic.all_of, outer, condition, lazy=True)
-        yield from [(rule, condition)] if rule.tag == "SimpleRule" else _rules(site, rule, condition)
+            condition = context.build.apply(logic.all_of, outer, condition, lazy=True)
+        yield from [(rule, condition)] if rule.tag == "SimpleRule" else _rules(context, rule, condition)
 
 
 def _decide(*conditions: Floats, criterion: str, scores: Floats, weights: Floats) -> Floats:

@@ -7,44 +7,56 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element, children
+from pmmlfi.lineage.scope import referenced_names
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import is_missing, masked
-from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.features import Resolver
 from pmmlfi.scoring.transforms import functions
-from pmmlfi.scoring.transforms.predicates import Resolver
-from pmmlfi.scoring.transforms.treatments import Domain, interval
-from pmmlfi.scoring.values import per_distinct
+from pmmlfi.scoring.transforms.treatments import interval, read_domain
+from pmmlfi.scoring.values import per_distinct, read_number
 
 _BESIDE_EXPRESSIONS = ("Value", "Interval", "ParameterField", "Decisions")
 
 
-def derived(site: Site, field: Element, resolve: Resolver) -> Column:
+def derived(context: ModelContext, field: Element, resolve: Resolver) -> Column:
     """The expression in a DerivedField or the like, in the type that it declares."""
     parts = [each for each in children(field) if each.tag not in _BESIDE_EXPRESSIONS]
     if not parts:
-        raise site.invalid(field, "has no expression")
-    declared = site.data_type(field, "")
-    column = expression(site, parts[0], resolve, declared)
-    column = site.build.cast(column, declared or column.type)
+        raise context.invalid(field, "has no expression")
+    declared = context.data_type(field, "")
+    column = expression(context, parts[0], resolve, declared)
+    column = context.build.cast(column, declared or column.type)
     if field.find("Value") is not None:
-        column = column._replace(domain=Domain.of(site, field, column.type))
+        column = column._replace(domain=read_domain(context, field, column.type))
     return column
 
 
-def expression(site: Site, element: Element, resolve: Resolver, wanted: str = "") -> Column:
+def expression(context: ModelContext, element: Element, resolve: Resolver, wanted: str = "") -> Column:
     """`wanted` is the type for an expression that declares none and whose results are only text."""
     if element.tag not in _EXPRESSIONS:
-        raise site.unsupported(element)
-    return _EXPRESSIONS[str(element.tag)](site, element, resolve, wanted)
+        raise context.unsupported(element)
+    return _EXPRESSIONS[str(element.tag)](context, element, resolve, wanted)
 
 
-def norm_points(site: Site, element: Element) -> tuple[Floats, Floats]:
+def named_input(context: ModelContext, element: Element) -> tuple[str, Column]:
+    """An expression, or a nameless DerivedField, as numbers; and a name for it as a feature."""
+    is_field = element.tag == "DerivedField"
+    column = (derived if is_field else expression)(context, element, context.column)
+    inner = context.first_child(element, "expression") if is_field else element
+    category = inner.get("value") if inner.tag == "NormDiscrete" else None
+    names = [context.features.name(name, category) for name in referenced_names(element)]
+    return ":".join(names) or "constant(1.0)", context.build.numeric(column)
+
+
+def norm_points(context: ModelContext, element: Element) -> tuple[Floats, Floats]:
     """A NormContinuous' original and normalised values."""
     points = [
-        (site.number(each, "orig"), site.number(each, "norm")) for each in element.iterfind("LinearNorm")
+        (context.number(each, "orig"), context.number(each, "norm"))
+        for each in element.iterfind("LinearNorm")
     ]
     if len(points) < 2:
-        raise site.invalid(element, "has fewer than two LinearNorm elements")
+        raise context.invalid(element, "has fewer than two LinearNorm elements")
     original, normalised = np.array(points).T
     return original, normalised
 
@@ -60,51 +72,68 @@ def interpolate(values: Floats, *, x: Floats, y: Floats, outliers: str = "asIs")
     return np.asarray(y[piece] + (values - x[piece]) / (x[piece + 1] - x[piece]) * (y[piece + 1] - y[piece]))
 
 
-def _constant(site: Site, element: Element, _: Resolver, wanted: str) -> Column:
-    text = element.text or ""
-    data_type = site.data_type(element, "string" if wanted == "string" else _type_of(text))
-    if site.flag(element, "missing") or (not text.strip() and element.get("dataType") != "string"):
-        return site.build.constant(np.nan, site.data_type(element, wanted or "boolean"))
-    return site.build.constant(site.literal(text, data_type, element), data_type)
+def _constant(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
+    text, declared = "".join(element.itertext("Constant")), context.data_type(element, "")
+    if context.flag(element, "missing") or _is_empty(element):
+        return context.build.constant(np.nan, declared or wanted or "boolean")
+    if not declared and _names_numeric_parameter(context, text):
+        return resolve(text, element)
+    data_type = declared or ("string" if wanted == "string" else _type_of(text))
+    return context.build.constant(context.literal(text, data_type, element), data_type)
+
+
+def _is_empty(constant: Element) -> bool:
+    """Whether a Constant holds no value. Blanks are a string, and so is nothing where it is declared one."""
+    text, declared = "".join(constant.itertext("Constant")), constant.get("dataType")
+    return declared != "string" and not (text.strip() if declared else text)
+
+
+def _names_numeric_parameter(context: ModelContext, text: str) -> bool:
+    """SAS writes `<Constant>FMTWIDTH</Constant>` for a function's parameter of that name."""
+    return any(
+        each.get("name") == text and each.get("optype") == "continuous" and read_number(text) is None
+        for function in context.compiler.calling[-1:]
+        for each in function.iterchildren("ParameterField")
+    )
 
 
 def _type_of(text: str) -> str:
-    try:
-        float(text)
-    except ValueError:
+    digits = text.strip().lstrip("+-")
+    # Python would also read such words as `Nan` and `inf`.
+    if read_number(text) is None or (digits.isalpha() and digits not in ("NaN", "INF", "Infinity")):
         return "string"
-    return "integer" if text.strip().lstrip("+-").isdigit() else "double"
+    return "integer" if digits.isdigit() else "double"
 
 
-def _field_ref(site: Site, element: Element, resolve: Resolver, _: str) -> Column:
-    return _or_mapped(site, element, resolve(site.text(element, "field"), element))
+def _field_ref(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
+    return _or_mapped(context, element, resolve(context.text(element, "field"), element))
 
 
-def _norm_continuous(site: Site, element: Element, resolve: Resolver, _: str) -> Column:
-    column = site.numeric(resolve(site.text(element, "field"), element))
-    outliers = site.choice(element, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
-    x, y = norm_points(site, element)
-    return _or_mapped(site, element, site.build.apply(interpolate, column, x=x, y=y, outliers=outliers))
+def _norm_continuous(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
+    column = context.build.numeric(resolve(context.text(element, "field"), element))
+    outliers = context.choice(element, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
+    x, y = norm_points(context, element)
+    return _or_mapped(context, element, context.build.apply(interpolate, column, x=x, y=y, outliers=outliers))
 
 
-def _norm_discrete(site: Site, element: Element, resolve: Resolver, _: str) -> Column:
-    site.choice(element, "method", ("indicator",), "indicator")
-    column = resolve(site.text(element, "field"), element)
-    return _or_mapped(site, element, site.is_level(column, site.text(element, "value")))
+def _norm_discrete(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
+    context.choice(element, "method", ("indicator",), "indicator")
+    column = resolve(context.text(element, "field"), element)
+    return _or_mapped(context, element, context.is_level(column, context.text(element, "value"), element))
 
 
-def _discretize(site: Site, element: Element, resolve: Resolver, wanted: str) -> Column:
-    data_type = site.data_type(element, wanted or "string")
+def _discretize(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
+    data_type = context.data_type(element, wanted or "string")
     bins = [
         (
-            *interval(site, site.child(each, "Interval")),
-            site.literal(site.text(each, "binValue"), data_type, each),
+            *interval(context, context.child(each, "Interval")),
+            context.literal(context.text(each, "binValue"), data_type, each),
         )
         for each in element.iterchildren("DiscretizeBin")
     ]
-    column = site.numeric(resolve(site.text(element, "field"), element))
-    default, missing = _fallbacks(site, element, data_type)
-    return site.build.apply(_bin, column, type=data_type, bins=bins, default=default, missing=missing)
+    column = context.build.numeric(resolve(context.text(element, "field"), element))
+    default, missing = _fallbacks(context, element, data_type)
+    return context.build.apply(_bin, column, type=data_type, bins=bins, default=default, missing=missing)
 
 
 def _bin(values: Floats, *, bins: list[tuple[float, float, float]], default: float, missing: float) -> Floats:
@@ -114,30 +143,30 @@ def _bin(values: Floats, *, bins: list[tuple[float, float, float]], default: flo
     return result
 
 
-def _map_values(site: Site, element: Element, resolve: Resolver, wanted: str) -> Column:
-    data_type = site.data_type(element, wanted or "string")
-    site.child(element, "FieldColumnPair")
+def _map_values(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
+    data_type = context.data_type(element, wanted or "string")
+    context.child(element, "FieldColumnPair")
     pairs = element.findall("FieldColumnPair")
-    columns = [resolve(site.text(pair, "field"), pair) for pair in pairs]
-    headers = [site.text(pair, "column").rpartition(":")[2] for pair in pairs]
-    output = site.text(element, "outputColumn").rpartition(":")[2]
+    columns = [resolve(context.text(pair, "field"), pair) for pair in pairs]
+    headers = [context.text(pair, "column").rpartition(":")[2] for pair in pairs]
+    output = context.text(element, "outputColumn").rpartition(":")[2]
     table: dict[tuple[float | None, ...], float] = {}
-    for row in site.table(element):
+    for row in context.table(element):
         if output in row and all(header in row for header in headers):
             cells = zip(headers, columns, strict=True)
-            key = tuple(site.build.symbols.parse(row[header], column.type) for header, column in cells)
-            table.setdefault(key, site.literal(row[output], data_type, element))
-    default, missing = _fallbacks(site, element, data_type)
+            key = tuple(context.category(row[header], column.type, element) for header, column in cells)
+            table.setdefault(key, context.literal(row[output], data_type, element))
+    default, missing = _fallbacks(context, element, data_type)
     if len(columns) == 1:
         by_value = {key: value for (key,), value in table.items() if key is not None and key == key}
-        found = site.build.lookup(columns[0], by_value, data_type, default)
+        found = context.build.lookup(columns[0], by_value, data_type, default)
     else:
-        found = site.build.apply(
+        found = context.build.apply(
             partial(per_distinct, partial(_entry, table, default)), *columns, type=data_type
         )
     if missing != missing:
         return found
-    return site.build.apply(_where_known, found, *columns, type=data_type, missing=missing)
+    return context.build.apply(_where_known, found, *columns, type=data_type, missing=missing)
 
 
 def _entry(table: dict[tuple[float | None, ...], float], default: float, *key: float) -> float:
@@ -148,65 +177,90 @@ def _where_known(found: Floats, *keys: Floats, missing: float) -> Floats:
     return np.where(np.isnan(masked(np.zeros(len(found)), *keys)), missing, found)
 
 
-def _apply(site: Site, element: Element, resolve: Resolver, wanted: str) -> Column:
-    name = site.text(element, "function")
-    arguments = [expression(site, each, resolve) for each in children(element)]
-    definition = site.compiler.functions.get(name)
+def _apply(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
+    name = context.text(element, "function")
+    arguments = [expression(context, each, resolve) for each in children(element)]
+    definition = context.compiler.functions.get(name)
     if definition is None:
-        result = functions.call(site, element, arguments)
+        result = functions.call(context, element, arguments)
+        _note_empty_operand(context, element)
     else:
-        result = _call_defined(site, element, definition, arguments)
+        result = _call_defined(context, element, definition, arguments)
     # Both replace a result, so they are read in its type unless that would lose their fraction.
-    texts = [element.get(key, "0") for key in ("mapMissingTo", "defaultValue")]
+    texts = [element.get(key) or "0" for key in ("mapMissingTo", "defaultValue")]
     if result.type in ("integer", "boolean") and "double" in map(_type_of, texts):
-        result = site.build.cast(result, "double")
-    result = site.build.fill(result, site.optional(element, "defaultValue", result.type))
-    if (missing := site.optional(element, "mapMissingTo", result.type)) is not None:
-        deciding = arguments[:1] if name == "if" else arguments
-        result = site.build.apply(
-            _unless_missing, result, *deciding, type=result.type, lazy=True, missing=missing
-        )
-    return result
+        result = context.build.cast(result, "double")
+    result = context.build.fill(result, context.optional(element, "defaultValue", result.type))
+    if (missing := context.optional(element, "mapMissingTo", result.type)) is None:
+        return result
+    if name == "if" and definition is None:
+        arguments = [functions.chosen_branch(context, *arguments)]
+    return context.build.apply(
+        _unless_missing, result, *arguments, type=result.type, lazy=True, missing=missing
+    )
+
+
+def _note_empty_operand(context: ModelContext, call: Element) -> None:
+    """An exporter that fails to write a number leaves every score blank, and no row is to blame."""
+    name = call.get("function")
+    if (
+        name not in ("+", "-", "*", "/", "pow")
+        or "mapMissingTo" in call.attrib
+        or "defaultValue" in call.attrib
+    ):
+        return
+    for constant in call.iterchildren("Constant"):
+        if _is_empty(constant) and not context.flag(constant, "missing"):
+            context.build.notes.append(
+                f"{context.place(constant)}: the Constant is empty, so {name!r} gives a missing value in "
+                "every row. The exporter may have failed to write a number."
+            )
 
 
 def _unless_missing(result: Floats, *arguments: Floats, missing: float) -> Floats:
     return np.where(np.any([is_missing(each) for each in arguments], axis=0), missing, result)
 
 
-def _call_defined(site: Site, call: Element, definition: Element, arguments: list[Column]) -> Column:
+def _call_defined(
+    context: ModelContext, call: Element, definition: Element, arguments: list[Column]
+) -> Column:
     parameters = definition.findall("ParameterField")
     if len(parameters) != len(arguments):
-        raise site.invalid(call, f"gives {len(arguments)} arguments to a function of {len(parameters)}")
-    if definition in site.compiler.calling:
-        raise site.unsupported(call, f" of {definition.get('name')!r}, a function that calls itself")
+        raise context.invalid(call, f"gives {len(arguments)} arguments to a function of {len(parameters)}")
+    if definition in context.compiler.calling:
+        raise context.unsupported(call, f" of {definition.get('name')!r}, a function that calls itself")
     bound = {
-        site.text(parameter, "name"): site.build.cast(argument, site.data_type(parameter, argument.type))
+        context.text(parameter, "name"): context.build.cast(
+            argument, context.data_type(parameter, argument.type)
+        )
         for parameter, argument in zip(parameters, arguments, strict=True)
     }
 
     def resolve(name: str, element: Element) -> Column:
         if name not in bound:
-            raise site.invalid(element, f"refers to {name!r}, which is not a parameter of its function")
+            raise context.invalid(element, f"refers to {name!r}, which is not a parameter of its function")
         return bound[name]
 
-    site.compiler.calling.append(definition)
+    context.compiler.calling.append(definition)
     try:
         key = (definition, *(column[:2] for column in bound.values()))
-        return site.build.once(key, lambda: derived(site, definition, resolve))
+        return context.build.once(key, lambda: derived(context, definition, resolve))
     finally:
-        site.compiler.calling.pop()
+        context.compiler.calling.pop()
 
 
-def _or_mapped(site: Site, element: Element, column: Column) -> Column:
-    return site.build.fill(column, site.optional(element, "mapMissingTo", column.type))
+def _or_mapped(context: ModelContext, element: Element, column: Column) -> Column:
+    return context.build.fill(column, context.optional(element, "mapMissingTo", column.type))
 
 
-def _fallbacks(site: Site, element: Element, data_type: str) -> tuple[float, float]:
-    default, missing = (site.optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo"))
+def _fallbacks(context: ModelContext, element: Element, data_type: str) -> tuple[float, float]:
+    default, missing = (
+        context.optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo")
+    )
     return np.nan if default is None else default, np.nan if missing is None else missing
 
 
-_EXPRESSIONS: dict[str, Callable[[Site, Element, Resolver, str], Column]] = {
+_EXPRESSIONS: dict[str, Callable[[ModelContext, Element, Resolver, str], Column]] = {
     "Constant": _constant,
     "FieldRef": _field_ref,
     "NormContinuous": _norm_continuous,

@@ -1,5 +1,6 @@
 """PMML's built-in functions on numbers and truth values."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,12 +10,12 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
+from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms import logic, texts
 from pmmlfi.scoring.transforms.predicates import COMPARISONS, ordered
-from pmmlfi.scoring.transforms.treatments import Domain
-from pmmlfi.scoring.values import CLOCKS, DAY, common_type, to_float32, to_seconds, year_start
+from pmmlfi.scoring.values import CLOCKS, DAY, EXACT_INTEGERS, common_type, to_float32, to_seconds, year_start
 
 _MANY = 2**31
 
@@ -91,30 +92,30 @@ _ARGUMENTS = {
 }
 
 
-def call(site: Site, element: Element, arguments: list[Column]) -> Column:
+def call(context: ModelContext, element: Element, arguments: list[Column]) -> Column:
     """A built-in function of columns. Missing arguments give a missing result, except where PMML says not."""
-    name, build = site.choice(element, "function", _ARGUMENTS), site.build
+    name, build = context.choice(element, "function", _ARGUMENTS), context.build
     fewest, most = _ARGUMENTS[name]
     if not fewest <= len(arguments) <= most:
-        raise site.invalid(element, f"gives {len(arguments)} arguments to {name!r}")
+        raise context.invalid(element, f"gives {len(arguments)} arguments to {name!r}")
     if name in _NUMERIC:
-        return _arithmetic(site, element, name, [site.numeric(each) for each in arguments])
+        return _arithmetic(context, element, name, [context.build.numeric(each) for each in arguments])
     if name in _AGGREGATES:
-        numbers = [site.numeric(each) for each in arguments]
+        numbers = [context.build.numeric(each) for each in arguments]
         data_type = _result_type(numbers, "same")
         data_type = "double" if name in ("avg", "median") and data_type == "integer" else data_type
         result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
         return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
     if name in texts.ARGUMENTS:
-        return texts.call(site, element, name, arguments)
+        return texts.call(context, element, name, arguments)
     if name.startswith("date"):
-        return _count_time(site, element, name, arguments)
+        return _count_time(context, element, name, arguments)
     if name == "if":
-        return _if(site, *arguments)
-    return _test(site, element, name, arguments)._replace(type="boolean")
+        return _if(context, *arguments)
+    return _test(context, element, name, arguments)._replace(type="boolean")
 
 
-def _arithmetic(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+def _arithmetic(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
     function, _, gives = _NUMERIC[name]
     data_type = _result_type(arguments, gives)
     if name == "/" and data_type == "integer":
@@ -122,15 +123,15 @@ def _arithmetic(site: Site, element: Element, name: str, arguments: list[Column]
     elif name == "pow" and data_type == "integer" and not (arguments[1].constant or 0) > 0:
         data_type = "double"
     slopes = None if function is _divide_integers else _slopes(name, arguments)
-    treatment = site.choice(
+    treatment = context.choice(
         element, "invalidValueTreatment", ("returnInvalid", "asIs", "asMissing"), "returnInvalid"
     )
     fails = treatment == "returnInvalid" and slopes is None
     undefined = (
-        site.build.fault(f"{name!r} at {site.place(element)} has no defined result") if fails else None
+        context.build.fault(f"{name!r} at {context.place(element)} has no defined result") if fails else None
     )
     compute = partial(_calculate, function, undefined, data_type == "float")
-    return site.build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
+    return context.build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
 
 
 def _calculate(
@@ -157,8 +158,8 @@ def _result_type(arguments: Sequence[Column], gives: str) -> str:
     return common_type("integer", *(each.type for each in arguments)) if gives == "same" else gives
 
 
-def _if(site: Site, condition: Column, then: Column, otherwise: Column | None = None) -> Column:
-    build = site.build
+def _if(context: ModelContext, condition: Column, then: Column, otherwise: Column | None = None) -> Column:
+    build = context.build
     branches = [then, otherwise or build.constant(np.nan)]
     typed = [each.type for each in branches if each.constant == each.constant] or ["double"]
     data_type = common_type(*typed)
@@ -170,8 +171,17 @@ def _if(site: Site, condition: Column, then: Column, otherwise: Column | None = 
     )
 
 
-def _test(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
-    build, first = site.build, arguments[0]
+def chosen_branch(
+    context: ModelContext, condition: Column, then: Column, otherwise: Column | None = None
+) -> Column:
+    """Missing where the condition of an `if` is, or the branch that it picks. A branch left out is not."""
+    build = context.build
+    branches = (otherwise or build.constant(0.0), then)
+    return build.apply(logic.choose, build.cast(condition, "boolean"), *branches, lazy=True)
+
+
+def _test(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
+    build, first = context.build, arguments[0]
     if name in ("and", "or", "not"):
         conditions = [build.cast(each, "boolean") for each in arguments]
         if name == "not":
@@ -182,37 +192,46 @@ def _test(site: Site, element: Element, name: str, arguments: list[Column]) -> C
     if name in ("isValid", "isNotValid"):
         return build.apply(_validity, first, domain=first.domain or Domain(), invalid=name == "isNotValid")
     if name in ("isIn", "isNotIn"):
-        matches = [_compare(site, element, "equal", first, each) for each in arguments[1:]]
+        matches = [_is_member(context, element, first, each) for each in arguments[1:]]
         found = build.fill(build.apply(logic.any_of, *matches), 0.0)
         return found if name == "isIn" else build.rescale(found, -1, 1)
-    return _compare(site, element, name, *arguments)
+    return _compare(context, element, name, *arguments)
+
+
+def _is_member(context: ModelContext, element: Element, column: Column, member: Column) -> Column:
+    if member.constant is not None and math.isnan(member.constant):
+        return context.build.apply(logic.is_absent, column, invert=False)
+    return _compare(context, element, "equal", column, member)
 
 
 def _validity(values: Floats, *, domain: Domain, invalid: bool) -> Floats:
     return np.asarray(~np.isnan(values) & (domain.rejects(values) == invalid), dtype=np.float64)
 
 
-def _compare(site: Site, element: Element, name: str, left: Column, right: Column) -> Column:
+def _compare(context: ModelContext, element: Element, name: str, left: Column, right: Column) -> Column:
     # A constant is read in the type of what it is compared with.
     typed = [each for each in (left, right) if each.constant is None] or [left, right]
     data_type = common_type(*(each.type for each in typed))
+    is_inexact = any(abs(each.constant or 0) >= EXACT_INTEGERS for each in (left, right))
+    if data_type == "integer" and is_inexact and name in ("equal", "notEqual"):
+        raise context.unsupported(element, " that tells integers past 2^53 from their neighbours")
     if data_type in ("integer", "boolean"):
         data_type = "double" if "string" not in (left.type, right.type) else data_type
-    sides = [site.build.cast(each, data_type) for each in (left, right)]
+    sides = [context.build.cast(each, data_type) for each in (left, right)]
     if name not in ("equal", "notEqual"):
         domain = next((each.domain for each in typed if each.domain and each.domain.is_ordinal), None)
         if data_type == "string" and domain is None:
-            return texts.compare(site, COMPARISONS[name], *sides)
-        sides = [ordered(site, each._replace(domain=domain), element) for each in sides]
-    return site.build.apply(logic.compare, *sides, test=COMPARISONS[name])
+            return texts.compare(context, COMPARISONS[name], *sides)
+        sides = [ordered(context, each._replace(domain=domain), element) for each in sides]
+    return context.build.apply(logic.compare, *sides, test=COMPARISONS[name])
 
 
-def _count_time(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
-    moment = arguments[0] if arguments[0].type in CLOCKS else site.build.cast(arguments[0], "dateTime")
+def _count_time(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
+    moment = arguments[0] if arguments[0].type in CLOCKS else context.build.cast(arguments[0], "dateTime")
     year = 1970 if name == "dateSecondsSinceMidnight" else arguments[1].constant
     if year is None or year % 1 != 0:
-        raise site.unsupported(element, f" of {name!r} with a year that is not a whole constant")
-    return site.build.apply(_elapsed, moment, type="integer", clock=moment.type, name=name, year=int(year))
+        raise context.unsupported(element, f" of {name!r} with a year that is not a whole constant")
+    return context.build.apply(_elapsed, moment, type="integer", clock=moment.type, name=name, year=int(year))
 
 
 def _elapsed(moments: Floats, *, clock: str, name: str, year: int) -> Floats:

@@ -1,16 +1,13 @@
 """Predicates as columns of 1, 0 and unknown."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from pmmlfi.document.xml import Element, children
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
+from pmmlfi.scoring.features import Resolver
 from pmmlfi.scoring.markup import array_items
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms import logic
-
-Resolver = Callable[[str, Element], Column]
 
 COMPARISONS = {
     "equal": np.equal,
@@ -28,67 +25,69 @@ _CONNECTIVES = {
 }
 
 
-def predicate_of(site: Site, holder: Element, resolve: Resolver) -> Column:
-    return predicate(site, site.first_child(holder, "predicate"), resolve)
+def predicate_of(context: ModelContext, holder: Element, resolve: Resolver) -> Column:
+    return predicate(context, context.first_child(holder, "predicate"), resolve)
 
 
-def predicate(site: Site, element: Element, resolve: Resolver) -> Column:
-    build = site.build
+def predicate(context: ModelContext, element: Element, resolve: Resolver) -> Column:
+    build = context.build
     if element.tag in ("True", "False"):
         return build.once(element.tag, lambda: build.constant(float(element.tag == "True"), "boolean"))
     if element.tag == "CompoundPredicate":
-        connective = _CONNECTIVES[site.choice(element, "booleanOperator", _CONNECTIVES)]
-        site.first_child(element, "predicate")
-        parts = [predicate(site, each, resolve) for each in children(element)]
+        connective = _CONNECTIVES[context.choice(element, "booleanOperator", _CONNECTIVES)]
+        context.first_child(element, "predicate")
+        parts = [predicate(context, each, resolve) for each in children(element)]
         return build.apply(connective, *parts, type="boolean", lazy=True)
     if element.tag not in ("SimplePredicate", "SimpleSetPredicate"):
-        raise site.unsupported(element, " as a predicate")
+        raise context.unsupported(element, " as a predicate")
 
-    column = resolve(site.text(element, "field"), element)
+    column = resolve(context.text(element, "field"), element)
     if element.tag == "SimpleSetPredicate":
-        invert = site.choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isNotIn"
-        members = set_members(site, column, array_items(site.child(element, "Array")))
+        invert = context.choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isNotIn"
+        members = set_members(context, column, array_items(context.child(element, "Array")))
         return build.apply(logic.is_among, column, type="boolean", members=np.array(members), invert=invert)
-    operator = site.choice(element, "operator", (*COMPARISONS, "isMissing", "isNotMissing"))
+    operator = context.choice(element, "operator", (*COMPARISONS, "isMissing", "isNotMissing"))
     if operator not in COMPARISONS:
         return build.apply(logic.is_absent, column, type="boolean", invert=operator == "isNotMissing")
-    text = site.text(element, "value")
+    text = context.text(element, "value")
     if operator in ("equal", "notEqual"):
-        members = set_members(site, column, [text])
+        members = set_members(context, column, [text])
         invert = operator == "notEqual"
         return build.apply(logic.is_among, column, type="boolean", members=np.array(members), invert=invert)
-    bound = threshold(site, column, text, element)
+    bound = threshold(context, column, text, element)
     test = COMPARISONS[operator]
-    return build.apply(logic.compare, ordered(site, column, element), type="boolean", other=bound, test=test)
+    return build.apply(
+        logic.compare, ordered(context, column, element), type="boolean", other=bound, test=test
+    )
 
 
-def set_members(site: Site, column: Column, texts: list[str] | tuple[str, ...]) -> list[float]:
+def set_members(context: ModelContext, column: Column, texts: list[str] | tuple[str, ...]) -> list[float]:
     """The values that a column could equal. A text of another type equals none of them."""
-    parsed = (site.build.symbols.parse(text, column.type) for text in texts)
+    parsed = (context.category(text, column.type, context.element) for text in texts)
     return [value for value in parsed if value is not None]
 
 
-def ordered(site: Site, column: Column, element: Element) -> Column:
+def ordered(context: ModelContext, column: Column, element: Element) -> Column:
     """The column as numbers that compare as its values do."""
     if (ranks := _ranks(column)) is not None:
-        failed = site.build.fault("an ordinal field has a value that its order does not list")
-        return site.build.once(
-            ("rank", column.slot), lambda: site.build.lookup(column, ranks, "double", failed)
+        failed = context.build.fault("an ordinal field has a value that its order does not list")
+        return context.build.once(
+            ("rank", column.slot), lambda: context.build.lookup(column, ranks, "double", failed)
         )
     if column.type == "string":
-        raise site.unsupported(element, " that orders strings, unless the field is ordinal and lists them")
+        raise context.unsupported(element, " that orders strings, unless the field is ordinal and lists them")
     return column
 
 
-def threshold(site: Site, column: Column, text: str, element: Element) -> float:
+def threshold(context: ModelContext, column: Column, text: str, element: Element) -> float:
     """A value on the scale of `ordered`."""
-    value = site.literal(
+    value = context.literal(
         text, "double" if column.type == "boolean" and text[:1].isdigit() else column.type, element
     )
     if (ranks := _ranks(column)) is None:
         return value
     if value not in ranks:
-        raise site.invalid(element, f"compares an ordinal field with {text!r}, which it does not list")
+        raise context.invalid(element, f"compares an ordinal field with {text!r}, which it does not list")
     return ranks[value]
 
 

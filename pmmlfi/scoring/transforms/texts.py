@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
-from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.values import CALENDAR_TYPES, Symbols, per_distinct
 
 _NUMBER_FORMAT = re.compile(r"%[-+ 0#]*\d*(?:\.(\d+))?([a-zA-Z])")
@@ -33,7 +34,9 @@ def _matches(text: str, pattern: str) -> bool:
 
 def _replace(text: str, pattern: str, replacement: str) -> str:
     def expand(match: re.Match[str]) -> str:  # a group is $1, where Python has \1
-        return re.sub(r"\\(.)|\$(\d)", lambda part: part[1] or match[int(part[2])] or "", replacement)
+        return re.sub(
+            r"\\(.)|\$(\$)|\$(\d)", lambda part: part[1] or part[2] or match[int(part[3])] or "", replacement
+        )
 
     return re.sub(pattern, expand, text, flags=re.ASCII)
 
@@ -68,9 +71,9 @@ ARGUMENTS = {name: (len(types), len(types)) for name, (_, types, _) in _FUNCTION
 }
 
 
-def call(site: Site, element: Element, name: str, arguments: list[Column]) -> Column:
+def call(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
     function, types, gives = _FUNCTIONS[name]
-    build = site.build
+    build = context.build
     columns = [
         build.cast(each, types[min(at, len(types) - 1)] or each.type) for at, each in enumerate(arguments)
     ]
@@ -81,16 +84,16 @@ def call(site: Site, element: Element, name: str, arguments: list[Column]) -> Co
     elif (
         name in ("matches", "replace") and (pattern := columns[1].constant) is not None and pattern == pattern
     ):
-        _check_pattern(site, element, build.symbols.decode(pattern, "string"))
-    failed = build.fault(f"{name!r} at {site.place(element)} cannot use its arguments")
-    return _apply(site, function, columns, gives, failed)
+        _check_pattern(context, element, build.symbols.decode(pattern, "string"))
+    failed = build.fault(f"{name!r} at {context.place(element)} cannot use its arguments")
+    return _apply(context, function, columns, gives, failed)
 
 
-def compare(site: Site, test: np.ufunc, left: Column, right: Column) -> Column:
-    return _apply(site, test, [left, right], "boolean", np.nan)
+def compare(context: ModelContext, test: np.ufunc, left: Column, right: Column) -> Column:
+    return _apply(context, test, [left, right], "boolean", np.nan)
 
 
-def _check_pattern(site: Site, element: Element, pattern: str) -> None:
+def _check_pattern(context: ModelContext, element: Element, pattern: str) -> None:
     try:
         re.compile(pattern)
         is_portable = (
@@ -99,21 +102,24 @@ def _check_pattern(site: Site, element: Element, pattern: str) -> None:
     except re.error:
         is_portable = False
     if not is_portable:
-        raise site.unsupported(element, f" with the regular expression {pattern!r}")
+        raise context.unsupported(element, f" with the regular expression {pattern!r}")
 
 
 def _apply(
-    site: Site, function: Callable[..., Any], columns: list[Column], gives: str, failed: float
+    context: ModelContext, function: Callable[..., Any], columns: list[Column], gives: str, failed: float
 ) -> Column:
-    on_values = partial(_on_values, site.build.symbols, function, [each.type for each in columns], failed)
-    return site.build.apply(partial(per_distinct, on_values), *columns, type=gives, fails=True)
+    compute = partial(_on_columns, function=function, types=[each.type for each in columns], failed=failed)
+    return context.build.apply(compute, *columns, type=gives, fails=True, reads_strings=True)
 
 
-def _on_values(
-    symbols: Symbols, function: Callable[..., Any], types: Sequence[str], failed: float, *values: float
-) -> float:
-    try:
-        result = function(*map(symbols.decode, values, types))
-    except (ArithmeticError, IndexError, TypeError, ValueError, re.error):
-        return failed
-    return symbols.number(result) if isinstance(result, str) else float(result)
+def _on_columns(
+    symbols: Symbols, *columns: Floats, function: Callable[..., Any], types: Sequence[str], failed: float
+) -> Floats:
+    def on_row(*values: float) -> float:
+        try:
+            result = function(*map(symbols.decode, values, types))
+        except (ArithmeticError, IndexError, TypeError, ValueError, re.error):
+            return failed
+        return symbols.number(result) if isinstance(result, str) else float(result)
+
+    return per_distinct(on_row, *columns)

@@ -4,53 +4,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmmlfi.arrays import Bools, Floats
+from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
+from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.faults import fill_missing
-from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.markup import ModelMarkup
 
 _CLOSURES = ("openClosed", "openOpen", "closedOpen", "closedClosed")
 
 
-def interval(site: Site, element: Element) -> tuple[float, float]:
+def interval(markup: ModelMarkup, element: Element) -> tuple[float, float]:
     """An Interval as the first and last value in it."""
-    closure = site.choice(element, "closure", _CLOSURES)
-    low, high = site.number(element, "leftMargin", -np.inf), site.number(element, "rightMargin", np.inf)
+    closure = markup.choice(element, "closure", _CLOSURES)
+    low, high = markup.number(element, "leftMargin", -np.inf), markup.number(element, "rightMargin", np.inf)
     return (
         np.nextafter(low, np.inf) if closure.startswith("open") and low > -np.inf else low,
         np.nextafter(high, -np.inf) if closure.endswith("Open") and high < np.inf else high,
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Domain:
+def read_domain(markup: ModelMarkup, field: Element, data_type: str) -> Domain:
     """What a DataField or DerivedField declares."""
-
-    valid: tuple[float, ...] = ()
-    invalid: tuple[float, ...] = ()
-    missing: tuple[float, ...] = ()
-    intervals: tuple[tuple[float, float], ...] = ()
-    is_ordinal: bool = False
-
-    @staticmethod
-    def of(site: Site, field: Element, data_type: str) -> "Domain":
-        listed: dict[str, list[float]] = {"valid": [], "invalid": [], "missing": []}
-        for each in field.iterchildren("Value"):
-            if (value := site.build.symbols.parse(site.text(each, "value"), data_type)) is not None:
-                listed[site.choice(each, "property", listed, "valid")].append(value)
-        intervals = [interval(site, each) for each in field.iterchildren("Interval")]
-        if data_type == "float":  # a margin is spelled as the float32 that it stands for
-            intervals = [(min(a, float(np.float32(a))), max(b, float(np.float32(b)))) for a, b in intervals]
-        valid, invalid, missing = map(tuple, listed.values())
-        return Domain(valid, invalid, missing, tuple(intervals), field.get("optype") == "ordinal")
-
-    def rejects(self, values: Floats) -> Bools:
-        if not (self.valid or self.intervals):
-            return np.isin(values, self.invalid)
-        accepted = np.isnan(values) | np.isin(values, self.valid)
-        for low, high in self.intervals:
-            accepted |= (low <= values) & (values <= high)
-        return np.asarray(~accepted | np.isin(values, self.invalid))
+    listed: dict[str, list[float]] = {"valid": [], "invalid": [], "missing": []}
+    for each in field.iterchildren("Value"):
+        if (value := markup.build.symbols.parse(markup.text(each, "value"), data_type)) is not None:
+            listed[markup.choice(each, "property", listed, "valid")].append(value)
+    intervals = [interval(markup, each) for each in field.iterchildren("Interval")]
+    if data_type == "float":  # a margin is spelled as the float32 that it stands for
+        intervals = [(min(a, float(np.float32(a))), max(b, float(np.float32(b)))) for a, b in intervals]
+    is_ordinal = field.get("optype") == "ordinal"
+    return Domain(listed["valid"], listed["invalid"], listed["missing"], intervals, is_ordinal=is_ordinal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,22 +47,22 @@ class Treatment:
     bounds: tuple[float, float]
 
     @staticmethod
-    def of(site: Site, field: Element, domain: Domain, data_type: str) -> "Treatment":
+    def of(markup: ModelMarkup, field: Element, domain: Domain, data_type: str) -> "Treatment":
         name = field.get("name")
         treatments = ("returnInvalid", "asIs", "asMissing", "asValue")
-        treatment = site.choice(field, "invalidValueTreatment", treatments, "returnInvalid")
-        for_invalid = site.optional(field, "invalidValueReplacement", data_type)
+        treatment = markup.choice(field, "invalidValueTreatment", treatments, "returnInvalid")
+        for_invalid = markup.optional(field, "invalidValueReplacement", data_type)
         if treatment == "asValue" and for_invalid is None:
-            raise site.invalid(field, "has no invalidValueReplacement attribute")
+            raise markup.invalid(field, "has no invalidValueReplacement attribute")
         if treatment == "asMissing":
             for_invalid = np.nan
         elif treatment == "returnInvalid":
-            for_invalid = site.build.fault(f"{name!r} has a value that the model does not accept")
-        for_missing = site.optional(field, "missingValueReplacement", data_type)
+            for_invalid = markup.build.fault(f"{name!r} has a value that the model does not accept")
+        for_missing = markup.optional(field, "missingValueReplacement", data_type)
         if field.get("missingValueTreatment", "").removeprefix("x-") == "returnInvalid":
-            for_missing = site.build.fault(f"{name!r} is missing, which the model does not accept")
-        outliers = site.choice(field, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
-        low, high = (site.optional(field, bound, data_type) for bound in ("lowValue", "highValue"))
+            for_missing = markup.build.fault(f"{name!r} is missing, which the model does not accept")
+        outliers = markup.choice(field, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
+        low, high = (markup.optional(field, bound, data_type) for bound in ("lowValue", "highValue"))
         bounds = (-np.inf if low is None else low, np.inf if high is None else high)
         return Treatment(domain, for_invalid, for_missing, outliers, bounds)
 
