@@ -11,6 +11,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.program import Program, Step, Values
+from pmmlfi.scoring.values import Symbols
 
 
 class Varied(NamedTuple):
@@ -85,7 +86,9 @@ class Change:
             inputs = [base[each] for each in step.inputs]
             shortcut = getattr(step.function, "vary", None)
             values = shortcut(base[slot], inputs, changed, groups) if shortcut else None
-            varied[slot] = Varied(groups, _rerun(step, inputs, changed, groups) if values is None else values)
+            varied[slot] = Varied(
+                groups, _rerun(step, inputs, changed, groups, base.symbols) if values is None else values
+            )
         return varied.get(output)
 
 
@@ -95,14 +98,18 @@ def cells_per_variant(step: Step) -> int:
 
 
 def _rerun(
-    step: Step, inputs: Sequence[Floats], changed: Mapping[int, Varied], groups: tuple[int, ...]
+    step: Step,
+    inputs: Sequence[Floats],
+    changed: Mapping[int, Varied],
+    groups: tuple[int, ...],
+    symbols: Symbols,
 ) -> Floats:
     repeats, rows = next(iter(changed.values())).values.shape[-2:]
     arguments = [
         changed[at].under(groups, base) if at in changed else _repeated(base, len(groups), repeats)
         for at, base in enumerate(inputs)
     ]
-    result = step.compute([each.reshape(*each.shape[:-3], -1) for each in arguments])
+    result = step.compute([each.reshape(*each.shape[:-3], -1) for each in arguments], symbols)
     return result.reshape(*result.shape[:-1], len(groups), repeats, rows)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.models import combining
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.trees.binding import Grove
 from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.leaves import Leaves
@@ -34,19 +34,19 @@ class _Totals(NamedTuple):
 
 
 class Ensemble:
-    def __init__(self, site: Site, method: str, treatment: str, conditions: Sequence[Column]) -> None:
-        self.site, self.build = site, site.build
+    def __init__(
+        self, context: ModelContext, method: str, treatment: str, conditions: Sequence[Column]
+    ) -> None:
+        self.context, self.build = context, context.build
         self.method, self.treatment, self.conditions = method, treatment, conditions
-        self.segmentation = site.child(site.element, "Segmentation")
-        self.members = [site.compiler.site(member) for member in site.scope.members]
+        self.segmentation = context.child(context.element, "Segmentation")
+        self.members = [context.compiler.context(member) for member in context.scope.members]
         self.is_voting = method in _VOTES
-        if self.is_voting:
-            site.is_classifier = True  # clusterings vote too
-        elif site.is_classifier and method in (*_SUMS, "weightedMedian"):
-            raise site.unsupported(self.segmentation, f" that combines classifiers by {method}")
+        if not self.is_voting and context.target.is_classifier and method in (*_SUMS, "weightedMedian"):
+            raise context.unsupported(self.segmentation, f" that combines classifiers by {method}")
         self.is_weighted = method.startswith("weighted")
         self.weights = [
-            site.number(each.segment, "weight", 1.0) if self.is_weighted else 1.0 for each in self.members
+            context.number(each.segment, "weight", 1.0) if self.is_weighted else 1.0 for each in self.members
         ]
         # Only votes can go on without a segment's prediction, unless the file says to skip it.
         self.tolerates_missing = treatment == "skipSegment" or (treatment == "continue" and self.is_voting)
@@ -57,46 +57,47 @@ class Ensemble:
         self.is_fixed_sum = all_apply and not has_variable_weights and method not in combining.RANKS
 
     def result(self) -> Result:
-        site, build = self.site, self.build
+        context, build = self.context, self.build
         is_forest = self.is_fixed_sum and all(map(self._is_bare_tree, self.members))
         totals, classes, precedence = self._add_trees() if is_forest else self._add_members()
         combined = self._concluded(totals, max(len(classes), 1))
         if not classes:
-            return Result(site.rounded(build.pick(combined, 0)))
-        result = site.classified(classes, combined)
+            return Result(context.rounded(build.pick(combined, 0)))
+        result = context.target.classified(classes, combined)
         if precedence is None:
             return result
         function, columns = precedence
         untied = build.apply(
             combining.untied, combined, *columns, width=len(classes), lazy=True, precedence=function
         )
-        return replace(result, value=site.winner(classes, untied))
+        return replace(result, value=context.target.winner(classes, untied))
 
-    def _is_bare_tree(self, member: Site) -> bool:
+    def _is_bare_tree(self, member: ModelContext) -> bool:
         """Whether a member's prediction is just its leaf's, so that it can be walked with the others."""
-        site, tree = self.site, member.element
+        context, tree = self.context, member.element
         return (
             tree.tag == "TreeModel"
             and tree.find("Targets") is None
             and tree.get("missingValueStrategy") not in SPREADING
-            and tree.get("functionName") == ("classification" if site.is_classifier else "regression")
-            and (not site.is_classifier or member.target_type == site.target_type)
+            and tree.get("functionName")
+            == ("classification" if context.target.is_classifier else "regression")
+            and (not context.target.is_classifier or member.target.type == context.target.type)
         )
 
     def _add_trees(self) -> _Totals:
-        site, grove = self.site, Grove(self.members)
+        context, grove = self.context, Grove(self.members)
         leaves = Leaves(self.members[0], [shape.leaves for shape in grove.shapes])
-        classes = leaves.classes if site.is_classifier else []
-        values = leaves.probabilities() if site.is_classifier else leaves.scores()
+        classes = leaves.classes if context.target.is_classifier else []
+        values = leaves.probabilities() if context.target.is_classifier else leaves.scores()
         values = to_float32(values) if self.members[0].is_float32 else values
-        site.compiler.add_trees(grove.trees, values, classes)
+        context.compiler.add_trees(grove.trees, values, classes)
         if self.is_voting:
             winners = leaves.scores()
             values = np.where(np.isnan(winners), winners, winners == classes)
         leaves_per_tree = np.diff(grove.trees.first_leaf)
         weights = np.repeat(self.weights, leaves_per_tree)
         weighted = combining.tallied(values.T, weights) if self.tolerates_missing else values.T * weights
-        totals = _Totals(grove.add_up(weighted.T, in_float32=site.is_float32), classes)
+        totals = _Totals(grove.add_up(weighted.T, in_float32=context.is_float32), classes)
         if not classes:
             return totals
         order = leaves.precedence(as_votes=self.is_voting)
@@ -107,11 +108,11 @@ class Ensemble:
         return totals._replace(precedence=(Forest(grove.trees, order * fading[:, None]), grove.columns))
 
     def _add_members(self) -> _Totals:
-        site, build = self.site, self.build
-        results = [site.compiler.result(each.scope, site.target_name) for each in self.members]
+        context, build = self.context, self.build
+        results = [context.compiler.result(each.scope, context.target.name) for each in self.members]
         classes: list[float] = []
-        if site.is_classifier:
-            results = [in_target_type(site, each) for each in results]
+        if context.target.is_classifier:
+            results = [in_target_type(context, each) for each in results]
             classes = list(dict.fromkeys(label for each in results for label in each.classes))
         values, width = [self._values(each, classes) for each in results], max(len(classes), 1)
         if self.is_fixed_sum and not self.tolerates_missing:
@@ -127,20 +128,20 @@ class Ensemble:
 
     def _values(self, result: Result, classes: Sequence[float]) -> Column:
         if not classes:
-            return self.build.stack([self.site.numeric(result.value)])
+            return self.build.stack([self.context.build.numeric(result.value)])
         return (
-            self.site.one_hot(classes, result.value)
+            self.context.target.one_hot(classes, result.value)
             if self.is_voting
-            else probabilities(self.site, result, classes)
+            else probabilities(self.context, result, classes)
         )
 
-    def _weight(self, member: Site, fixed: float, condition: Column) -> Column:
+    def _weight(self, member: ModelContext, fixed: float, condition: Column) -> Column:
         """0 in the rows that the segment does not apply to."""
         weight = self.build.constant(fixed)
         if self.is_weighted and (variable := member.segment.find("VariableWeight")) is not None:
             name = member.text(variable, "field")
             field = member.scope.outputs.get(name) or member.scope.lookup_outside(name)
-            weight = member.numeric(member.resolved(field, name, variable))
+            weight = member.build.numeric(member.resolved(field, name, variable))
         return self.build.where(condition, weight, self.build.constant(0.0))
 
     def _concluded(self, totals: Column, width: int) -> Column:
@@ -157,7 +158,7 @@ class Ensemble:
             combining.conclude,
             totals,
             width=width,
-            threshold=self.site.number(self.segmentation, "missingThreshold", 1.0)
+            threshold=self.context.number(self.segmentation, "missingThreshold", 1.0)
             if self.tolerates_missing
             else 0.0,
             divides=divides,
@@ -165,23 +166,23 @@ class Ensemble:
         )
 
 
-def in_target_type(site: Site, result: Result) -> Result:
+def in_target_type(context: ModelContext, result: Result) -> Result:
     """A member's classes as its parent spells them."""
     if not result.classes:
-        raise site.unsupported(site.element, " that combines numbers as if they were classes")
-    if result.value.type == site.target_type:
+        raise context.unsupported(context.element, " that combines numbers as if they were classes")
+    if result.value.type == context.target.type:
         return result
-    texts = [site.build.symbols.spell(each, result.value.type) for each in result.classes]
-    classes = [site.label(text, site.element) for text in texts]
-    return replace(result, value=site.build.cast(result.value, site.target_type), classes=classes)
+    texts = [context.build.symbols.spell(each, result.value.type) for each in result.classes]
+    classes = [context.target.label(text, context.element) for text in texts]
+    return replace(result, value=context.build.cast(result.value, context.target.type), classes=classes)
 
 
-def probabilities(site: Site, result: Result, classes: Sequence[float]) -> Column:
+def probabilities(context: ModelContext, result: Result, classes: Sequence[float]) -> Column:
     """A member's probabilities of the given classes. One that gives none is sure of its prediction."""
     if result.probabilities is None:
-        return site.one_hot(classes, result.value)
+        return context.target.one_hot(classes, result.value)
     if list(result.classes) == list(classes):
         return result.probabilities
-    own = {label: site.build.pick(result.probabilities, at) for at, label in enumerate(result.classes)}
-    zero = site.build.rescale(next(iter(own.values())), 0.0)
-    return site.build.stack([own.get(label, zero) for label in classes])
+    own = {label: context.build.pick(result.probabilities, at) for at, label in enumerate(result.classes)}
+    zero = context.build.rescale(next(iter(own.values())), 0.0)
+    return context.build.stack([own.get(label, zero) for label in classes])

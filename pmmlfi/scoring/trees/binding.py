@@ -7,8 +7,8 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.transforms import logic, predicates
 from pmmlfi.scoring.trees.conditions import Subject
 from pmmlfi.scoring.trees.forest import TEST, Forest, Trees
@@ -19,10 +19,10 @@ from pmmlfi.scoring.values import NUMBERS, positions_in, to_float32
 class Grove:
     """Trees that are walked together. `add_up` makes a step of them."""
 
-    def __init__(self, sites: Sequence[Site]) -> None:
-        self.sites = sites
-        self.build = sites[0].build
-        self.shapes = sites[0].compiler.shapes([site.scope for site in sites])
+    def __init__(self, contexts: Sequence[ModelContext]) -> None:
+        self.contexts = contexts
+        self.build = contexts[0].build
+        self.shapes = contexts[0].compiler.shapes([context.scope for context in contexts])
         self.columns: list[Column] = []
         self._features: list[str] = []
         self._positions: dict[tuple[int, bool], int] = {}
@@ -32,19 +32,22 @@ class Grove:
 
         first_test = np.cumsum([0, *(len(shape.bounds) for shape in self.shapes)])
         first_leaf = np.cumsum([0, *(len(shape.leaves) for shape in self.shapes)])
-        tests, roots = np.zeros(first_test[-1], TEST), np.zeros(len(sites), np.int32)
+        tests, roots = np.zeros(first_test[-1], TEST), np.zeros(len(contexts), np.int32)
         tests["members"] = -1
-        for tree, (site, shape) in enumerate(zip(sites, self.shapes, strict=True)):
+        for tree, (context, shape) in enumerate(zip(contexts, self.shapes, strict=True)):
             start, leaf = int(first_test[tree]), int(first_leaf[tree])
             own = tests[start : first_test[tree + 1]]
             own["branches"][:, :FAILED] = shape.branches + np.where(shape.branches < 0, -leaf, start)
             own["branches"][:, FAILED] = ~(leaf + FAILED_LEAF)
             roots[tree] = shape.root + (start if shape.root >= 0 else -leaf)
-            self._bind(site, shape, own, start)
+            self._bind(context, shape, own, start)
         categories = np.zeros(max(len(self.columns), 1), np.int32)
         sets = self._tabulate_sets(tests, categories)
         self.columns = self.columns or [self.build.constant(0.0)]
-        paths, slots = [site.scope.model.path for site in sites], [column.slot for column in self.columns]
+        paths, slots = (
+            [context.scope.model.path for context in contexts],
+            [column.slot for column in self.columns],
+        )
         features, reads_predictions = self._features or [""], any(each.is_predicted for each in self.columns)
         is_split = np.concatenate([shape.is_split for shape in self.shapes])
         self.trees = Trees(
@@ -65,17 +68,17 @@ class Grove:
         """[outputs, rows] from values of [leaves, outputs]."""
         forest = Forest(self.trees, np.ascontiguousarray(values), in_float32)
         return self.build.apply(
-            forest, *self.columns, width=values.shape[1], fails=True, lazy=True, heavy=len(self.sites) > 20
+            forest, *self.columns, width=values.shape[1], fails=True, lazy=True, heavy=len(self.contexts) > 20
         )
 
-    def _bind(self, site: Site, shape: Shape, tests: np.ndarray, start: int) -> None:
-        positions = [self._position(site, subject) for subject in shape.subjects]
+    def _bind(self, context: ModelContext, shape: Shape, tests: np.ndarray, start: int) -> None:
+        positions = [self._position(context, subject) for subject in shape.subjects]
         columns = [self.columns[position] for position in positions]
         is_plain = [
             column.type in NUMBERS[1:] and not (column.domain and column.domain.is_ordinal)
             for column in columns
         ]
-        node = site.child(site.element, "Node")
+        node = context.child(context.element, "Node")
         thresholds = []
         for test, (at, bound) in enumerate(zip(shape.subject_at.tolist(), shape.bounds, strict=True)):
             if not isinstance(bound, str):
@@ -83,29 +86,31 @@ class Grove:
                 if bound is not None:
                     self._sets[positions[at]].setdefault(bound, []).append(start + test)
             elif is_plain[at]:
-                thresholds.append(site.to_number(bound, node))
+                thresholds.append(context.to_number(bound, node))
             else:
-                field = site.column(shape.subjects[at].field, node)
-                thresholds.append(predicates.threshold(site, field, bound, node))
+                field = context.column(shape.subjects[at].field, node)
+                thresholds.append(predicates.threshold(context, field, bound, node))
         exact = np.array(thresholds)
         is_float32 = np.array([column.type == "float" for column in columns], dtype=bool)[shape.subject_at]
         exact = np.where(is_float32, to_float32(exact), exact)
         tests["threshold"] = np.where(shape.is_inclusive, np.nextafter(exact, -np.inf), exact)
         tests["column"] = np.array(positions, dtype=np.uint32)[shape.subject_at]
 
-    def _position(self, site: Site, subject: Subject) -> int:
+    def _position(self, context: ModelContext, subject: Subject) -> int:
         # Most trees of an ensemble test the same few columns.
         origin = (
             subject,
-            None if subject.kind == "compound" else site.column(subject.field, site.element).slot,
+            None if subject.kind == "compound" else context.column(subject.field, context.element).slot,
         )
         if origin not in self._by_origin:
-            self._by_origin[origin] = self._add_column(site, subject)
+            self._by_origin[origin] = self._add_column(context, subject)
         return self._by_origin[origin]
 
-    def _add_column(self, site: Site, subject: Subject) -> int:
-        name = site.feature_name(subject.field, subject.detail if isinstance(subject.detail, str) else None)
-        column = _column(site, subject, site.element)
+    def _add_column(self, context: ModelContext, subject: Subject) -> int:
+        name = context.features.name(
+            subject.field, subject.detail if isinstance(subject.detail, str) else None
+        )
+        column = _column(context, subject, context.element)
         key = (column.slot, subject.kind == "set")
         if key not in self._positions:
             self._positions[key] = len(self.columns)
@@ -120,7 +125,7 @@ class Grove:
         tables, size = [np.zeros(0, np.uint8)], 0
         for position, sets in self._sets.items():
             column = self.columns[position]
-            members = [predicates.set_members(self.sites[0], column, texts) for texts in sets]
+            members = [predicates.set_members(self.contexts[0], column, texts) for texts in sets]
             known = np.unique([value for each in members for value in each if value == value])
             categories[position] = max(len(known), len(column.domain.valid) if column.domain else 0)
             self.columns[position] = self.build.apply(_category_numbers, column, known=known)
@@ -132,19 +137,19 @@ class Grove:
         return np.concatenate(tables)
 
 
-def _column(site: Site, subject: Subject, tree: Element) -> Column:
+def _column(context: ModelContext, subject: Subject, tree: Element) -> Column:
     if isinstance(subject.detail, str):
-        return site.level_feature(subject.field, subject.detail, tree)
+        return context.features.level(subject.field, subject.detail, tree)
     if subject.detail is not None:
-        return predicates.predicate(site, subject.detail, site.feature)
-    feature = site.feature(subject.field, tree)
+        return predicates.predicate(context, subject.detail, context.features.field)
+    feature = context.features.field(subject.field, tree)
     if subject.kind == "presence":
         key = ("absent", feature.slot)
-        return site.build.once(key, lambda: site.build.apply(logic.is_absent, feature, invert=False))
+        return context.build.once(key, lambda: context.build.apply(logic.is_absent, feature, invert=False))
     return (
         feature
         if subject.kind == "set"
-        else predicates.ordered(site, feature, tree)._replace(domain=feature.domain)
+        else predicates.ordered(context, feature, tree)._replace(domain=feature.domain)
     )
 
 

@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from pmmlfi.arrays import Floats
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import IN_TREE, fault
-from pmmlfi.scoring.site import Site
 from pmmlfi.scoring.trees.shape import FAILED_LEAF, Distribution, Leaf
 
 
 class Leaves:
     """A leaf with no prediction has NaN throughout."""
 
-    def __init__(self, site: Site, by_tree: Sequence[Sequence[Leaf]]) -> None:
-        self.site = site
+    def __init__(self, context: ModelContext, by_tree: Sequence[Sequence[Leaf]]) -> None:
+        self.context = context
         self.leaves = [leaf for leaves in by_tree for leaf in leaves]
         self._failed = np.cumsum([FAILED_LEAF, *map(len, by_tree[:-1])])
-        self._node = site.child(site.element, "Node")
+        self._node = context.child(context.element, "Node")
         # Most leaves of a classifier are alike, so each kind is read once.
         kinds: dict[tuple[str | None, Distribution], int] = {}
         self._kind_at = [kinds.setdefault(leaf[:2], len(kinds)) for leaf in self.leaves]
@@ -29,7 +29,9 @@ class Leaves:
         texts = [
             text for score, shares in self._kinds for text in (*(each.get("value") for each in shares), score)
         ]
-        return self.site.classes(self._label(text) for text in dict.fromkeys(texts) if text is not None)
+        return self.context.target.classes(
+            self._label(text) for text in dict.fromkeys(texts) if text is not None
+        )
 
     @cached_property
     def has_distributions(self) -> bool:
@@ -37,9 +39,9 @@ class Leaves:
 
     def scores(self) -> Floats:
         """[leaves, 1]: the predicted number or class."""
-        if not self.site.is_classifier:
+        if not self.context.target.is_classifier:
             scores = [
-                np.nan if score is None else self.site.to_number(score, self._node)
+                np.nan if score is None else self.context.to_number(score, self._node)
                 for score, _ in self._kinds
             ]
         else:
@@ -81,7 +83,7 @@ class Leaves:
 
     def entities(self) -> Floats:
         ids = [
-            self.site.build.symbols.number(str(leaf.entity)) if leaf.entity else np.nan
+            self.context.build.symbols.number(str(leaf.entity)) if leaf.entity else np.nan
             for leaf in self.leaves
         ]
         return np.array(ids)[:, None]
@@ -92,7 +94,7 @@ class Leaves:
         return np.asarray(values)
 
     def _label(self, text: str) -> float:
-        return self.site.label(text, self._node)
+        return self.context.target.label(text, self._node)
 
     def _winner(self, score: str | None, shares: list[dict[str, str]]) -> float:
         if score is not None:
@@ -111,5 +113,7 @@ class Leaves:
     def _by_class(self, shares: list[dict[str, str]], name: str) -> Floats | None:
         if not shares or not all(name in each and "value" in each for each in shares):
             return None
-        stated = {self._label(each["value"]): self.site.to_number(each[name], self._node) for each in shares}
+        stated = {
+            self._label(each["value"]): self.context.to_number(each[name], self._node) for each in shares
+        }
         return np.array([stated.get(each, 0.0) for each in self.classes])

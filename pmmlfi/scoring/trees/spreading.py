@@ -7,15 +7,15 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
-from pmmlfi.scoring.site import Site
+from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.transforms.predicates import predicate_of
 from pmmlfi.scoring.trees.leaves import Leaves
 from pmmlfi.scoring.trees.shape import Leaf
 
 
-def spread_scores(site: Site, strategy: str, classes: list[float]) -> Column:
+def spread_scores(context: ModelContext, strategy: str, classes: list[float]) -> Column:
     """[classes, rows]: confidences weighted by the Nodes' records, or the shares of their summed records."""
-    nodes: list[Element] = [site.outline.body(site.child(site.element, "Node"))]
+    nodes: list[Element] = [context.outline.body(context.child(context.element, "Node"))]
     families = []
     for node in nodes:
         below = node.findall("Node")
@@ -25,18 +25,18 @@ def spread_scores(site: Site, strategy: str, classes: list[float]) -> Column:
         Leaf(node.get("score"), tuple(tuple(each.items()) for each in node.iterfind("ScoreDistribution")))
         for node in nodes
     ]
-    leaves = Leaves(site, [[Leaf(), Leaf(), *own]])
+    leaves = Leaves(context, [[Leaf(), Leaf(), *own]])
     by_confidence = strategy == "weightedConfidence"
     values = np.nan_to_num((leaves.confidences() if by_confidence else leaves.counts())[2:])
     columns = [leaves.classes.index(each) for each in classes]
     spread = _Spread(
         families,
-        np.array([site.number(node, "recordCount", 1.0) for node in nodes]) if by_confidence else None,
+        np.array([context.number(node, "recordCount", 1.0) for node in nodes]) if by_confidence else None,
         values[:, columns],
-        returns_last=site.element.get("noTrueChildStrategy") == "returnLastPrediction",
+        returns_last=context.element.get("noTrueChildStrategy") == "returnLastPrediction",
     )
-    conditions = [predicate_of(site, node, site.feature) for node in nodes]
-    return site.build.apply(spread, *conditions, width=len(columns))
+    conditions = [predicate_of(context, node, context.features.field) for node in nodes]
+    return context.build.apply(spread, *conditions, width=len(columns))
 
 
 @dataclass(frozen=True, eq=False)
