@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring import faults, linear, values
+from pmmlfi.scoring.blocks import Block, BlockSum, Entry, Levels
 from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.program import ROW_COUNT, Program, Step
 from pmmlfi.scoring.values import CLOCKS, NUMBERS, Symbols
+
+Made = TypeVar("Made")
+# Fewer columns of a block than this are summed faster one by one.
+_FEWEST_IN_BLOCK = 10**9
 
 
 class Column(NamedTuple):
@@ -22,6 +27,7 @@ class Column(NamedTuple):
     domain: Domain | None = None
     # Whether a model's output went into it. Such a column is no feature of the data.
     is_predicted: bool = False
+    entry: Entry | None = None
 
 
 class Builder:
@@ -30,7 +36,7 @@ class Builder:
         self.symbols = Symbols()
         # What the user should be told about the file, each once.
         self.notes: list[str] = []
-        self._made: dict[Hashable, Column] = {}
+        self._made: dict[Hashable, Any] = {}
 
     def source(self) -> int:
         self.program.steps.append(Step(None))
@@ -48,6 +54,7 @@ class Builder:
         reads_strings: bool = False,
         operations: int = 0,
         slopes: Sequence[float] | None = None,
+        entry: Entry | None = None,
         **constants: Any,
     ) -> Column:
         """A new step. One that `fails` can make faults; a `lazy` one passes on only those that it uses."""
@@ -64,14 +71,18 @@ class Builder:
                 is_heavy=heavy,
                 reads_strings=reads_strings,
                 operations=operations,
+                entry=entry,
             )
         )
-        return Column(len(steps) - 1, type, is_predicted=any(each.is_predicted for each in inputs))
+        return Column(
+            len(steps) - 1, type, is_predicted=any(each.is_predicted for each in inputs), entry=entry
+        )
 
-    def once(self, key: Hashable, make: Callable[[], Column]) -> Column:
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         if key not in self._made:
             self._made[key] = make()
-        return self._made[key]
+        made: Made = self._made[key]
+        return made
 
     def fault(self, cause: str) -> float:
         self.program.causes.append(cause)
@@ -84,9 +95,14 @@ class Builder:
         )
         return column._replace(constant=value)
 
-    def copy(self, column: Column) -> Column:
-        """The same values in a slot of their own, which can be shuffled alone."""
-        return column._replace(slot=self.apply(np.asarray, column, lazy=True).slot, constant=None)
+    def copy(self, column: Column, *, in_block: bool = False) -> Column:
+        """The same values in a slot of their own, which can be shuffled alone.
+
+        A copy that stays `in_block` is skipped by sums of its block, except in `Program.expanded`.
+        """
+        entry = column.entry if in_block else None
+        slot = self.apply(np.asarray, column, lazy=True, entry=entry).slot
+        return column._replace(slot=slot, constant=None, entry=entry)
 
     def width(self, matrix: Column) -> int:
         return self.program.steps[matrix.slot].width
@@ -98,16 +114,56 @@ class Builder:
         return self.apply(linear.stack, *columns, width=len(columns))
 
     def linear(self, columns: Sequence[Column], weights: Floats, intercepts: Floats) -> Column:
-        if not columns:
-            columns, weights = [self.constant(0.0)], np.zeros((len(intercepts), 1))
-        return self.apply(linear.Linear(weights, intercepts), *columns, width=len(intercepts))
+        """[outputs, rows], from [outputs, columns] weights. Many columns of one block cost one look-up."""
+        by_block: dict[tuple[Block, int], list[int]] = {}
+        for at, column in enumerate(columns):
+            if column.entry:
+                by_block.setdefault((column.entry.block, column.entry.key_slot), []).append(at)
+        blocks = [each for each in by_block.values() if len(each) >= _FEWEST_IN_BLOCK]
+        others = sorted(set(range(len(columns))).difference(*blocks))
+        if others:
+            function = linear.Linear(weights[:, others], intercepts)
+        else:
+            function = linear.Linear(np.zeros((len(intercepts), 1)), intercepts)
+        inputs = [columns[at] for at in others] or [self.constant(0.0)]
+        rest = self.apply(function, *inputs, width=len(intercepts), operations=function.weights.size)
+        return self.total(
+            [rest, *(self._expandable_sum([columns[at] for at in each], weights[:, each]) for each in blocks)]
+        )
+
+    def total(self, matrices: Sequence[Column]) -> Column:
+        if len(matrices) == 1:
+            return matrices[0]
+        slopes = [0, *(1 for _ in matrices)]
+        return self.apply(linear.Total(), *matrices, width=self.width(matrices[0]), slopes=slopes)
+
+    def block_sum(self, columns: Sequence[Column], weights: Floats) -> Column:
+        """As `linear`, for columns that all belong to one block."""
+        entries = [column.entry for column in columns if column.entry]
+        indices, index_at = np.unique([each.position for each in entries], return_inverse=True)
+        merged = np.zeros((len(indices), len(weights)))
+        np.add.at(merged, index_at, (weights * [each.scale for each in entries]).T)
+        key = Column(entries[0].key_slot, is_predicted=columns[0].is_predicted)
+        function = BlockSum(entries[0].block, indices, merged)
+        return self.apply(function, key, width=len(weights), reads_strings=True)
+
+    def _expandable_sum(self, columns: Sequence[Column], weights: Floats) -> Column:
+        steps = self.program.steps
+        self.apply(linear.Linear(weights, np.zeros(len(weights))), *columns, width=len(weights))
+        expanded = steps.pop()
+        total = self.block_sum(columns, weights)
+        steps[total.slot] = steps[total.slot]._replace(expanded=expanded)
+        return total
 
     def rescale(self, column: Column, factor: float, constant: float = 0.0) -> Column:
         if (factor, constant) == (1, 0):
             return column
-        width = self.width(column)
         return self.apply(
-            linear.rescale, column, width=width, slopes=[constant, factor], factor=factor, constant=constant
+            partial(linear.rescale, factor=factor, constant=constant),
+            column,
+            width=self.width(column),
+            slopes=[constant, factor],
+            entry=column.entry.times(factor) if column.entry and not constant else None,
         )
 
     def normalised(self, matrix: Column) -> Column:
@@ -136,8 +192,11 @@ class Builder:
 
     def is_level(self, column: Column, value: float | None, *, missing_is_other: bool = False) -> Column:
         """1 where a column has a value, and 0 where it has another."""
-        test = _is if missing_is_other else _equals
-        return self.once((test, column.slot, value), lambda: self.apply(test, column, value=value))
+        levels, level = Levels(missing_is_other), np.nan if value is None else value
+        entry = None if np.isnan(level) else Entry(levels, column.slot, level)
+        return self.once(
+            (levels, column.slot, value), lambda: self.apply(levels.column, column, entry=entry, value=level)
+        )
 
     def numeric(self, column: Column) -> Column:
         return column if column.type in NUMBERS else self.cast(column, "double")
@@ -149,7 +208,14 @@ class Builder:
 
     def _cast(self, column: Column, type: str) -> Column:
         if type == "float" and column.type != "string":
-            return self.apply(values.to_float32, column, type=type, width=self.width(column), slopes=[0, 1])
+            return self.apply(
+                values.to_float32,
+                column,
+                type=type,
+                width=self.width(column),
+                slopes=[0, 1],
+                entry=column.entry if column.type == "integer" else None,
+            )
         if column.type in CLOCKS and type in CLOCKS:
             return self.apply(_change_clock, column, type=type, old=column.type, new=type)
         if type == "double" and column.type != "string":
@@ -183,14 +249,6 @@ def _respelled(symbols: Symbols, column: Floats, *, old: str, new: str, failed: 
         return failed if parsed is None else parsed
 
     return values.per_distinct(respell, column)
-
-
-def _equals(column: Floats, *, value: float | None) -> Floats:
-    return faults.masked(column == value, column)
-
-
-def _is(column: Floats, *, value: float | None) -> Floats:
-    return np.asarray(column == value, dtype=np.float64)
 
 
 def _whole(column: Floats, *, only_0_or_1: bool, failed: float) -> Floats:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pmmlfi.errors import DataError, listing, note
+from pmmlfi.errors import DataError, PmmlfiError, listing, note
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.compiler import Compiler
@@ -18,6 +19,7 @@ from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.summary import Summary
 from pmmlfi.scoring.trees.shape import Shape
 from pmmlfi.scoring.values import Symbols
+from pmmlfi.scoring.verification import Verification, verified_names, verify
 
 UNNAMED_TARGET = "_target"
 
@@ -36,6 +38,8 @@ class CompiledModel:
     outputs: Mapping[str, Column]
     probabilities: Mapping[str, Column]  # of every class, under the name `probability(class)`
     summary: Summary
+    # How the model does on its own ModelVerification rows. None if it has none.
+    verification: Verification | None
     # It holds XML, so it is left out of a pickle.
     compiler: Compiler | None = field(repr=False)
 
@@ -46,6 +50,8 @@ class CompiledModel:
         model = _compile(compiler, outputs)
         for message in dict.fromkeys(compiler.build.notes):
             note(message)
+        if model.verification and model.verification.mismatches:
+            note(f"{model.verification.place}: {model.verification.summary}")
         return model
 
     @property
@@ -59,6 +65,8 @@ class CompiledModel:
 
     def result(self, target: str | None = None) -> tuple[str, Result]:
         """The prediction to measure. `target` picks one of several, or else only names the data's column."""
+        if not self.results:
+            raise DataError(f"{self.label}: holds transformations but no model, so it predicts nothing.")
         if len(self.results) > 1 and target not in self.results:
             raise DataError(f"{self.label}: predicts {listing(self.results)}. Choose one with `target=`.")
         name = target if target in self.results else next(iter(self.results))
@@ -89,22 +97,28 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
     with room_to_compile(scope.model.label):
         context = compiler.context(scope)
         fields = {name: context.column(name, scope.model.mining_fields[name]) for name in scope.model.inputs}
-        results = _results(compiler)
+        results = _results(compiler) if scope.has_model else {}
+        if not scope.has_model:
+            for name, each in scope.dictionary.items():
+                compiler.features.add(name, compiler.column(each))
         feature_columns = {name: list(each) for name, each in compiler.features.by_name.items()}
         summary = Summary.of(compiler, feature_columns)
         outputs = _output_columns(compiler, results, wanted_outputs)
+        inputs = list(compiler.inputs.values())
+        verification = None if compiler.outer else _verification(compiler, results)
     return CompiledModel(
         label=scope.model.label,
         probabilities=_probability_columns(build, results),
         program=build.program,
         symbols=build.symbols,
         known_strings=len(build.symbols.texts),
-        inputs=list(compiler.inputs.values()),
+        inputs=inputs,
         fields=fields,
         feature_columns=feature_columns,
         results=results,
         outputs=outputs,
         summary=summary,
+        verification=verification,
         compiler=compiler,
     )
 
@@ -119,6 +133,26 @@ def _results(compiler: Compiler) -> dict[str, Result]:
         if not results[name].classes:
             results[name] = Result(compiler.column(scope.outputs[name]))
     return results
+
+
+def _verification(compiler: Compiler, results: Mapping[str, Result]) -> Verification | None:
+    scope = compiler.top
+    if (element := scope.model.element.find("ModelVerification")) is None:
+        return None
+    names = verified_names(element)
+    outputs = [name for name in names if name in scope.outputs or name in scope.member_outputs]
+    # Beside outputs, the specification takes a target's column for the true value, and not for a prediction.
+    columns = {
+        name: each.value for name, each in results.items() if name in names and not (outputs or each.every)
+    }
+    for name in outputs:
+        with suppress(PmmlfiError):  # an output that cannot be scored is refused where it is asked for
+            columns |= _output_columns(compiler, (), [name])
+    try:
+        return verify(compiler.context(scope), element, list(compiler.inputs.values()), columns)
+    except PmmlfiError as error:
+        compiler.build.notes.append(f"{error} So its ModelVerification rows are not checked.")
+        return None
 
 
 def _probability_columns(build: Builder, results: Mapping[str, Result]) -> dict[str, Column]:

@@ -27,7 +27,7 @@ class FeatureSlots:
             return column
         key = (name, column.slot)
         if key not in self._copies:
-            self._copies[key] = self._build.copy(column)
+            self._copies[key] = self._build.copy(column, in_block=True)
             self.by_name.setdefault(name, []).append(self._copies[key])
         return self._copies[key]
 

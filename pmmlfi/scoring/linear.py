@@ -44,6 +44,16 @@ class Linear:
         return varied_result
 
 
+class Total:
+    """The sum of matrices of one shape."""
+
+    def __call__(self, *matrices: Floats) -> Floats:
+        total = matrices[0] + matrices[1]
+        for each in matrices[2:]:
+            total += each
+        return total
+
+
 @dataclass(frozen=True)
 class Pick:
     """One row of a matrix."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints, Progress
+from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.faults import COMMON_CAUSES, carry
 from pmmlfi.scoring.values import Symbols
 from pmmlfi.threads import chunked, in_threads
@@ -41,13 +42,17 @@ class Step(NamedTuple):
     reads_strings: bool = False
     # The arithmetic operations for one row, where they far outnumber its inputs and outputs.
     operations: int = 0
+    # Where the step gives a column of a block.
+    entry: Entry | None = None
+    # Where the step sums a block from its key: the same sum from the block's columns.
+    expanded: "Step | None" = None
 
     @property
     def cost(self) -> int:
         """Roughly the operations that one row takes."""
         return max(self.operations, self.width + len(self.inputs))
 
-    def compute(self, arguments: Sequence[Floats], symbols: Symbols | None = None) -> Floats:
+    def compute(self, arguments: Sequence[Floats], symbols: Symbols | None) -> Floats:
         assert self.function is not None
         result = self.function(symbols, *arguments) if self.reads_strings else self.function(*arguments)
         return carry(result, (arguments[at] for at in self.carries)) if self.carries else result
@@ -77,6 +82,16 @@ class Program:
         self.steps = [Step(None)]
         # Why rows fail, by number. 0 is no failure.
         self.causes = list(COMMON_CAUSES)
+
+    @property
+    def expanded(self) -> "Program":
+        """The same slots, with each sum of terms or levels computed from its features, one by one.
+
+        Those sums skip their features' slots, so use this program to replace a feature or to trace one.
+        """
+        program = Program()
+        program.steps, program.causes = [step.expanded or step for step in self.steps], self.causes
+        return program
 
     def plan(self, outputs: Iterable[int], known: Collection[int] = ()) -> list[int]:
         """The slots that the outputs are computed from, in an order to compute them in."""

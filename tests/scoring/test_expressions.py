@@ -134,10 +134,10 @@ def test_an_undefined_result_fails_its_row_and_is_reported():
 @pytest.mark.parametrize(
     ("expression", "error", "words"),
     [
-        (tag("TextIndex", constant("word"), textField="s"), UnsupportedError, "TextIndex"),
+        (tag("TextIndex", constant("word"), textField="s", tokenize="false"), UnsupportedError, "tokenize"),
         (tag("Lag", field="x"), UnsupportedError, "Lag"),
         (call("vendor:magic", "x"), UnsupportedError, "function='vendor:magic'"),
-        (call("matches", "s", constant(r"\p{Alpha}")), UnsupportedError, "regular expression"),
+        (call("matches", "s", constant(r"\p{javaMirrored}")), UnsupportedError, "regular expression"),
         (call("+", "x"), InvalidMarkupError, "1 arguments"),
         (ref("xx"), InvalidMarkupError, "no field 'xx'.*Did you mean 'x'"),
     ],

@@ -6,10 +6,44 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from support import CORPUS, EXPORTS, FIXTURE_NAMES, FIXTURES, LOANS, answers, export_file, rows_of
+from lxml import etree
+from support import (
+    CORPUS,
+    EXPORTS,
+    FIXTURE_NAMES,
+    FIXTURES,
+    LOANS,
+    SHARED,
+    answers,
+    export_file,
+    needs_shared,
+    rows_of,
+)
 
 import pmmlfi
-from pmmlfi.errors import UnsupportedError
+
+# The corpus's files that cannot be scored, and what the refusal names.
+REFUSED = {
+    "email_headers": "cannot score BaselineModel",
+    "gaussian_process": "cannot score GaussianProcessModel",
+    "groc_arules": "cannot score AssociationModel",
+    "dmg_model_selection_mining": "MiningModel has no Segmentation",
+    "MiningModel_NoSegmentId": "no field 'humidity' is defined",
+    "WeightedSegmentationTest": "lacks the field 'x1'",
+    "titanic_gbm_4_2": "no field 'gbmValue' is defined",
+}
+# The producers' files that may be refused, and those that give a missing value no way through some trees.
+REFUSED_EXPORTS = {
+    "lightgbm-linear": "cannot score Regression inside a Node",
+    "rpmml-glm-offset": r"no column 'offset\(log\(exposure\)\)'",
+    "rpmml-lm-transforms": r"no column 'log\(income\)'",
+}
+STOPPED_BY_GAPS = ("catboost-classifier", "catboost-regressor-categories", "nyoka-lightgbm")
+
+
+def folders(parent):
+    found = [pytest.param(each, id=each.name) for each in sorted(SHARED.glob(f"{parent}/*/"))]
+    return found or [pytest.param(None, id="absent", marks=needs_shared)]
 
 
 def assert_same_cell(found, expected, tolerance):
@@ -27,19 +61,22 @@ def assert_same_cell(found, expected, tolerance):
         assert found == pytest.approx(float(expected), rel=tolerance, abs=tolerance)
 
 
-def assert_agrees(path, rows, reference):
+def assert_agrees(path, rows, reference, stops_at_gaps=False):
     document = pmmlfi.read(path)
     tolerance = 1e-6 if b'"float"' in document.outline.content else 1e-9
     expected = pd.read_csv(reference, dtype=str, keep_default_na=False, skip_blank_lines=False)
     scorer = pickle.loads(pickle.dumps(pmmlfi.Scorer(document)))
     found = scorer.predict(rows, probabilities=True)
     assert len(found) == len(expected)
+    assert not (scorer.compiled.verification and scorer.compiled.verification.mismatches)
     expected = expected.drop(
         columns=[name for name in expected if name.startswith("_output:prob")]
     )  # repeats
     visible = [name for name in expected if not name.startswith(("_p(", "_error"))]
     assert set(visible) <= set(scorer.predict(rows))
     has_reference = expected.pop("_error") == "" if "_error" in expected else expected.index >= 0
+    if stops_at_gaps:
+        has_reference &= ~(found.isna().all(axis=1) & pd.read_csv(rows).isna().any(axis=1))
     for name in expected:
         column = found[name.replace("_p(", "probability(")].tolist()
         for row in expected.index[has_reference]:
@@ -59,18 +96,40 @@ def test_exports_score_as_in_jpmml(export):
 @pytest.mark.parametrize("path", CORPUS)
 def test_the_corpus_scores_as_in_jpmml_or_is_refused_by_line(path):
     stem = path.name.removesuffix(".gz").removesuffix(".pmml")
-    kinds = [kind for kind in ("", ".edge") if path.with_name(f"{stem}{kind}.expected.csv").exists()]
-    if kinds and b"TextIndex" not in pmmlfi.read(path).outline.content:
-        for kind in kinds:
-            assert_agrees(
-                path, *(path.with_name(f"{stem}{kind}.{part}.csv") for part in ("input", "expected"))
-            )
+    if stem in REFUSED:
+        with pytest.raises(pmmlfi.PmmlfiError, match=rf", line \d+: .*{REFUSED[stem]}"):
+            pmmlfi.Scorer(pmmlfi.read(path))
         return
-    try:
-        assert pmmlfi.Scorer(pmmlfi.read(path)).compiled.results
-    except pmmlfi.PmmlfiError as error:
-        assert ", line " in str(error)
-        assert not kinds or (isinstance(error, UnsupportedError) and "TextIndex" in str(error))
+    assert pmmlfi.Scorer(pmmlfi.read(path)).compiled.results
+    for kind in ("", ".edge"):
+        rows, expected = (path.with_name(f"{stem}{kind}.{part}.csv") for part in ("input", "expected"))
+        if expected.exists():
+            assert_agrees(path, rows, expected)
+
+
+@pytest.mark.parametrize("case", folders("faults/scores"))
+def test_each_known_fault_scores_as_expected(case):
+    assert_agrees(case / "model.pmml", case / "rows.csv", case / "expected.csv")
+
+
+@pytest.mark.parametrize("case", folders("producers"))
+def test_producers_files_score_as_their_references(case):
+    (path,) = case.glob("model.pmml*")
+    if case.name in REFUSED_EXPORTS:
+        with pytest.raises(pmmlfi.PmmlfiError, match=REFUSED_EXPORTS[case.name]):
+            pmmlfi.Scorer(pmmlfi.read(path)).predict(case / "data.csv")
+        return
+    source = with_scikit_learns_leaves(path) if case.name == "nyoka-isolationforest" else path
+    assert_agrees(source, case / "data.csv", case / "predictions.csv", case.name in STOPPED_BY_GAPS)
+
+
+def with_scikit_learns_leaves(path):
+    """Nyoka adds 1 and 0.15 to the depth of a leaf of one row and of two, where scikit-learn adds 0 and 1."""
+    root = etree.parse(path).getroot()
+    for leaf in root.iterfind(".//{*}Node[@score]"):
+        if (rows := float(leaf.get("recordCount"))) <= 2:
+            leaf.set("score", str(len(list(leaf.iterancestors("{*}Node"))) + rows - 1))
+    return etree.tostring(root)
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)

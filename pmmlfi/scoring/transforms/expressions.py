@@ -12,6 +12,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import is_missing, masked
 from pmmlfi.scoring.features import Resolver
+from pmmlfi.scoring.text.index import term_weight
 from pmmlfi.scoring.transforms import functions
 from pmmlfi.scoring.transforms.treatments import interval, read_domain
 from pmmlfi.scoring.values import per_distinct, read_number
@@ -119,6 +120,8 @@ def _norm_continuous(context: ModelContext, element: Element, resolve: Resolver,
 def _norm_discrete(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
     context.choice(element, "method", ("indicator",), "indicator")
     column = resolve(context.text(element, "field"), element)
+    if context.optional(element, "mapMissingTo", "double") == 0:
+        return context.is_level(column, context.text(element, "value"), element, missing_is_other=True)
     return _or_mapped(context, element, context.is_level(column, context.text(element, "value"), element))
 
 
@@ -175,6 +178,14 @@ def _entry(table: dict[tuple[float | None, ...], float], default: float, *key: f
 
 def _where_known(found: Floats, *keys: Floats, missing: float) -> Floats:
     return np.where(np.isnan(masked(np.zeros(len(found)), *keys)), missing, found)
+
+
+def _text_index(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
+    term = next(element.iterchildren(*_EXPRESSIONS), None)
+    if term is None:
+        raise context.invalid(element, "has no expression for its term")
+    text = resolve(context.text(element, "textField"), element)
+    return term_weight(context, element, text, expression(context, term, resolve, "string"))
 
 
 def _apply(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
@@ -267,5 +278,6 @@ _EXPRESSIONS: dict[str, Callable[[ModelContext, Element, Resolver, str], Column]
     "NormDiscrete": _norm_discrete,
     "Discretize": _discretize,
     "MapValues": _map_values,
+    "TextIndex": _text_index,
     "Apply": _apply,
 }

@@ -101,11 +101,7 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
     if name in _NUMERIC:
         return _arithmetic(context, element, name, [context.build.numeric(each) for each in arguments])
     if name in _AGGREGATES:
-        numbers = [context.build.numeric(each) for each in arguments]
-        data_type = _result_type(numbers, "same")
-        data_type = "double" if name in ("avg", "median") and data_type == "integer" else data_type
-        result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
-        return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
+        return _aggregated(context, name, [build.numeric(each) for each in arguments])
     if name in texts.ARGUMENTS:
         return texts.call(context, element, name, arguments)
     if name.startswith("date"):
@@ -113,6 +109,18 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
     if name == "if":
         return _if(context, *arguments)
     return _test(context, element, name, arguments)._replace(type="boolean")
+
+
+def _aggregated(context: ModelContext, name: str, numbers: list[Column]) -> Column:
+    build, data_type = context.build, _result_type(numbers, "same")
+    if name in ("avg", "median") and data_type == "integer":
+        data_type = "double"
+    blocks = {each.entry and (each.entry.block, each.entry.key_slot) for each in numbers}
+    if name == "sum" and len(blocks) == 1 and None not in blocks:  # all are missing, or none
+        result = build.pick(build.block_sum(numbers, np.ones((1, len(numbers)))), 0)
+    else:
+        result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
+    return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
 
 
 def _arithmetic(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
@@ -130,8 +138,28 @@ def _arithmetic(context: ModelContext, element: Element, name: str, arguments: l
     undefined = (
         context.build.fault(f"{name!r} at {context.place(element)} has no defined result") if fails else None
     )
+    if slopes is not None and (constants := [each.constant for each in arguments]).count(None) == 1:
+        # The constant needs no slot. Scalers are of this kind, and so are the weights of terms.
+        at = constants.index(None)
+        column, constant = arguments[at], constants[1 - at] or 0.0
+        offset, slope = slopes[0] + slopes[2 - at] * constant, slopes[1 + at]
+        stays_in_block = column.entry and not offset and data_type != "float"
+        return context.build.apply(
+            partial(_with_constant, function, constant, at == 1, data_type == "float"),
+            column,
+            type=data_type,
+            slopes=[offset, slope],
+            entry=column.entry.times(slope) if column.entry and stays_in_block else None,
+        )
     compute = partial(_calculate, function, undefined, data_type == "float")
     return context.build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
+
+
+def _with_constant(
+    function: Callable[..., Any], constant: float, is_first: bool, is_float32: bool, column: Floats
+) -> Floats:
+    result = function(constant, column) if is_first else function(column, constant)
+    return to_float32(result) if is_float32 else np.asarray(result)
 
 
 def _calculate(

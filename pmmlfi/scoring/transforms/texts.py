@@ -13,6 +13,8 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
+from pmmlfi.scoring.text.index import read_pattern
+from pmmlfi.scoring.text.patterns import compile_pattern, template_of
 from pmmlfi.scoring.values import CALENDAR_TYPES, Symbols, per_distinct
 
 _NUMBER_FORMAT = re.compile(r"%[-+ 0#]*\d*(?:\.(\d+))?([a-zA-Z])")
@@ -29,16 +31,12 @@ def _concat(*texts: str) -> str:
 
 
 def _matches(text: str, pattern: str) -> bool:
-    return re.search(pattern, text, re.ASCII) is not None
+    return compile_pattern(pattern).search(text) is not None
 
 
 def _replace(text: str, pattern: str, replacement: str) -> str:
-    def expand(match: re.Match[str]) -> str:  # a group is $1, where Python has \1
-        return re.sub(
-            r"\\(.)|\$(\$)|\$(\d)", lambda part: part[1] or part[2] or match[int(part[3])] or "", replacement
-        )
-
-    return re.sub(pattern, expand, text, flags=re.ASCII)
+    compiled = compile_pattern(pattern)
+    return compiled.sub(template_of(replacement, compiled), text)
 
 
 def _format_number(number: float, pattern: str) -> str:
@@ -84,25 +82,13 @@ def call(context: ModelContext, element: Element, name: str, arguments: list[Col
     elif (
         name in ("matches", "replace") and (pattern := columns[1].constant) is not None and pattern == pattern
     ):
-        _check_pattern(context, element, build.symbols.decode(pattern, "string"))
+        read_pattern(context, element, build.symbols.decode(pattern, "string"))
     failed = build.fault(f"{name!r} at {context.place(element)} cannot use its arguments")
     return _apply(context, function, columns, gives, failed)
 
 
 def compare(context: ModelContext, test: np.ufunc, left: Column, right: Column) -> Column:
     return _apply(context, test, [left, right], "boolean", np.nan)
-
-
-def _check_pattern(context: ModelContext, element: Element, pattern: str) -> None:
-    try:
-        re.compile(pattern)
-        is_portable = (
-            "[:" not in pattern and "&&" not in pattern
-        )  # Python would read these as plain characters
-    except re.error:
-        is_portable = False
-    if not is_portable:
-        raise context.unsupported(element, f" with the regular expression {pattern!r}")
 
 
 def _apply(
@@ -118,7 +104,7 @@ def _on_columns(
     def on_row(*values: float) -> float:
         try:
             result = function(*map(symbols.decode, values, types))
-        except (ArithmeticError, IndexError, TypeError, ValueError, re.error):
+        except (ArithmeticError, IndexError, TypeError, ValueError):
             return failed
         return symbols.number(result) if isinstance(result, str) else float(result)
 

@@ -1,0 +1,1 @@
+"""TextIndex: from documents to the counts of their terms, which stay sparse."""
