@@ -34,6 +34,7 @@ class Builder:
     def __init__(self) -> None:
         self.program = Program()
         self.symbols = Symbols()
+        self.texts: set[int] = set()  # the slots of documents that are searched for terms
         # What the user should be told about the file, each once.
         self.notes: list[str] = []
         self._made: dict[Hashable, Any] = {}
@@ -115,27 +116,28 @@ class Builder:
 
     def linear(self, columns: Sequence[Column], weights: Floats, intercepts: Floats) -> Column:
         """[outputs, rows], from [outputs, columns] weights. Many columns of one block cost one look-up."""
+        plain, own, block_sums = self.split_blocks(columns, weights)
+        width = len(intercepts)
+        rest = self.apply(linear.Linear(own, intercepts), *plain, width=width, operations=own.size // 8)
+        if not block_sums:
+            return rest
+        slopes = [0, 1, *(1 for _ in block_sums)]
+        return self.apply(linear.Total(), rest, *block_sums, width=width, slopes=slopes)
+
+    def split_blocks(
+        self, columns: Sequence[Column], weights: Floats
+    ) -> tuple[list[Column], Floats, list[Column]]:
+        """The columns to weigh one by one, at least one; their weights; and the sums of the blocks."""
         by_block: dict[tuple[Block, int], list[int]] = {}
         for at, column in enumerate(columns):
             if column.entry:
                 by_block.setdefault((column.entry.block, column.entry.key_slot), []).append(at)
         blocks = [each for each in by_block.values() if len(each) >= _FEWEST_IN_BLOCK]
+        sums = [self._expandable_sum([columns[at] for at in each], weights[:, each]) for each in blocks]
         others = sorted(set(range(len(columns))).difference(*blocks))
-        if others:
-            function = linear.Linear(weights[:, others], intercepts)
-        else:
-            function = linear.Linear(np.zeros((len(intercepts), 1)), intercepts)
-        inputs = [columns[at] for at in others] or [self.constant(0.0)]
-        rest = self.apply(function, *inputs, width=len(intercepts), operations=function.weights.size)
-        return self.total(
-            [rest, *(self._expandable_sum([columns[at] for at in each], weights[:, each]) for each in blocks)]
-        )
-
-    def total(self, matrices: Sequence[Column]) -> Column:
-        if len(matrices) == 1:
-            return matrices[0]
-        slopes = [0, *(1 for _ in matrices)]
-        return self.apply(linear.Total(), *matrices, width=self.width(matrices[0]), slopes=slopes)
+        if not others:
+            return [self.constant(0.0)], np.zeros((len(weights), 1)), sums
+        return [columns[at] for at in others], weights[:, others], sums
 
     def block_sum(self, columns: Sequence[Column], weights: Floats) -> Column:
         """As `linear`, for columns that all belong to one block."""

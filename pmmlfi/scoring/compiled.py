@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pmmlfi.errors import DataError, PmmlfiError, listing, note
@@ -104,7 +104,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         feature_columns = {name: list(each) for name, each in compiler.features.by_name.items()}
         summary = Summary.of(compiler, feature_columns)
         outputs = _output_columns(compiler, results, wanted_outputs)
-        inputs = list(compiler.inputs.values())
+        inputs = _inputs(compiler)
         verification = None if compiler.outer else _verification(compiler, results)
     return CompiledModel(
         label=scope.model.label,
@@ -121,6 +121,16 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         verification=verification,
         compiler=compiler,
     )
+
+
+def _inputs(compiler: Compiler) -> list[Input]:
+    in_texts = set(compiler.build.program.plan(compiler.build.texts))
+    return [
+        replace(
+            each, is_text=each.slot in in_texts and each.type == "string" and not each.treatment.domain.valid
+        )
+        for each in compiler.inputs.values()
+    ]
 
 
 def _results(compiler: Compiler) -> dict[str, Result]:

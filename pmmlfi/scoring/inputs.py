@@ -29,6 +29,8 @@ class Input:
     missing_texts: frozenset[str]
     # A target is read only for a residual, so the data may lack it.
     is_optional: bool
+    # Whether it is free text, which is searched for terms, and not a category.
+    is_text: bool = False
 
     @staticmethod
     def of(markup: ModelMarkup, name: str, mining_field: Element, data_field: Element) -> Input:

@@ -32,16 +32,24 @@ class Linear:
         if not np.isfinite(result).all():
             return None
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
-        differences: dict[int, dict[int, Floats]] = {group: {} for group in groups}
-        for at, varied in changed.items():
-            for group, values in zip(varied.groups, varied.values, strict=True):
-                differences[group][at] = values - columns[at]
         varied_result = np.empty((len(result), len(groups), repeats, rows))
-        for position, by_column in enumerate(differences.values()):
+        for position, by_column in enumerate(differences_by_group(columns, changed, groups)):
             stacked = np.array(list(by_column.values())).reshape(len(by_column), -1)
             shift = np.dot(self.weights[:, list(by_column)], stacked)
             np.add(shift.reshape(-1, repeats, rows), result[:, None], out=varied_result[:, position])
         return varied_result
+
+
+def differences_by_group(
+    inputs: Sequence[Floats], changed: Mapping[int, Varied], groups: tuple[int, ...]
+) -> list[dict[int, Floats]]:
+    """For each group, what its variants add to each input that they change: [..., repeats, rows]."""
+    differences: dict[int, dict[int, Floats]] = {group: {} for group in groups}
+    for at, varied in changed.items():
+        added = varied.values - inputs[at][..., None, None, :]
+        for position, group in enumerate(varied.groups):
+            differences[group][at] = added[..., position, :, :]
+    return list(differences.values())
 
 
 class Total:
@@ -52,6 +60,18 @@ class Total:
         for each in matrices[2:]:
             total += each
         return total
+
+    def vary(
+        self,
+        result: Floats,
+        matrices: Sequence[Floats],
+        changed: Mapping[int, Varied],
+        groups: tuple[int, ...],
+    ) -> Floats | None:
+        if not np.isfinite(result).all():
+            return None
+        by_group = differences_by_group(matrices, changed, groups)
+        return np.stack([sum(each.values(), result[:, None]) for each in by_group], axis=1)
 
 
 @dataclass(frozen=True)

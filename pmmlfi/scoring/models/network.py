@@ -1,8 +1,8 @@
 """NeuralNetwork."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,71 +10,159 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import FirstLayer, ModelContext
-from pmmlfi.scoring.models import links
+from pmmlfi.scoring.markup import attribute
+from pmmlfi.scoring.models.layers import ACTIVATIONS, Activation, Dense, Network, Radial
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.transforms.expressions import interpolate, named_input, norm_points
 
+# The number that stands for the inputs among the layers.
+_INPUTS = -1
+# A large layer with fewer than this share of its Cons is multiplied as a sparse matrix.
+_SPARSE_BELOW, _LARGE = 0.05, 10_000
+
 
 def compile_model(context: ModelContext) -> Result:
-    build = context.build
     context.child(context.element, "NeuralLayer")
     context.child(context.element, "NeuralInputs/NeuralInput")
     inputs = context.element.findall("NeuralInputs/NeuralInput")
     named = [named_input(context, context.child(each, "DerivedField")) for each in inputs]
     columns = [context.features.add(name, column) for name, column in named]
-    # Where each neuron's output is: its layer (0 for the inputs) and its place in it.
-    places = {context.text(each, "id"): (0, at) for at, each in enumerate(inputs)}
-    layers = [build.stack(columns)]
-    for layer in context.element.iterchildren("NeuralLayer"):
-        context.child(layer, "Neuron")
-        neurons = layer.findall("Neuron")
-        sources, weights, is_linked = _connections(
-            context, neurons, places, [build.width(each) for each in layers]
+    layers = _Layers(context, inputs)
+    for element in context.element.iterchildren("NeuralLayer"):
+        layers.add(element)
+    if layers.first_weights:
+        context.compiler.first_layers[context.scope.model.path] = FirstLayer(
+            [name for name, _ in named],
+            [column.slot for column in columns],
+            np.vstack(layers.first_weights).T,
         )
-        activation = _setting(context, layer, "activationFunction", (*_ACTIVATIONS, "radialBasis"))
-        biases = np.array([context.number(neuron, "bias", 0.0) for neuron in neurons])
-        if len(layers) == 1 and activation != "radialBasis":
-            context.compiler.first_layers[context.scope.model.path] = FirstLayer(
-                [name for name, _ in named], [column.slot for column in columns], weights.T
-            )
-            sums = build.linear(columns, weights, biases)
+    outputs = _outputs(context)
+    values = layers.compile(columns, [neuron for neuron, _ in outputs])
+    return _result(context, outputs, values)
+
+
+class _Layers:
+    """Reads the layers in order. All their weights on the inputs go into one matrix."""
+
+    def __init__(self, context: ModelContext, inputs: Sequence[Element]) -> None:
+        self.context = context
+        self.first_weights: list[Floats] = []  # of the layers that weigh inputs and nothing else
+        self._layers: list[Dense | Radial] = []
+        self._widths = {_INPUTS: len(inputs)}
+        # Every neuron's number, counted through the inputs and all layers; and where each layer starts.
+        self._numbers = {context.text(each, "id"): at for at, each in enumerate(inputs)}
+        self._starts = [0, len(inputs)]
+        self._input_weights: list[Floats] = []
+        self._input_biases: list[Floats] = []
+        self._operations = 0
+
+    def add(self, element: Element) -> None:
+        context = self.context
+        context.child(element, "Neuron")
+        neurons = element.findall("Neuron")
+        function = _setting(context, element, "activationFunction", (*ACTIVATIONS, "radialBasis"))
+        activation = Activation(
+            "identity" if function == "radialBasis" else function,
+            _inherited(context, "threshold", 0.0, element),
+            _inherited(context, "leakage", 0.0, element),
+            _setting(context, element, "normalizationMethod", ("none", "softmax", "simplemax"), "none"),
+            context.is_float32,
+        )
+        if function == "radialBasis":
+            layer: Dense | Radial = self._radial(element, neurons, activation)
         else:
-            function = (
-                _radial(context, layer, weights, is_linked)
-                if activation == "radialBasis"
-                else _Dense(weights, biases)
+            layer = self._dense(neurons, activation)
+        self._widths[len(self._layers)] = len(neurons)
+        self._layers.append(layer)
+        self._numbers |= {context.text(each, "id"): at for at, each in enumerate(neurons, self._starts[-1])}
+        self._starts.append(self._starts[-1] + len(neurons))
+
+    def compile(self, columns: Sequence[Column], outputs: Sequence[Element]) -> Column:
+        """[outputs, rows], for these NeuralOutputs."""
+        build, places = self.context.build, []
+        for each in outputs:
+            number = self._numbers.get(self.context.text(each, "outputNeuron"), 0)
+            if number < self._widths[_INPUTS]:
+                raise self.context.invalid(each, "names no neuron of the network")
+            layer = int(np.searchsorted(self._starts, number, side="right")) - 2
+            places.append((layer, number - self._starts[layer + 1]))
+        biases = np.concatenate(self._input_biases)
+        plain, weights, block_sums = build.split_blocks(columns, np.vstack(self._input_weights))
+        widest = max(len(biases), *(self._widths[at] for at in range(len(self._layers))))
+        operations = self._operations + weights.size
+        network = Network(weights, biases, self._layers, places, widest)
+        return build.apply(
+            network,
+            *plain,
+            *block_sums,
+            width=len(places),
+            heavy=operations > 1000,
+            operations=operations // 8,
+        )
+
+    def _dense(self, neurons: Sequence[Element], activation: Activation) -> Dense:
+        weights = self._weights(neurons, 0.0)
+        biases = np.array([self.context.number(neuron, "bias", 0.0) for neuron in neurons])
+        entering = None
+        if _INPUTS in weights:
+            self.first_weights += [weights[_INPUTS]] if len(weights) == 1 else []
+            entering = self._enter(weights.pop(_INPUTS), biases)
+        self._operations += sum(each.size for each in weights.values())
+        return Dense(
+            entering, {source: _compact(each) for source, each in weights.items()}, biases, activation
+        )
+
+    def _radial(self, element: Element, neurons: Sequence[Element], activation: Activation) -> Radial:
+        by_source, inputs = self._weights(neurons, np.nan), self._widths[_INPUTS]
+        centres = np.hstack(list(by_source.values()))
+        widths = np.array([_inherited(self.context, "width", None, each, element) for each in neurons])
+        altitudes = np.array([_inherited(self.context, "altitude", 1.0, each, element) for each in neurons])
+        entering = self._enter(np.eye(inputs), np.zeros(inputs)) if _INPUTS in by_source else None
+        self._operations += 24 * centres.size
+        heights = altitudes ** (~np.isnan(centres)).sum(axis=1)
+        return Radial(
+            entering, [each for each in by_source if each != _INPUTS], centres, widths, heights, activation
+        )
+
+    def _enter(self, weights: Floats, biases: Floats) -> slice:
+        start = sum(map(len, self._input_biases))
+        self._input_weights.append(weights)
+        self._input_biases.append(biases)
+        return slice(start, start + len(biases))
+
+    def _weights(self, neurons: Sequence[Element], unlinked: float) -> dict[int, Floats]:
+        """[neurons, that layer's neurons] for each layer that they read, in order."""
+        links = [self._links(neuron) for neuron in neurons]
+        rows = np.repeat(np.arange(len(neurons)), [each.shape[1] for each in links])
+        numbers, weights = np.hstack(links)
+        sources = np.searchsorted(self._starts, numbers, side="right") - 2
+        found = {}
+        for source in np.unique(sources).tolist() or [_INPUTS]:
+            is_own = sources == source
+            cells = rows[is_own], numbers[is_own].astype(np.intp) - self._starts[source + 1]
+            found[source] = np.full((len(neurons), self._widths[source]), unlinked)
+            found[source][cells] = 0
+            np.add.at(found[source], cells, weights[is_own])
+        return found
+
+    def _links(self, neuron: Element) -> Floats:
+        """[2, Cons]: the number of the neuron that each comes from, and its weight."""
+        links = neuron.findall("Con")
+        numbers = [self._numbers.get(each.get("from", "")) for each in links]
+        if None in numbers:
+            stranger = links[numbers.index(None)]
+            raise self.context.invalid(
+                stranger, f"comes from {stranger.get('from')!r}, which is no earlier neuron"
             )
-            sums = build.apply(
-                function,
-                *(layers[source] for source in sources),
-                width=len(neurons),
-                heavy=weights.size > 1000,
-            )
-        places |= {context.text(neuron, "id"): (len(layers), at) for at, neuron in enumerate(neurons)}
-        layers.append(_activated(context, layer, activation, sums))
-    return _result(context, places, layers)
+        return np.array([numbers, [self.context.number(each, "weight") for each in links]], dtype=float)
 
 
-def _connections(
-    context: ModelContext,
-    neurons: Sequence[Element],
-    places: dict[str, tuple[int, int]],
-    widths: Sequence[int],
-) -> tuple[list[int], Floats, Floats]:
-    """The layers that feed these neurons; [neurons, their outputs] of weights; and where there is one."""
-    found = []
-    for at, neuron in enumerate(neurons):
-        for each in neuron.iterchildren("Con"):
-            if (place := places.get(each.get("from", ""))) is None:
-                raise context.invalid(each, f"comes from {each.get('from')!r}, which is no earlier neuron")
-            found.append((at, *place, context.number(each, "weight")))
-    sources = sorted({layer for _, layer, _, _ in found}) or [0]
-    starts = dict(zip(sources, np.cumsum([0, *(widths[each] for each in sources)]).tolist(), strict=False))
-    weights, is_linked = np.zeros((2, len(neurons), sum(widths[each] for each in sources)))
-    for at, layer, neuron_at, weight in found:
-        weights[at, starts[layer] + neuron_at] += weight
-        is_linked[at, starts[layer] + neuron_at] = 1
-    return sources, weights, is_linked
+def _compact(weights: Floats) -> Any:
+    if weights.size < _LARGE or np.count_nonzero(weights) > _SPARSE_BELOW * weights.size:
+        return weights
+    from scipy.sparse import csr_array
+
+    return csr_array(weights)
 
 
 def _setting(
@@ -84,79 +172,14 @@ def _setting(
 
 
 def _inherited(context: ModelContext, name: str, default: float | None, *elements: Element) -> float:
-    owner = next(
-        (each for each in elements if name in each.attrib or f"x-{name}" in each.attrib), context.element
-    )
+    owner = next((each for each in elements if attribute(each, name) is not None), context.element)
     return context.number(owner, name, default)
 
 
-def _activated(context: ModelContext, layer: Element, activation: str, sums: Column) -> Column:
-    build, width = context.build, context.build.width(sums)
-    if activation not in ("identity", "radialBasis"):
-        threshold, leakage = (_inherited(context, name, 0.0, layer) for name in ("threshold", "leakage"))
-        sums = build.apply(partial(_activate, activation, threshold, leakage), sums, width=width)
-    method = _setting(context, layer, "normalizationMethod", ("none", "softmax", "simplemax"), "none")
-    if method == "softmax":
-        sums = build.apply(links.softmax, sums, width=width)
-    return context.rounded(build.normalised(sums) if method == "simplemax" else sums)
-
-
-_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "identity": np.asarray,
-    "threshold": lambda z: np.heaviside(z, 0),
-    "rectifier": lambda z: np.maximum(z, 0),
-    "logistic": links.logistic,
-    "tanh": np.tanh,
-    "exponential": np.exp,
-    "reciprocal": np.reciprocal,
-    "square": np.square,
-    "Gauss": lambda z: np.exp(-z * z),
-    "sine": np.sin,
-    "cosine": np.cos,
-    "Elliott": lambda z: z / (1 + np.abs(z)),
-    "arctan": lambda z: 2 * np.arctan(z) / np.pi,
-}
-
-
-def _activate(name: str, threshold: float, leakage: float, sums: Floats) -> Floats:
-    if name == "rectifier" and leakage:
-        return np.where(sums < 0, sums * leakage, sums)
-    return _ACTIVATIONS[name](sums - threshold if name == "threshold" else sums)
-
-
-@dataclass(frozen=True, eq=False)
-class _Dense:
-    weights: Floats
-    biases: Floats
-
-    def __call__(self, *layers: Floats) -> Floats:
-        sums = self.weights @ (layers[0] if len(layers) == 1 else np.vstack(layers))
-        sums += self.biases[:, None]
-        return sums
-
-
-def _radial(
-    context: ModelContext, layer: Element, centres: Floats, is_linked: Floats
-) -> Callable[..., Floats]:
-    neurons = layer.findall("Neuron")
-    widths = np.array([_inherited(context, "width", None, neuron, layer) for neuron in neurons])
-    altitudes = np.array([_inherited(context, "altitude", 1.0, neuron, layer) for neuron in neurons])
-    return partial(_bells, centres, is_linked, widths, altitudes ** is_linked.sum(axis=1))
-
-
-def _bells(centres: Floats, is_linked: Floats, widths: Floats, heights: Floats, *layers: Floats) -> Floats:
-    x = np.vstack(layers)
-    distances = np.array(
-        [linked @ (x - centre[:, None]) ** 2 for centre, linked in zip(centres, is_linked, strict=True)]
-    )
-    return np.asarray(heights[:, None] * np.exp(-distances / (2 * widths[:, None] ** 2)))
-
-
-def _result(context: ModelContext, places: dict[str, tuple[int, int]], layers: Sequence[Column]) -> Result:
-    build, outputs, neurons = context.build, [], []
+def _outputs(context: ModelContext) -> list[tuple[Element, Element]]:
+    """The target's NeuralOutputs, each with the expression that encodes the target."""
+    outputs = []
     for each in context.element.iterfind("NeuralOutputs/NeuralOutput"):
-        if (place := places.get(context.text(each, "outputNeuron"))) is None:
-            raise context.invalid(each, "names no neuron of the network")
         encoding = context.first_child(context.child(each, "DerivedField"), "expression")
         # A FieldRef can name a derived field that holds the encoding.
         while encoding.tag == "FieldRef" and (field := context.scope.lookup(context.text(encoding, "field"))):
@@ -164,16 +187,21 @@ def _result(context: ModelContext, places: dict[str, tuple[int, int]], layers: S
                 break
             encoding = context.first_child(field.element, "expression")
         if len(context.scope.model.targets) < 2 or encoding.get("field") == context.target.name:
-            outputs.append((encoding, build.pick(layers[place[0]], place[1])))
-            neurons.append(build.symbols.number(context.text(each, "outputNeuron")))
+            outputs.append((each, encoding))
     if not outputs:
         raise context.invalid(context.element, "has no NeuralOutput for its target")
-    encoding, value = outputs[0]
+    return outputs
+
+
+def _result(context: ModelContext, outputs: Sequence[tuple[Element, Element]], values: Column) -> Result:
+    build = context.build
     if context.target.is_classifier:
-        classes = [context.target.label(context.text(each, "value"), each) for each, _ in outputs]
-        result = context.target.classified(classes, build.stack([column for _, column in outputs]))
+        classes = [context.target.label(context.text(each, "value"), each) for _, each in outputs]
+        neurons = [build.symbols.number(context.text(each, "outputNeuron")) for each, _ in outputs]
+        result = context.target.classified(classes, values)
         neuron = build.lookup(result.value, dict(zip(classes, neurons, strict=True)), "string")
         return replace(result, ranked={"entityId": [neuron]})
+    value, (_, encoding) = build.pick(values, 0), outputs[0]
     if encoding.tag == "NormContinuous":
         original, normalised = norm_points(context, encoding)
         value = build.apply(interpolate, value, x=normalised, y=original)

@@ -36,6 +36,7 @@ def term_weight(markup: ModelMarkup, element: Element, text: Column, term: Colum
     build = markup.build
     terms, failed = build.once(element, lambda: _read_index(markup, element))
     text, data_type = build.cast(text, "string"), _WEIGHTINGS[terms.weighting]
+    build.texts.add(text.slot)
     if term.constant is None or np.isnan(term.constant):
         matching = terms.vocabulary.matching
         weigh = partial(weight_of_any_term, matching=matching, weighting=terms.weighting, failed=failed)
