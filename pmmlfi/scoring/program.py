@@ -4,7 +4,7 @@ A slot holds [rows] values, or [width, rows] for such things as class probabilit
 to their inputs, so chunks of rows can run on several threads.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from pmmlfi.threads import chunked, in_threads
 
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
+_CELLS_IN_CACHE = 2**17
 
 
 class Values(dict[int, Floats]):
@@ -149,3 +150,10 @@ class Program:
             for result, part in zip(results, pieces, strict=True):
                 result[..., chunk] = part
         return results
+
+
+def batches(rows: int, cells_per_row: int) -> Iterator[slice]:
+    """Slices for a step that makes many values of each row. They fit in the cache, and let Ctrl-C in."""
+    size = max(_CELLS_IN_CACHE // max(cells_per_row, 1), 8)
+    for start in range(0, rows, size):
+        yield slice(start, start + size)

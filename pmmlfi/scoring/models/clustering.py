@@ -31,7 +31,10 @@ def compile_model(context: ModelContext) -> Result:
         centre[:] = [context.literal(text, each, cluster) for text, each in zip(texts, types, strict=True)]
 
     comparison, count = Comparison.of(context, fields), len(clusters)
-    nearest = build.apply(partial(comparison.nearest, centres, count), *columns, width=2 * count)
+    centres = np.ascontiguousarray(centres.T)
+    nearest = build.apply(
+        partial(comparison.nearest, centres, count), *columns, width=2 * count, operations=centres.size // 4
+    )
     names = [each.get("id") or str(number) for number, each in enumerate(clusters, 1)]
     ids = [build.symbols.number(name) for name in names]
     labels = [

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
-from pmmlfi.threads import chunked
+from pmmlfi.scoring.program import batches
 
 _POWERS = {"euclidean": 2.0, "squaredEuclidean": 2.0, "cityBlock": 1.0, "chebychev": 1.0, "minkowski": np.nan}
 # The weights of the counts of 11, 10, 01 and 00 pairs, above and below the fraction's bar.
@@ -19,6 +19,7 @@ _SIMILARITIES = {
     "jaccard": ((1, 0, 0, 0), (1, 1, 1, 0)),
     "tanimoto": ((1, 0, 0, 1), (1, 2, 2, 1)),
 }
+# In the order of their numbers in `distances`.
 _FUNCTIONS = ("absDiff", "gaussSim", "delta", "equal")
 
 
@@ -29,9 +30,9 @@ class Comparison:
     power: float
     pair_weights: Floats  # for the similarities of binary fields
     # For each field:
-    functions: list[str]
-    scales: list[float]
-    weights: list[float]
+    functions: Ints
+    scales: Floats
+    weights: Floats
     missing_weights: Floats
 
     @staticmethod
@@ -50,54 +51,61 @@ class Comparison:
             raise context.unsupported(measure)
         default = context.choice(element, "compareFunction", _FUNCTIONS, "absDiff")
         functions = [context.choice(each, "compareFunction", _FUNCTIONS, default) for each in fields]
+        scales = [
+            context.number(each, "similarityScale") if function == "gaussSim" else 1.0
+            for each, function in zip(fields, functions, strict=True)
+        ]
         stated = context.element.find("MissingValueWeights")
         return Comparison(
             name,
             context.choice(element, "kind", ("distance", "similarity")) == "similarity",
             context.number(measure, "p-parameter") if name == "minkowski" else _POWERS.get(name, 1.0),
             np.array(pair_weights),
-            functions,
-            [
-                context.number(each, "similarityScale") if function == "gaussSim" else 1.0
-                for each, function in zip(fields, functions, strict=True)
-            ],
-            [context.number(each, "fieldWeight", 1.0) for each in fields],
+            np.array([_FUNCTIONS.index(each) for each in functions]),
+            np.array(scales),
+            np.array([context.number(each, "fieldWeight", 1.0) for each in fields]),
             np.ones(len(fields)) if stated is None else context.numbers(stated, len(fields)),
         )
 
     def to(self, points: Floats, x: Floats) -> Floats:
-        """[points, rows] from [points, fields] and [fields, rows]. Missing values are left out."""
-        if self.measure not in _POWERS:
-            pairs = np.array(
-                [(points == b).astype(float) @ (x == a) for a, b in ((1, 1), (1, 0), (0, 1), (0, 0))]
-            )
-            above, below = np.tensordot(self.pair_weights, pairs, 1)
-            return np.asarray(above / below)
-        total = np.zeros((len(points), x.shape[1]))
-        for values, own, function, scale, weight in zip(
-            x, points.T, self.functions, self.scales, self.weights, strict=True
-        ):
-            gaps = _gaps(function, scale, values, own[:, None])
-            if self.power != 1:
-                gaps **= self.power
-            if weight != 1:
-                gaps *= weight
-            if np.isnan(values).any() or np.isnan(own).any():
-                gaps[np.isnan(values) | np.isnan(own[:, None])] = 0
-            total = np.maximum(total, gaps) if self.measure == "chebychev" else np.add(total, gaps, out=total)
-        known = self.missing_weights @ ~np.isnan(x)
-        total *= np.where(known > 0, self.missing_weights.sum() / known, np.nan)
-        return total ** (1 / self.power) if self.measure in ("euclidean", "minkowski") else total
+        """[points, rows] from [fields, points] and [fields, rows]. Missing values are left out."""
+        return self._finished(self._totals(points, x).T, x)
 
     def nearest(self, points: Floats, count: int, *columns: Floats) -> Floats:
         """[2 * count, rows]: the positions of the nearest points, then how near they are."""
-        x, parts = np.array(columns), []
-        for chunk in chunked(x.shape[1], 64 * len(points), fewest=16):
-            nearness = self.to(points, x[:, chunk]).T
-            order = _smallest(-nearness if self.is_similarity else nearness, count)
-            found = np.take_along_axis(nearness, order, axis=1).T
-            parts.append(masked(np.vstack([order.T, found]), found[0]))
-        return np.hstack(parts)
+        from pmmlfi.scoring.models.distances import smallest
+
+        x = np.array(columns)
+        result = np.empty((2 * count, x.shape[1]))
+        for batch in batches(x.shape[1], points.shape[1]):
+            totals = self._totals(points, np.ascontiguousarray(x[:, batch]))
+            order = smallest(-totals if self.is_similarity else totals, count)
+            result[:count, batch] = order.T
+            result[count:, batch] = np.take_along_axis(totals, order, axis=1).T
+        result[count:] = self._finished(result[count:], x)
+        return masked(result, result[count])
+
+    def _totals(self, points: Floats, x: Floats) -> Floats:
+        """[rows, points], in the order of their nearness, but before any root is taken."""
+        from pmmlfi.scoring.models.distances import summed_gaps
+
+        if self.measure in _POWERS:
+            is_max = self.measure == "chebychev"
+            totals: Floats = summed_gaps(
+                x, points, self.functions, self.scales, self.weights, self.power, is_max
+            )
+            return totals
+        pairs = [(a == x.T).astype(float) @ (points == b) for a, b in ((1, 1), (1, 0), (0, 1), (0, 0))]
+        above, below = np.tensordot(self.pair_weights, pairs, 1)
+        return np.asarray(above / below)
+
+    def _finished(self, totals: Floats, x: Floats) -> Floats:
+        """Totals in [points, rows], scaled up for the fields that a row lacks."""
+        if self.measure not in _POWERS:
+            return totals
+        known = self.missing_weights @ ~np.isnan(x)
+        totals = totals * np.where(known > 0, self.missing_weights.sum() / known, np.nan)
+        return totals ** (1 / self.power) if self.measure in ("euclidean", "minkowski") else totals
 
 
 def by_rank(build: Builder, nearest: Column, ids: Sequence[float]) -> dict[str, list[Column]]:
@@ -107,22 +115,3 @@ def by_rank(build: Builder, nearest: Column, ids: Sequence[float]) -> dict[str, 
         "entityId": [build.lookup(build.pick(nearest, rank), id_at, "string") for rank in range(count)],
         "affinity": [build.pick(nearest, count + rank) for rank in range(count)],
     }
-
-
-def _gaps(function: str, scale: float, values: Floats, own: Floats) -> Floats:
-    if function in ("delta", "equal"):
-        return np.asarray((values == own) == (function == "equal"), dtype=np.float64)
-    gaps = np.abs(values - own)
-    return np.asarray(np.exp(-np.log(2) * gaps**2 / scale**2) if function == "gaussSim" else gaps)
-
-
-def _smallest(values: Floats, count: int) -> np.ndarray:
-    """The columns of each row's smallest values, in order. Of equal ones, the earlier come first."""
-    values = np.where(np.isnan(values), np.inf, values)
-    cut = np.partition(values, count - 1, axis=1)[:, count - 1 : count]
-    is_below, is_at = values < cut, values == cut
-    is_taken = is_below | (is_at & (is_at.cumsum(axis=1) <= count - is_below.sum(axis=1, keepdims=True)))
-    taken = np.nonzero(is_taken)[1].reshape(-1, count)
-    return np.take_along_axis(
-        taken, np.take_along_axis(values, taken, axis=1).argsort(axis=1, kind="stable"), axis=1
-    )

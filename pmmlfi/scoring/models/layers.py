@@ -9,10 +9,10 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.linear import differences_by_group, shares
 from pmmlfi.scoring.models import links
+from pmmlfi.scoring.program import batches
 from pmmlfi.scoring.values import to_float32
 from pmmlfi.scoring.variants import Varied
 
-_CELLS_PER_TILE = 2**17
 # Each may overwrite its argument.
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": np.asarray,
@@ -104,8 +104,8 @@ class Network:
     def __call__(self, *arguments: Floats) -> Floats:
         rows = arguments[0].shape[-1]
         result = np.empty((len(self.outputs), rows))
-        for tile, entering in self._entering(arguments):
-            result[:, tile] = self._forward(entering)
+        for batch, entering in self._entering(arguments):
+            result[:, batch] = self._forward(entering)
         return result
 
     def vary(
@@ -125,22 +125,21 @@ class Network:
             _Shift(self.weights[:, [at for at in each if at < columns]], each, columns)
             for each in differences_by_group(arguments, changed, groups)
         ]
-        for tile, entering in self._entering(arguments):
+        for batch, entering in self._entering(arguments):
             for group, shift in enumerate(shifts):
                 for repeat in range(repeats):
-                    varied[:, group, repeat, tile] = self._forward(shift.added_to(entering, repeat, tile))
+                    varied[:, group, repeat, batch] = self._forward(shift.added_to(entering, repeat, batch))
         return varied
 
     def _entering(self, arguments: Sequence[Floats]) -> Iterator[tuple[slice, Floats]]:
-        count, size = self.weights.shape[1], max(_CELLS_PER_TILE // self.widest, 64)
+        count = self.weights.shape[1]
         columns = np.array(arguments[:count])
-        for start in range(0, columns.shape[1], size):
-            tile = slice(start, start + size)
-            entering = self.weights @ columns[:, tile]
+        for batch in batches(columns.shape[1], self.widest):
+            entering = self.weights @ columns[:, batch]
             entering += self.biases[:, None]
             for block_sums in arguments[count:]:
-                entering += block_sums[:, tile]
-            yield tile, entering
+                entering += block_sums[:, batch]
+            yield batch, entering
 
     def _forward(self, entering: Floats) -> list[Floats]:
         layers: list[Floats] = []
@@ -157,12 +156,12 @@ class _Shift:
         self._of_columns = np.array([each for at, each in differences.items() if at < columns])
         self._of_blocks = [each for at, each in differences.items() if at >= columns]
 
-    def added_to(self, entering: Floats, repeat: int, tile: slice) -> Floats:
+    def added_to(self, entering: Floats, repeat: int, batch: slice) -> Floats:
         if len(self._of_columns):
-            shifted: Floats = np.dot(self._weights, self._of_columns[:, repeat, tile])
+            shifted: Floats = np.dot(self._weights, self._of_columns[:, repeat, batch])
             shifted += entering
         else:
             shifted = entering.copy()
         for each in self._of_blocks:
-            shifted += each[:, repeat, tile]
+            shifted += each[:, repeat, batch]
         return shifted

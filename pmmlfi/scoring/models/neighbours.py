@@ -23,18 +23,24 @@ def compile_model(context: ModelContext) -> Result:
     fields = model.findall("KNNInputs/KNNInput")
     names = [context.text(each, "field") for each in fields]
     columns = [context.features.field(name, each) for name, each in zip(names, fields, strict=True)]
-    points = np.array([instances.field(name, each) for name, each in zip(names, fields, strict=True)]).T
-    count = min(int(context.number(model, "numberOfNeighbors")), len(points))
+    points = np.array([instances.field(name, each) for name, each in zip(names, fields, strict=True)])
+    count = min(int(context.number(model, "numberOfNeighbors")), len(instances.rows))
     if count < 1:
         raise context.invalid(model, "has no neighbours")
     comparison = Comparison.of(context, fields)
-    nearest = build.apply(partial(comparison.nearest, points, count), *columns, width=2 * count, heavy=True)
+    nearest = build.apply(
+        partial(comparison.nearest, points, count),
+        *columns,
+        width=2 * count,
+        heavy=True,
+        operations=points.size // 8 + len(instances.rows),
+    )
 
     id_field = model.get("instanceIdVariable")
     ids = (
         instances.listed(id_field, "string")
         if id_field
-        else [build.symbols.number(str(n + 1)) for n in range(len(points))]
+        else [build.symbols.number(str(n + 1)) for n in range(len(instances.rows))]
     )
     ranked = by_rank(build, nearest, ids)
     if context.target.field is None:

@@ -10,9 +10,9 @@ from pmmlfi.document.xml import Element, children
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
+from pmmlfi.scoring.program import batches
 from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.transforms.expressions import named_input
-from pmmlfi.threads import chunked
 
 _KERNELS = ("LinearKernelType", "PolynomialKernelType", "RadialBasisKernelType", "SigmoidKernelType")
 
@@ -96,7 +96,9 @@ def _decisions(context: ModelContext, machines: Sequence[Element]) -> Column:
         return build.linear(columns, weights @ support, intercepts)
     gamma, offset, degree = (context.number(kernel, name, 1.0) for name in ("gamma", "coef0", "degree"))
     function = _Machines(str(kernel.tag), gamma, offset, degree, support, weights, intercepts)
-    return build.apply(function, *columns, width=len(machines), heavy=True)
+    return build.apply(
+        function, *columns, width=len(machines), heavy=True, operations=support.size // 16 + 2 * len(support)
+    )
 
 
 def _input(context: ModelContext, element: Element) -> Column:
@@ -118,23 +120,33 @@ class _Machines:
 
     def __call__(self, *columns: Floats) -> Floats:
         x = np.array(columns)
-        chunks = chunked(x.shape[1], 32 * len(self.support), fewest=32)
-        return (
-            np.hstack([self.weights @ self._similarities(x[:, chunk]) for chunk in chunks])
-            + self.intercepts[:, None]
-        )
+        scaled, x = self._factors(x)
+        decisions = np.empty((len(self.weights), x.shape[1]))
+        for batch in batches(x.shape[1], len(scaled)):
+            decisions[:, batch] = self.weights @ self._similarities(scaled @ x[:, batch])
+        return decisions + self.intercepts[:, None]
 
-    def _similarities(self, x: Floats) -> Floats:
+    def _factors(self, x: Floats) -> tuple[Floats, Floats]:
+        """Two matrices whose product is what the kernel function is taken of."""
+        support, ones = self.support, np.ones(x.shape[1])
         if self.kernel != "RadialBasisKernelType":
-            scaled = self.gamma * (self.support @ x) + self.offset
-            return np.asarray(np.tanh(scaled) if self.kernel == "SigmoidKernelType" else scaled**self.degree)
+            return np.column_stack([self.gamma * support, np.full(len(support), self.offset)]), np.vstack(
+                [x, ones]
+            )
         # Centring keeps the digits that expanding the square would cancel.
-        centre = self.support.mean(axis=0)
-        support, x = self.support - centre, x - centre[:, None]
-        exponents = (2 * self.gamma * support) @ x
-        exponents -= self.gamma * (support**2).sum(axis=1)[:, None]
-        exponents -= self.gamma * (x**2).sum(axis=0)
-        return np.asarray(np.exp(exponents, out=exponents))
+        centre = support.mean(axis=0)
+        support, x = support - centre, x - centre[:, None]
+        expanded = np.column_stack([2 * support, -np.ones(len(support)), -(support**2).sum(axis=1)])
+        return self.gamma * expanded, np.vstack([x, (x**2).sum(axis=0), ones])
+
+    def _similarities(self, products: Floats) -> Floats:
+        if self.kernel == "RadialBasisKernelType":
+            return np.exp(products, out=products)
+        if self.kernel == "SigmoidKernelType":
+            return np.tanh(products, out=products)
+        if self.degree == 3:  # the usual one, for which `power` is twenty times slower
+            return products * products * products
+        return products**self.degree
 
 
 def _votes(decisions: Floats, *, thresholds: Floats, below: Floats, above: Floats) -> Floats:
