@@ -1,0 +1,113 @@
+"""The columns that an estimator was fitted to, and the user's rows in that form."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pmmlfi.errors import DataError, listing
+from pmmlfi.estimators.kinds import class_name, is_a, library_of, unwrapped
+from pmmlfi.lineage.scope import Scope
+from pmmlfi.supplied.numbered import check_raw_columns, column_number
+from pmmlfi.tables.frames import as_frame
+from pmmlfi.tables.reading import read_table
+
+# Where each library keeps the names of the columns: sklearn2pmml, scikit-learn, CatBoost, XGBoost, LightGBM.
+_NAME_ATTRIBUTES = ("active_fields", "feature_names_in_", "feature_names_", "feature_names", "feature_name")
+_COUNT_ATTRIBUTES = ("n_features_in_", "num_features", "num_feature")
+# These take a column of categories by its pandas type.
+_TYPED_CATEGORIES = ("xgboost", "lightgbm")
+
+
+class EstimatorInput(NamedTuple):
+    """The file's name for each column that an estimator takes, and rows for the estimator and the file."""
+
+    fields: list[str]
+    rows: Any = None
+    rows_for_file: pd.DataFrame | None = None
+
+
+def estimator_input(estimator: Any, scope: Scope, data: Any, names: Sequence[str] | None) -> EstimatorInput:
+    estimator = unwrapped(estimator)
+    fitted_names = _attribute(estimator, _NAME_ATTRIBUTES)
+    own = None if fitted_names is None else [str(name) for name in fitted_names]
+    if (
+        own
+        and all(column_number(name) is not None for name in own)
+        and scope.top.sources.keys().isdisjoint(own)
+    ):
+        own = None  # only stand-ins for an array's columns
+    if own and names:
+        raise DataError(f"{class_name(estimator)} knows its columns, {listing(own)}. Leave out `names=`.")
+    headers = own or list(names or _stand_ins(estimator, scope))
+    fields = headers
+    if scope.top.last_column and not (own and scope.top.sources.keys() & own):
+        fields = [f"x{number}" for number in range(1, len(headers) + 1)]
+        if not _has_transformers(estimator):
+            check_raw_columns(scope, f"{class_name(estimator)} comes without its pipeline")
+    if data is None:
+        return EstimatorInput(fields)
+    frame = _as_frame(data, headers)
+    if absent := [name for name in headers if name not in frame.columns]:
+        advice = "" if own or names else " Say which columns the estimator takes, with `names=`."
+        raise DataError(f"The data has no column {listing(absent)} for {class_name(estimator)}.{advice}")
+    rows = _as_fitted(frame[headers], estimator, is_named=own is not None)
+    return EstimatorInput(
+        fields, rows, frame if fields is headers else frame[headers].set_axis(fields, axis=1)
+    )
+
+
+def _attribute(estimator: Any, names: Sequence[str]) -> Any:
+    for name in names:
+        if (value := getattr(estimator, name, None)) is not None:
+            return value() if callable(value) else value
+    return None
+
+
+def _stand_ins(estimator: Any, scope: Scope) -> list[str]:
+    """Names for an array's columns, where the file shows which field is which."""
+    count, inputs = _attribute(estimator, _COUNT_ATTRIBUTES), scope.top.model.inputs
+    if len(inputs) == 1 and count in (None, 1):
+        return list(inputs)
+    if scope.top.last_column:
+        return [f"x{number}" for number in range(1, (count or scope.top.last_column) + 1)]
+    by_number = {column_number(name): name for name in inputs}
+    if count and None not in by_number:
+        return [by_number.get(number, f"f{number}") for number in range(count)]
+    raise DataError(
+        f"{class_name(estimator)} does not know the names of its columns. Pass the whole fitted pipeline; "
+        "or, if it was fitted to an array, name the array's columns with `names=`."
+    )
+
+
+def _has_transformers(estimator: Any) -> bool:
+    if is_a(estimator, "sklearn.Pipeline"):
+        return len(estimator.steps) > 1 or _has_transformers(unwrapped(estimator.steps[0][1]))
+    return is_a(estimator, "sklearn._BaseHeterogeneousEnsemble")
+
+
+def _as_frame(data: Any, headers: Sequence[str]) -> pd.DataFrame:
+    if isinstance(data, np.ndarray | pd.Series | list):
+        frame = pd.DataFrame(data)
+        if frame.shape[1] != len(headers):
+            raise DataError(
+                f"The data has {frame.shape[1]} columns, where the estimator takes {len(headers)}."
+            )
+        return frame.set_axis(list(headers), axis=1).infer_objects()
+    if isinstance(data, pd.DataFrame):
+        return data.rename(columns=str)
+    return as_frame(read_table(data, headers))
+
+
+def _as_fitted(frame: pd.DataFrame, estimator: Any, *, is_named: bool) -> Any:
+    first = estimator
+    while is_a(first, "sklearn.Pipeline"):
+        first = unwrapped(first.steps[0][1])
+    if is_a(first, "sklearn._VectorizerMixin"):
+        return frame.iloc[:, 0]
+    if not is_named:
+        return frame.to_numpy()
+    if library_of(first) in _TYPED_CATEGORIES:
+        return frame.astype({name: "category" for name, kind in frame.dtypes.items() if kind.kind == "O"})
+    return frame

@@ -1,0 +1,221 @@
+"""From the names in a table to the features of a file, where a name alone may not tell.
+
+`text__price` and `num__price` can each be the word or the column. Names with one prefix come from one
+transformer, and two transformers do not make the same feature, so the table is matched as a whole.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pmmlfi.errors import DataError, listing, note
+from pmmlfi.lineage.features import Features
+from pmmlfi.supplied.importance import Supplied
+from pmmlfi.supplied.origins import COLUMN, Origin, Reading
+from pmmlfi.supplied.signs import Coefficients
+from pmmlfi.supplied.spellings import Spelled, Spellings
+
+
+@dataclass
+class _Row:
+    supplied: Supplied
+    readings: list[Reading]
+
+
+@dataclass
+class _Group:
+    """The rows that one transformer made, as its prefix tells; or one row that has no prefix."""
+
+    prefix: str
+    rows: list[_Row] = field(default_factory=list)
+
+    @property
+    def telling(self) -> list[_Row]:
+        """Exporters prune unused features, so a zero's name may only resemble one of the file's."""
+        found = [row for row in self.rows if row.readings]
+        return [row for row in found if row.supplied.value] or found
+
+    @property
+    def origins(self) -> list[Origin]:
+        """Those that have a reading for every row."""
+        each_row = [[reading.origin for reading in row.readings] for row in self.telling]
+        first = dict.fromkeys(each_row[0] if each_row else ())
+        return [origin for origin in first if all(origin in origins for origins in each_row)]
+
+    def features(self, origin: Origin) -> list[tuple[str, float]]:
+        rows = self.telling
+        return [(r.feature, row.supplied.value) for row in rows for r in row.readings if r.origin == origin]
+
+    def keep(self, origins: Sequence[Origin]) -> None:
+        """Narrow the readings to some origins, unless that leaves none."""
+        if origins:
+            for row in self.rows:
+                kept = [reading for reading in row.readings if reading.origin in origins]
+                # What a normaliser made of an unused column is pruned, but the column's name still fits.
+                if kept or any(origin.is_text for origin in origins):
+                    row.readings = kept
+
+
+class Matcher:
+    """Matches the names that users have to one model's features."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self.scope = features.scope
+        self.spellings = Spellings(features)
+        self.coefficients = Coefficients(features)
+
+    def match(self, supplied: Sequence[Supplied]) -> list[str | None]:
+        """The file's name for each feature. A zero has None if it matches none, or several."""
+        if self._are_fields(supplied):
+            return [each.name for each in supplied]
+        groups: dict[object, _Group] = {}
+        rows = []
+        for number, each in enumerate(supplied):
+            readings, prefix = self._read(each)
+            rows.append(_Row(each, readings))
+            key = (prefix, each.made_from) if prefix else number
+            groups.setdefault(key, _Group(prefix)).rows.append(rows[-1])
+        for group in groups.values():
+            group.keep(group.origins)
+        self._settle(list(groups.values()), is_in_order=_is_in_column_order(supplied))
+        return [self._only_reading(row) for row in rows]
+
+    def _read(self, supplied: Supplied) -> Spelled:
+        name = supplied.name or ""
+        is_known = self.features.terms(name, declared_only=True) is not None
+        if is_known and supplied.is_field:
+            return Spelled([Reading(name, COLUMN)])
+        readings, prefix = self.spellings.read(name)
+        if supplied.made_from:
+            readings = self._made_from(readings, supplied)
+        is_transformed = bool(prefix or supplied.transformer)
+        # A derived field under its own name is what the user means, whatever else is made of it.
+        if is_transformed or not is_known or name in self.scope.top.sources or len(readings) > 1:
+            origins = self.spellings.origins
+            readings = [r for each in readings for r in origins.followed(each, is_transformed=is_transformed)]
+        member = next((each.member for each in readings if each.member), "")
+        return Spelled(list(dict.fromkeys(readings)), member or supplied.transformer or prefix)
+
+    def _made_from(self, readings: list[Reading], supplied: Supplied) -> list[Reading]:
+        """Those that the transformer's input columns can have made."""
+        if len(readings) < 2 and supplied.value:
+            return readings
+        given = {source for name in supplied.made_from for source in self.scope.source_names(name)}
+        found = [each for each in readings if given.issuperset(self.features.sources(each.feature) or ())]
+        return found or (readings if supplied.value else [])
+
+    def _are_fields(self, supplied: Sequence[Supplied]) -> bool:
+        """Whether the table is one of the model's inputs, as permuting a pipeline's own columns gives."""
+        model, origins = self.scope.model, self.spellings.origins
+        values = {each.name or "": each.value for each in supplied}
+        is_plain = len(values) == len(supplied) and not any(each.transformer for each in supplied)
+        if not (is_plain and values.keys() <= set(model.inputs)):
+            return False
+        if supplied[0].is_field or len(values) < len(model.inputs):
+            return True
+        # A Normalizer passes its columns' names on unchanged, so these could be the estimator's too.
+        seen = {name: origins.followed(Reading(name, COLUMN), is_transformed=False)[0] for name in values}
+        mixed = [each.feature for each in seen.values() if each.origin != COLUMN]
+        if not mixed or any(map(self.features.categories, values)):
+            return True
+        rows = [(seen[name].feature, value) for name, value in values.items()]
+        are_features = self.coefficients.give(rows) or math.isclose(sum(values.values()), 1, rel_tol=1e-6)
+        if are_features:
+            note(
+                f"{model.label}: the values are taken for the estimator's own, so that of {mixed[0]!r} is "
+                "split among its fields. If they are the fields', head their names 'field'."
+            )
+        else:
+            note(
+                f"{model.label}: the values are taken for the fields' own. If they are the estimator's, "
+                f"write the names as the file does, such as {mixed[0]!r}, or call annotate_estimator."
+            )
+        return not are_features
+
+    def _settle(self, groups: list[_Group], *, is_in_order: bool) -> None:
+        """Choose an origin for each group that has several: by the surest evidence first."""
+        for group in _undecided(groups):
+            group.keep([each for each in group.origins if self.coefficients.give(group.features(each))])
+        _drop_taken(groups)
+        for group in _undecided(groups):
+            group.keep(_named_by_prefix(group))
+        if not _may_list_bare_words(groups):
+            for group in _undecided(groups):
+                group.keep([each for each in group.origins if group.prefix or not each.is_text])
+        _drop_taken(groups)
+        self._settle_by_order(groups, is_in_order=is_in_order)
+
+    def _settle_by_order(self, groups: list[_Group], *, is_in_order: bool) -> None:
+        """Give the first of several like groups the first of their origins, and so on."""
+        tied: dict[frozenset[Origin], list[_Group]] = {}
+        for group in _undecided(groups):
+            tied.setdefault(frozenset(group.origins), []).append(group)
+        for rivals in tied.values():
+            origins = rivals[0].origins
+            ordered = (
+                self.spellings.origins.in_pipeline_order(origins) if len(rivals) == len(origins) else None
+            )
+            if (ordered and is_in_order) or all(map(self._has_same_fields, rivals)):
+                for number, group in enumerate(rivals):
+                    group.keep([(ordered or origins)[number % len(origins)]])
+
+    def _has_same_fields(self, group: _Group) -> bool:
+        """Whether the choice of an origin changes no field's importance."""
+        return all(
+            len({frozenset(self.features.inputs(each.feature) or ()) for each in row.readings}) == 1
+            for row in group.telling
+        )
+
+    def _only_reading(self, row: _Row) -> str | None:
+        found, (name, value, place) = list(dict.fromkeys(r.feature for r in row.readings)), row.supplied[:3]
+        if len(found) > 1 and value:
+            raise DataError(f"{place}: {name!r} could be {listing(found)}. Write the one that you mean.")
+        return found[0] if len(found) == 1 else None
+
+
+def _undecided(groups: Sequence[_Group]) -> list[_Group]:
+    return [group for group in groups if len(group.origins) > 1]
+
+
+def _drop_taken(groups: Sequence[_Group]) -> None:
+    """Rule out the origins whose features another group is sure to have, for as long as that settles any."""
+    while undecided := _undecided(groups):
+        sure = [group for group in groups if len(group.origins) == 1]
+        taken = {name for group in sure for name, value in group.features(group.origins[0]) if value}
+        for group in undecided:
+            group.keep([each for each in group.origins if taken.isdisjoint(dict(group.features(each)))])
+        if len(_undecided(undecided)) == len(undecided):
+            return
+
+
+def _may_list_bare_words(groups: Sequence[_Group]) -> bool:
+    """Whether some name with no prefix can only be a word, or stands twice: as a word and as a column."""
+    bare = [group for group in groups if not group.prefix]
+    names = [group.rows[0].supplied.name for group in bare]
+    has_word = any(group.origins and all(each.is_text for each in group.origins) for group in bare)
+    return has_word or len(set(names)) < len(names)
+
+
+def _named_by_prefix(group: _Group) -> list[Origin]:
+    """The origins that a prefix such as `title_tfidf` has the most words for."""
+    prefix = group.prefix.casefold()
+    words = [prefix, *re.findall(r"[^\W\d_]+", prefix)]
+    counts = {
+        origin: sum(any(_is_alike(word, alias) for word in words) for alias in origin.aliases)
+        for origin in group.origins
+    }
+    return [origin for origin, count in counts.items() if count == max(counts.values())]
+
+
+def _is_alike(word: str, alias: str) -> bool:
+    shorter, longer = sorted((word, alias), key=len)
+    return bool(word) and (word == alias or (len(shorter) >= 3 and longer.startswith(shorter)))
+
+
+def _is_in_column_order(supplied: Sequence[Supplied]) -> bool:
+    """A table that is sorted by value, or is too short to tell, has lost the order of the columns."""
+    values = [each.value for each in supplied]
+    is_sorted = values in (sorted(values), sorted(values, reverse=True))
+    return not is_sorted or any(each.transformer for each in supplied)

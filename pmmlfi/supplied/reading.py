@@ -1,0 +1,162 @@
+"""Importances from a file, a DataFrame, a mapping, a Series, or an array with names."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from pmmlfi.errors import DataError, listing
+from pmmlfi.files import FilePath
+from pmmlfi.supplied.columns import NAMES, VALUES, find_roles, texts, with_header
+from pmmlfi.supplied.importance import Supplied
+from pmmlfi.supplied.numbered import column_number, counts_from_zero
+from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, parse_number, unguard
+from pmmlfi.tables.names import PlacedName, read_names
+from pmmlfi.tables.reading import read_table
+from pmmlfi.tables.source import DataSource
+from pmmlfi.tables.table import Table, loose
+
+Names: TypeAlias = FilePath | DataSource | Iterable[str]
+# The importances by segment path. They are under None where the user's table names no segment.
+BySegment: TypeAlias = dict[str | None, list[Supplied]]
+
+# Columns by which `query` and `rank` set several rankings apart in one table.
+_SEVERAL = ("file", "method", "metric", "slice")
+
+
+def from_file(
+    source: FilePath | DataSource, names: Names | None = None, column: str | None = None
+) -> BySegment:
+    table = read_table(source, (*NAMES, *VALUES, "segment", *filter(None, [column])))
+    has_chosen_header = column is not None and table.find(column) is not None
+    if not has_chosen_header:
+        table = with_header(table, has_names=names is not None)
+    return _with_names(_from_table(table, column), names)
+
+
+def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> BySegment:
+    if isinstance(importances, str | bytes | os.PathLike) or not isinstance(importances, Iterable):
+        raise DataError(
+            "Give importances as a Ranking, a mapping, a Series, a DataFrame or an array, not "
+            f"{type(importances).__name__}. For a file, call annotate_from; for a fitted model, "
+            "annotate_estimator."
+        )
+    if hasattr(importances, "columns"):
+        return _with_names(_from_table(_as_table(importances), column), names)
+    if column is not None:
+        raise DataError(f"`column=` goes with a table, and these are a {type(importances).__name__}.")
+    if re.search(r"(?<![a-z])rank(s|ing)?(?![a-z])", str(getattr(importances, "name", "")).casefold()):
+        raise DataError(f"The Series {importances.name!r} holds ranks, which are no importances.")  # type: ignore[attr-defined]
+    is_field = getattr(getattr(importances, "index", None), "name", None) == "field"
+    supplied = []
+    for number, (name, value) in enumerate(_pairs(importances), 1):
+        place, label = f"importance {number}", None if name is None else str(name)
+        try:
+            supplied.append(Supplied(label, float(value), place, is_field=is_field))
+        except (TypeError, ValueError, OverflowError):
+            raise DataError(f"{place}: {value!r} is not a number.") from None
+    return _with_names({None: supplied}, names)
+
+
+def _pairs(values: Any) -> list[tuple[Any, Any]]:
+    """Each value with its name, or with None."""
+    if isinstance(values, Mapping) and hasattr(values.get("importances_mean"), "shape"):
+        values = values["importances_mean"]  # the result of scikit-learn's permutation_importance
+    if hasattr(values, "items"):
+        pairs = list(values.items())
+        if isinstance(values, Mapping) or [key for key, _ in pairs] != list(range(len(pairs))):
+            return pairs  # but a Series' default index names nothing
+    elif hasattr(values, "shape") and len(values.shape) != 1:
+        if math.prod(values.shape) != max(values.shape, default=1):
+            raise DataError(
+                f"The importances have shape {values.shape}, where one value per feature is needed."
+            )
+        values = values.reshape(-1)
+    return [each if isinstance(each, tuple) and len(each) == 2 else (None, each) for each in values]
+
+
+def _as_table(frame: Any) -> Table:
+    """A pandas index may hold the names, so it is a column too."""
+    if hasattr(frame, "iloc"):
+        header = [str(frame.index.name or ""), *map(str, frame.columns)]
+        columns = [frame.index.tolist(), *(column.tolist() for _, column in frame.items())]
+    else:
+        table = read_table(frame)
+        header, columns = list(table.header), [table.cells(at) for at in range(len(table.header))]
+    return Table("the importances", header, columns)
+
+
+def _from_table(table: Table, column: str | None) -> BySegment:
+    if not len(table):
+        raise DataError(f"{table.name}: holds no importances.")
+    roles = find_roles(table, column)
+    for header in _SEVERAL:
+        at = table.find(header)
+        found = dict.fromkeys(filter(None, texts(table, at)))
+        if len(found) > 1 and at not in roles:
+            raise DataError(f"{table.name}: holds importances for several {header}s: {listing(found)}.")
+    names, values, segments = (texts(table, at) for at in (*roles, table.find("segment")))
+    marks, has_segments, from_zero = decimal_marks(values), any(segments), counts_from_zero(names)
+    is_field = roles.name is not None and loose(table.header[roles.name]) == "field"
+    groups: BySegment = {}
+    for row, (name, text, segment) in enumerate(zip(names, values, segments, strict=True)):
+        if not (name.strip() or text.strip()):
+            continue
+        place = table.place(row)
+        try:
+            value = _number(text, marks, name, place)
+        except AmbiguousCellError as error:
+            raise DataError(
+                f"{place}, column {table.header[roles.value] or 'importance'!r}: {error}"
+            ) from None
+        if roles.name is not None and not name.strip():
+            raise DataError(f"{place}: the importance {text.strip()} has no name.")
+        if has_segments and not segment.strip():
+            raise DataError(f"{place}: has no segment, as other rows have. The top model's is /.")
+        supplied = Supplied(None if roles.name is None else unguard(name), value, place, from_zero, is_field)
+        groups.setdefault(segment.strip() or None, []).append(supplied)
+    if not groups:
+        raise DataError(f"{table.name}: holds no importances.")
+    return groups
+
+
+def _number(text: str, marks: set[str], name: str, place: str) -> float:
+    value = parse_number(text, marks)
+    if value is None or not math.isfinite(value) or text.strip().isalpha():
+        whose = f" of {name!r}" if name else ""
+        raise DataError(f"{place}: the importance{whose} is {text!r}, not a finite number.")
+    return value
+
+
+def _with_names(groups: BySegment, names: Names | None) -> BySegment:
+    if names is None:
+        return groups
+    path = names.data if isinstance(names, DataSource) else names
+    source = str(path) if isinstance(path, str | os.PathLike) else "`names=`"
+    given = read_names(names, len(next(iter(groups.values()))))
+    return {segment: _named(group, given, source) for segment, group in groups.items()}
+
+
+def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: str) -> list[Supplied]:
+    from_zero = counts_from_zero(each.name for each in names)
+    if any(each.name is not None for each in supplied):
+        names = [_name_of_column(each, names, source) for each in supplied]
+    elif len(names) != len(supplied):
+        raise DataError(f"{source}: has {len(names)} names for {len(supplied)} importances.")
+    return [
+        Supplied(name, each.value, place, from_zero)
+        for each, (name, place) in zip(supplied, names, strict=True)
+    ]
+
+
+def _name_of_column(supplied: Supplied, names: Sequence[PlacedName], source: str) -> PlacedName:
+    """Numbered values may be sorted, or lack their zeros, so they are named by number and not in order."""
+    number = column_number(supplied.name or "")
+    if number is None:
+        raise DataError(f"{supplied.place}: already has the name {supplied.name!r}. Leave out {source}.")
+    if number >= len(names):
+        raise DataError(
+            f"{source}: has {len(names)} names, too few for {supplied.name!r}, which counts from 0."
+        )
+    return names[number]
