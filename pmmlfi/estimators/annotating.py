@@ -15,6 +15,7 @@ from pmmlfi.estimators.columns import FittedColumn, columns_after, input_columns
 from pmmlfi.estimators.kinds import class_name, is_a, library_of, library_version, unwrapped
 from pmmlfi.estimators.measures import OwnImportances, own_importances
 from pmmlfi.estimators.rows import EstimatorInput
+from pmmlfi.lineage.dependence import Dependence
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.annotating import annotation_for
 from pmmlfi.supplied.importance import Supplied
@@ -92,8 +93,8 @@ class EstimatorAnnotator:
                 note(f"{scope.model.label}: is left as it was. {error}")
 
     def _of_single(self, estimator: Any, seen: _Seen, scope: Scope) -> _Annotations:
-        trees = [each for each in scope.walk() if each.model.kind == "TreeModel" and each.model.inputs]
-        own = own_importances(estimator, cache(lambda: _spreads(estimator, seen)), len(trees), self.attribute)
+        spreads = cache(lambda: _spreads(estimator, seen))
+        own = own_importances(estimator, spreads, self.attribute, lambda: len(_splitting_trees(scope)))
         yield scope.model, self._annotation(own, estimator, seen.columns, scope)
         if self.members:
             for member, values in _placed(own.members(), estimator, scope):
@@ -157,15 +158,27 @@ def _placed(
     members = [member for each in by_output for member in each]
     if not members:
         return []
-    segments = [each for each in scope.walk() if each.model.kind == "TreeModel"]
-    if len(scope.members) == len(members) and len(segments) != len(members) and not scope.is_chain:
-        segments = scope.members
-    if len(segments) != len(members):  # a tree that never splits may be left out
-        segments = [each for each in segments if each.model.inputs]
-        members = [each for each in members if each.values.any()]
+    segments = _trees(scope)
+    if len(segments) != len(members):  # exporters leave out trees that never split, or add one for the bias
+        splitting = [member for member in members if member.values.any()]
+        if len(trees := _splitting_trees(scope)) == len(splitting):
+            segments, members = trees, splitting
+        else:  # the members are not trees; a chain ends in a model that joins them
+            segments = scope.members[:-1] if scope.is_chain else scope.members
     if len(segments) != len(members):
-        raise _other_members(estimator, len(members), len(segments), scope)
+        raise _other_members(estimator, len(members), len(_splitting_trees(scope) or segments), scope)
     return [pair for pair in zip(segments, members, strict=True) if pair[0].model.inputs]
+
+
+def _trees(scope: Scope) -> list[Scope]:
+    """Not one at the end of a chain, which only turns the sum of the others into a class."""
+    ends = [each.members[-1] for each in scope.walk() if each.is_chain and each.members]
+    return [each for each in scope.walk() if each.model.kind == "TreeModel" and each not in ends]
+
+
+def _splitting_trees(scope: Scope) -> list[Scope]:
+    dependence = Dependence(scope.top)
+    return [each for each in _trees(scope) if dependence.at(each).own_names]
 
 
 def _other_members(estimator: Any, own: int, in_file: int, scope: Scope) -> DataError:

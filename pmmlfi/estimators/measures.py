@@ -24,11 +24,13 @@ class OwnImportances(NamedTuple):
 
 
 def own_importances(
-    estimator: Any, spreads: Spreads, trees_in_file: int, attribute: str | None = None
+    estimator: Any, spreads: Spreads, attribute: str | None, trees_in_file: Callable[[], int] = int
 ) -> OwnImportances:
     """`trees_in_file` counts those that split. It tells whether an export ends at the best round."""
     if attribute is None and (trees := boosted_trees(estimator)) is not None:
-        is_cut = trees_in_file < sum(bool(tree.gains.any()) for tree in trees)
+        is_cut = any(tree.is_past_best for tree in trees) and trees_in_file() < sum(
+            bool(tree.gains.any()) for tree in trees
+        )
         by_output: dict[int, list[OwnImportances]] = {}
         for tree in trees:
             if not (is_cut and tree.is_past_best):
@@ -96,14 +98,14 @@ def _members(estimator: Any, spreads: Spreads, attribute: str | None) -> list[li
         return [[_of_bagged(*pair, estimator.n_features_in_, spreads, attribute) for pair in pairs]]
     is_boosting = is_a(estimator, "sklearn.BaseGradientBoosting")
     by_output = estimator.estimators_.T if is_boosting else [estimator.estimators_]
-    return [[own_importances(member, spreads, 0, attribute) for member in each] for each in by_output]
+    return [[own_importances(member, spreads, attribute) for member in each] for each in by_output]
 
 
 def _of_bagged(
     member: Any, columns: Any, width: int, spreads: Spreads, attribute: str | None
 ) -> OwnImportances:
     """A member is fitted to a draw of the columns, which may repeat."""
-    own = own_importances(member, lambda: spreads()[columns], 0, attribute)
+    own = own_importances(member, lambda: spreads()[columns], attribute)
     return OwnImportances(np.bincount(columns, own.values, width).astype(np.float64), own.measure)
 
 

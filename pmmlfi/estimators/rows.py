@@ -31,7 +31,7 @@ class EstimatorInput(NamedTuple):
 def estimator_input(estimator: Any, scope: Scope, data: Any, names: Sequence[str] | None) -> EstimatorInput:
     estimator = unwrapped(estimator)
     fitted_names = _attribute(estimator, _NAME_ATTRIBUTES)
-    own = None if fitted_names is None else [str(name) for name in fitted_names]
+    own = None if fitted_names is None else [str(name) for name in np.atleast_1d(fitted_names)]
     if (
         own
         and all(column_number(name) is not None for name in own)

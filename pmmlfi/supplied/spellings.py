@@ -107,8 +107,12 @@ class Spellings:
             bases = self._fields(power[1], exact) or [each.feature for each in self.origins.spelled(power[1])]
             return [base + power[2] for base in bases]
         if name.startswith("missingindicator_"):
-            return [f"isMissing({f})" for f in self._fields(name.removeprefix("missingindicator_"), exact)]
+            return list(map(self._indicator, self._fields(name.removeprefix("missingindicator_"), exact)))
         return []
+
+    def _indicator(self, field: str) -> str:
+        derived = f"missingIndicator({field})"
+        return derived if self.scope.definitions(derived) else f"isMissing({field})"
 
     def _fields(self, name: str, exact: bool) -> list[str]:
         if self.scope.definitions(name):
