@@ -7,6 +7,7 @@ from io import StringIO
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -16,7 +17,6 @@ from sklearn2pmml import sklearn2pmml
 from sklearn2pmml.feature_extraction.text import Matcher
 from timing import PMMLFI, Comparison, Timing, print_table, time_call, time_process
 from workloads import WORK
-from xgboost import XGBClassifier
 
 import pmmlfi
 
@@ -63,7 +63,7 @@ RECIPES = {
         reviews(),
         [_terms(ngram_range=(1, 2), stop_words="english"), LogisticRegression()],
     ),
-    "text-boosted": lambda: (reviews(), [_terms(), XGBClassifier(n_estimators=200, tree_method="approx")]),
+    "text-boosted": lambda: (reviews(), [_terms(), LGBMClassifier(n_estimators=200, verbose=-1)]),
     "categories": lambda: (
         shops(),
         [ColumnTransformer([("shop", OneHotEncoder(), ["shop"])], remainder="passthrough"), Ridge()],

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -39,16 +39,16 @@ class Symbols:
     that steps make of them, in a copy, so that the model neither grows nor keeps users' values.
     """
 
-    def __init__(self, texts: Sequence[str] = ()) -> None:
-        self.texts = list(texts)
+    def __init__(self, model: "Symbols | None" = None) -> None:
+        self.texts: list[str] = model.texts.copy() if model else []
         self.from_model = len(self.texts)  # in a dataset's table, how many came from the model
-        self._numbers = dict(zip(self.texts, map(float, range(len(self.texts))), strict=True))
+        self._numbers: dict[str, float] = model._numbers.copy() if model else {}
         # What steps have worked out from these strings and will need again, such as documents' terms.
         self.memo: dict[Hashable, Any] = {}
 
     def for_data(self) -> "Symbols":
         """The table in which a dataset's strings are numbered."""
-        return Symbols(self.texts)
+        return Symbols(self)
 
     def __contains__(self, text: str) -> bool:
         return text in self._numbers

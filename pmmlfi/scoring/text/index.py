@@ -10,8 +10,14 @@ from pmmlfi.document.xml import Element
 from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.markup import ModelMarkup, attribute
-from pmmlfi.scoring.text.patterns import Pattern, compile_pattern, template_of
-from pmmlfi.scoring.text.terms import Documents, Terms, weight_of_any_term
+from pmmlfi.scoring.text.patterns import (
+    Pattern,
+    compile_pattern,
+    parts_at_all_spaces,
+    stays_within_pieces,
+    template_of,
+)
+from pmmlfi.scoring.text.terms import Documents, Term, Terms, weight_of_any_term
 from pmmlfi.scoring.text.vocabulary import Matching, Vocabulary
 from pmmlfi.scoring.text.words import Normalisation, Rewrite, Tokeniser
 
@@ -22,6 +28,15 @@ _WEIGHTINGS = {
     "logarithmic": "double",
     "augmentedNormalizedTermFrequency": "double",
 }
+# How sklearn2pmml removes stop words where white space parts the words.
+_STOP_WORDS = re.compile(r"\(\^\|\\s\+\)(\\p\{Punct\}\*\([^()]*\)\\p\{Punct\}\*)\(\\s\+\|\$\)")
+
+
+class _Row(NamedTuple):
+    """A row of a TextIndexNormalization, as the file spells it."""
+
+    pattern: str
+    replacement: str
 
 
 class _Index(NamedTuple):
@@ -32,24 +47,41 @@ class _Index(NamedTuple):
 
 
 def term_weight(markup: ModelMarkup, element: Element, text: Column, term: Column) -> Column:
-    """A term's weight in a text. All the constant terms that are sought in one way share one block."""
+    """A term's weight in a text."""
+    if term.constant is not None and not np.isnan(term.constant):
+        return constant_term(markup, element, text, markup.build.symbols.spell(term.constant, term.type))
     build = markup.build
     terms, failed = build.once(element, lambda: _read_index(markup, element))
-    text, data_type = build.cast(text, "string"), _WEIGHTINGS[terms.weighting]
+    text, term = build.cast(text, "string"), build.cast(term, "string")
     build.texts.add(text.slot)
-    if term.constant is None or np.isnan(term.constant):
-        matching = terms.vocabulary.matching
-        weigh = partial(weight_of_any_term, matching=matching, weighting=terms.weighting, failed=failed)
-        term = build.cast(term, "string")
-        return build.apply(weigh, text, term, type=data_type, fails=True, reads_strings=True)
+    matching = terms.vocabulary.matching
+    weigh = partial(weight_of_any_term, matching=matching, weighting=terms.weighting, failed=failed)
+    return build.apply(weigh, text, term, type=_WEIGHTINGS[terms.weighting], fails=True, reads_strings=True)
+
+
+def constant_term(
+    markup: ModelMarkup, element: Element, text: Column, term: str, factor: float | None = None
+) -> Column:
+    """A term's weight in a text, times a factor. All terms that are sought in one way share one block."""
+    build = markup.build
+    terms, failed = build.once(element, lambda: _read_index(markup, element))
 
     def count_documents() -> Column:
-        return build.apply(Documents(terms.vocabulary, failed), text, fails=True, reads_strings=True)
+        strings, tokeniser = build.cast(text, "string"), terms.vocabulary.matching.tokeniser
+        build.texts.add(strings.slot)
+        fails = any(each.is_recursive for each in (*tokeniser.on_documents, *tokeniser.on_pieces))
+        return build.apply(Documents(terms.vocabulary, failed), strings, fails=fails, reads_strings=True)
 
     documents = build.once((terms.vocabulary, text.slot), count_documents)
-    index = terms.vocabulary.add(build.symbols.spell(term.constant, term.type))
-    entry = Entry(terms, documents.slot, index)
-    return build.apply(terms.column, documents, type=data_type, reads_strings=True, entry=entry, index=index)
+    entry = Entry(terms, documents.slot, terms.vocabulary.add(term), 1.0 if factor is None else factor)
+    data_type = _WEIGHTINGS[terms.weighting] if factor is None else "double"
+    return build.apply(
+        Term(terms, int(entry.position), entry.scale),
+        documents,
+        type=data_type,
+        reads_strings=True,
+        entry=entry,
+    )
 
 
 def _read_index(markup: ModelMarkup, element: Element) -> _Index:
@@ -76,36 +108,55 @@ def _read_index(markup: ModelMarkup, element: Element) -> _Index:
 
 def _tokeniser(markup: ModelMarkup, element: Element) -> Tokeniser:
     is_case_sensitive = markup.flag(element, "isCaseSensitive")
-    normalisations = tuple(
-        _normalisation(markup, each, markup.flag(each, "isCaseSensitive", is_case_sensitive))
-        for each in element.iterchildren("TextIndexNormalization")
+    words, separator = attribute(element, "wordRE"), element.get("wordSeparatorCharacterRE", r"\s+")
+    pattern = read_pattern(markup, element, separator if words is None else words)
+    cuts_at_spaces = parts_at_all_spaces(separator) if words is None else stays_within_pieces(words)
+    on_documents: list[Normalisation] = []
+    on_pieces: list[Normalisation] = []
+    for each in reversed(element.findall("TextIndexNormalization")):
+        rows, is_recursive = _rows(markup, each), markup.flag(each, "recursive")
+        narrowed = [_within_pieces(row, is_recursive) for row in rows]
+        is_on_pieces = cuts_at_spaces and not on_documents and None not in narrowed
+        ignore_case = not markup.flag(each, "isCaseSensitive", is_case_sensitive)
+        rewrites = [
+            _rewrite(markup, each, row, ignore_case) for row in (narrowed if is_on_pieces else rows) if row
+        ]
+        (on_pieces if is_on_pieces else on_documents).insert(0, Normalisation(tuple(rewrites), is_recursive))
+    return Tokeniser(
+        tuple(on_documents), tuple(on_pieces), pattern, words is not None, cuts_at_spaces, is_case_sensitive
     )
-    words, separators = attribute(element, "wordRE"), element.get("wordSeparatorCharacterRE", r"\s+")
-    pattern = None
-    if words is not None or separators not in (r"\s", r"\s+"):
-        pattern = read_pattern(markup, element, separators if words is None else words)
-    return Tokeniser(normalisations, pattern, words is not None, is_case_sensitive)
 
 
-def _normalisation(markup: ModelMarkup, element: Element, is_case_sensitive: bool) -> Normalisation:
+def _rows(markup: ModelMarkup, normalisation: Element) -> list[_Row]:
     sought, replacement, is_regex = (
-        element.get(name, default).rpartition(":")[2]
+        normalisation.get(name, default).rpartition(":")[2]
         for name, default in (("inField", "string"), ("outField", "stem"), ("regexField", "regex"))
     )
-    rewrites = []
-    for row in markup.table(element):
+    rows = []
+    for row in markup.table(normalisation):
         if sought not in row or replacement not in row:
-            raise markup.invalid(element, f"has a row that lacks {sought!r} or {replacement!r}")
+            raise markup.invalid(normalisation, f"has a row that lacks {sought!r} or {replacement!r}")
         # As in JPMML, a plain string is replaced wherever it stands, within a word too.
-        text = row[sought] if row.get(is_regex, "").strip().lower() == "true" else re.escape(row[sought])
-        pattern = read_pattern(markup, element, text, ignore_case=not is_case_sensitive)
-        try:
-            rewrites.append(Rewrite(pattern, template_of(row[replacement], pattern)))
-        except ValueError:
-            raise markup.invalid(
-                element, f"has {row[replacement]!r}, which names no group of {text!r}"
-            ) from None
-    return Normalisation(tuple(rewrites), markup.flag(element, "recursive"))
+        is_plain = row.get(is_regex, "").strip().lower() != "true"
+        rows.append(_Row(re.escape(row[sought]) if is_plain else row[sought], row[replacement]))
+    return rows
+
+
+def _within_pieces(row: _Row, is_recursive: bool) -> _Row | None:
+    """The row in a form that gives the same words when it is applied to each piece alone, if there is one."""
+    if is_recursive and row.replacement == " " and (stop_words := _STOP_WORDS.fullmatch(row.pattern)):
+        row = _Row(rf"(?<!\S){stop_words[1]}(?!\S)", " ")
+    return row if "\n" not in row.replacement and stays_within_pieces(row.pattern) else None
+
+
+def _rewrite(markup: ModelMarkup, element: Element, row: _Row, ignore_case: bool) -> Rewrite:
+    pattern = read_pattern(markup, element, row.pattern, ignore_case=ignore_case)
+    try:
+        return Rewrite(pattern, template_of(row.replacement, pattern))
+    except ValueError:
+        raise markup.invalid(
+            element, f"has {row.replacement!r}, which names no group of its pattern"
+        ) from None
 
 
 def read_pattern(

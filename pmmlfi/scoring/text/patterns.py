@@ -12,6 +12,7 @@ from typing import TypeAlias, cast
 
 Pattern: TypeAlias = re.Pattern[str]
 
+_WHITE_SPACE = " \t\n\x0b\f\r"
 _LINE_ENDS = r"\n\r\x85\u2028\u2029"
 _AT_END = rf"(?=(?:\r\n|[{_LINE_ENDS}])?\Z)"
 _CLASSES = {
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
     | \(\?<(?=[a-zA-Z]) | \[\^?\]? | && | \\. | .""",
     re.VERBOSE | re.DOTALL,
 )
+_ANCHORS = ("^", "$", r"\A", r"\z", r"\Z", r"\G")
 _IN_REPLACEMENT = re.compile(r"\\(.)|\$(\$)|\$(\d+)|\$\{(\w+)\}|(.)", re.DOTALL)
 
 
@@ -69,6 +71,37 @@ def template_of(replacement: str, pattern: Pattern) -> str:
         return rf"\g<{name}>" if name else str(escaped or dollar or plain).replace("\\", "\\\\")
 
     return _IN_REPLACEMENT.sub(translate, replacement)
+
+
+def stays_within_pieces(pattern: str) -> bool:
+    """Whether a pattern is sure to find the same in a text as in each of its pieces between white space."""
+    atoms = _atoms(pattern)
+    if any(each in _ANCHORS or each.startswith((r"\Q", r"\0", r"\x", r"\u")) for each in atoms):
+        return False
+    try:
+        characters = [each for each in atoms if each[0] in "[\\." or each.isspace()]
+        return not any(compile_pattern(each).search(_WHITE_SPACE) for each in [*characters, pattern])
+    except ValueError:  # such as a reference to a group
+        return False
+
+
+def parts_at_all_spaces(separator: str) -> bool:
+    """Whether a pattern is one class, or a run of it, that holds all white space."""
+    first, *rest = _atoms(separator) or [""]
+    return rest in ([], ["+"]) and all(map(compile_pattern(first).fullmatch, _WHITE_SPACE))
+
+
+def _atoms(pattern: str) -> list[str]:
+    """A pattern's tokens, with each class as one."""
+    atoms: list[str] = []
+    depth = 0
+    for token in _TOKEN.finditer(pattern):
+        if depth:
+            atoms[-1] += token[0]
+        else:
+            atoms += re.findall(".", token[0]) if token["words"] else [token[0]]
+        depth += token[0].startswith("[") - (depth > 0 and token[0] == "]")
+    return atoms
 
 
 def _translated(pattern: str) -> tuple[str, bool]:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.text.vocabulary import Matching, TermCounter, Vocabulary
+from pmmlfi.scoring.text.vocabulary import Matching, TermCounter, Vocabulary, spans
 from pmmlfi.scoring.values import Symbols
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 # Documents that are tokenised at a time, which bounds the memory for their words.
-_BATCH = 2048
+_BATCH = 4096
 _UNCOUNTED, _ENDLESS = -1, -2
 
 
@@ -54,14 +54,11 @@ class _Counts:
             return self._row_of[strings]
 
     def _add(self, symbols: Symbols, strings: Ints) -> None:
-        tokeniser = self._counter.vocabulary.matching.tokeniser
-        documents = [tokeniser.normalised(symbols.texts[each]) for each in strings.tolist()]
-        found = self._counter.count([each or "" for each in documents])
+        found, is_endless = self._counter.count([symbols.texts[each] for each in strings.tolist()])
         used = int(self.row_starts[self.rows])
         self.columns = _written(self.columns, used, found.indices)
         self.counts = _written(self.counts, used, found.data)
         self.row_starts = _written(self.row_starts, self.rows + 1, used + found.indptr[1:])
-        is_endless = [each is None for each in documents]
         self._row_of[strings] = np.where(is_endless, _ENDLESS, self.rows + np.arange(len(strings)))
         self.rows += len(strings)
 
@@ -103,17 +100,29 @@ class Terms:
         rows = np.nan_to_num(keys).astype(np.intp)
         starts, lengths = kept.row_starts[rows], kept.row_starts[rows + 1] - kept.row_starts[rows]
         row_starts = np.concatenate([[0], np.cumsum(lengths)])
-        cells = np.repeat(starts - row_starts[:-1], lengths) + np.arange(row_starts[-1])
+        cells = spans(starts, lengths)
         weights = _weighted(kept.counts[cells], self.weighting)
         found = csr_array((weights, kept.columns[cells], row_starts), (len(rows), self.vocabulary.size))
         return found[:, indices.astype(np.intp)]
 
-    def column(self, symbols: Symbols, keys: Floats, *, index: int) -> Floats:
+
+class Term(NamedTuple):
+    """One column of a block of terms, times a factor."""
+
+    terms: Terms
+    column: int
+    factor: float
+
+    def __call__(self, symbols: Symbols, keys: Floats) -> Floats:
         from pmmlfi.scoring.text.kernels import column_at
 
-        kept = _Counts.of(symbols, self.vocabulary)
-        counts = column_at(kept.row_starts, kept.columns, kept.counts, np.ascontiguousarray(keys), index)
-        return _weighted(counts, self.weighting)
+        kept = _Counts.of(symbols, self.terms.vocabulary)
+        counts = column_at(
+            kept.row_starts, kept.columns, kept.counts, np.ascontiguousarray(keys), self.column
+        )
+        weights = _weighted(counts, self.terms.weighting)
+        weights *= self.factor
+        return weights
 
 
 def weight_of_any_term(

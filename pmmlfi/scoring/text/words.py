@@ -1,10 +1,15 @@
-"""From a document to its words: TextIndexNormalization, then tokenising."""
+"""From a document to its words: TextIndexNormalization, then tokenising.
+
+Most patterns never look across white space. Documents are then cut at white space first, which is fast, and
+the patterns run on each distinct piece once, instead of on all the text.
+"""
+
+from __future__ import annotations
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pmmlfi.scoring.text.patterns import Pattern
 
@@ -37,41 +42,67 @@ class Normalisation(NamedTuple):
         return None
 
 
-@dataclass(frozen=True)
-class Tokeniser:
-    """Cuts a text into tokens. `word` is slower than cutting, and is meant for each distinct token."""
+class Tokeniser(NamedTuple):
+    """Cuts documents into pieces, and each distinct piece into words."""
 
-    normalisations: tuple[Normalisation, ...]
-    # What parts the words, or with `matches_words` what they are. None parts them at white space.
-    pattern: Pattern | None
+    on_documents: tuple[Normalisation, ...]
+    on_pieces: tuple[Normalisation, ...]  # these come after the others
+    pattern: Pattern  # what parts the words, or with `matches_words` what they are
     matches_words: bool
+    cuts_at_spaces: bool  # if not, the pattern cuts the documents, and each piece is one token
     is_case_sensitive: bool
 
     def normalised(self, document: str) -> str | None:
         """None if a normalisation does not end."""
-        for normalisation in self.normalisations:
-            if (rewritten := normalisation.apply(document)) is None:
-                return None
-            document = rewritten
-        return document
+        return _normalised(self.on_documents, document)
 
-    def tokens(self, text: str) -> Sequence[str | bytes]:
+    def pieces(self, documents: Sequence[str]) -> Any:
+        """An Arrow array of a list for each document."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        texts = pa.array([each.encode(errors="replace") for each in documents], pa.large_string())
+        if self.cuts_at_spaces:
+            return pc.ascii_split_whitespace(texts)
+        return pa.array([self._tokens(each) for each in texts.to_pylist()], pa.list_(pa.large_string()))
+
+    def words_of(self, pieces: Sequence[str]) -> Iterator[list[str] | None]:
+        """Each piece's words; None where a normalisation does not end."""
+        if not self.cuts_at_spaces:
+            return (self._words([piece]) for piece in pieces)
+        joined = _normalised(self.on_pieces, "\n".join(pieces))
+        texts = (
+            [_normalised(self.on_pieces, each) for each in pieces] if joined is None else joined.split("\n")
+        )
+        return (None if text is None else self._words(self._tokens(text)) for text in texts[: len(pieces)])
+
+    def words(self, text: str) -> list[str]:
+        """The words of a term, or of a text that is already normalised."""
+        return self._words(self._tokens(text))
+
+    def _tokens(self, text: str) -> list[str]:
         pattern = self.pattern
-        if pattern is None:  # `str.split` would also cut at no-break spaces
-            return text.encode(errors="surrogatepass").split()
         if not self.matches_words:
             return pattern.split(text)[:: pattern.groups + 1]
         return [each[0] for each in pattern.finditer(text)] if pattern.groups else pattern.findall(text)
 
-    def word(self, token: str | bytes) -> str:
-        """The form in which a token is compared. Empty for one that is no word."""
-        word = token.decode(errors="surrogatepass") if isinstance(token, bytes) else token
-        if not self.matches_words and not word.isalnum():
-            word = word.strip("".join(filter(_is_punctuation, word)))
-        return word if self.is_case_sensitive else word.lower().replace("ς", "σ")  # noqa: RUF001
+    def _words(self, tokens: list[str]) -> list[str]:
+        """Tokens in the form in which they are compared."""
+        words = []
+        for word in tokens:
+            if not (self.matches_words or word.isalnum()):
+                word = word.strip("".join(filter(_is_punctuation, word)))
+            if word:
+                words.append(word if self.is_case_sensitive else word.lower().replace("ς", "σ"))  # noqa: RUF001
+        return words
 
-    def words(self, text: str) -> list[str]:
-        return [word for word in map(self.word, self.tokens(text)) if word]
+
+def _normalised(normalisations: Sequence[Normalisation], text: str) -> str | None:
+    for normalisation in normalisations:
+        if (rewritten := normalisation.apply(text)) is None:
+            return None
+        text = rewritten
+    return text
 
 
 @cache

@@ -12,6 +12,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import is_missing, masked
 from pmmlfi.scoring.features import Resolver
+from pmmlfi.scoring.text.calls import term_call
 from pmmlfi.scoring.text.index import term_weight
 from pmmlfi.scoring.transforms import functions
 from pmmlfi.scoring.transforms.treatments import interval, read_domain
@@ -190,8 +191,10 @@ def _text_index(context: ModelContext, element: Element, resolve: Resolver, _: s
 
 def _apply(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
     name = context.text(element, "function")
-    arguments = [expression(context, each, resolve) for each in children(element)]
     definition = context.compiler.functions.get(name)
+    if definition is not None and (term := term_call(context, element, definition, resolve)):
+        return term
+    arguments = [expression(context, each, resolve) for each in children(element)]
     if definition is None:
         result = functions.call(context, element, arguments)
         _note_empty_operand(context, element)
