@@ -15,11 +15,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from differential_pipelines import INPUTS, PIPELINES, make_table
+from differential_text import text_index_file
 from jpmml_evaluator import make_evaluator
 from sklearn2pmml import sklearn2pmml
 from sklearn2pmml.pipeline import PMMLPipeline
 
 import pmmlfi
+
+# A made-up file, with the settings of TextIndex that no exporter writes.
+TEXT_INDEXES = "text-indexes"
 
 
 def awkward_rows(seed):
@@ -64,27 +68,32 @@ def disagreements(pmml, rows):
     return int(is_scored.sum()), lines
 
 
+def export(name, seed, pmml):
+    if name == TEXT_INDEXES:
+        Path(pmml).write_text(text_index_file(seed), encoding="utf-8")
+        return
+    table = make_table(seed, 600)
+    target, steps, options = PIPELINES[name](seed)
+    pipeline = PMMLPipeline([(f"step{number}", step) for number, step in enumerate(steps)])
+    pipeline.fit(table[INPUTS], table[target] if target else None)
+    pipeline.configure(**options)
+    with redirect_stdout(StringIO()):
+        # The exporter posts a failed export to its maker, unless Java knows no hosts.
+        sklearn2pmml(pipeline, pmml, java_opts=["-Djdk.net.hosts.file=/dev/null"])
+
+
 def main(seed, names):
     warnings.simplefilter("ignore")
-    table, failures = make_table(seed, 600), 0
+    failures = 0
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            target, steps, options = PIPELINES[name](seed)
-            pipeline = PMMLPipeline([(f"step{number}", step) for number, step in enumerate(steps)])
-            pipeline.fit(table[INPUTS], table[target] if target else None)
-            pipeline.configure(**options)
-            with redirect_stdout(StringIO()):
-                sklearn2pmml(pipeline, pmml := f"{folder}/{name}.pmml")
+            export(name, seed, pmml := f"{folder}/{name}.pmml")
             scored, lines = disagreements(pmml, awkward_rows(seed))
-            print(
-                f"{name}: {'DIFFERS' if lines else 'agrees'} on {scored} scorable rows",
-                *lines,
-                sep="\n",
-                flush=True,
-            )
+            verdict = f"{name}: {'DIFFERS' if lines else 'agrees'} on {scored} scorable rows"
+            print(verdict, *lines, sep="\n", flush=True)
             failures += bool(lines) or not scored
     return failures
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main(int(sys.argv[1]) if sys.argv[1:] else 0, sys.argv[2:] or PIPELINES)))
+    sys.exit(bool(main(int(sys.argv[1]) if sys.argv[1:] else 0, sys.argv[2:] or [*PIPELINES, TEXT_INDEXES])))

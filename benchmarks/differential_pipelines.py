@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from differential_text import documents
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import cluster, ensemble, linear_model, naive_bayes, neighbors, neural_network, svm, tree
 from sklearn import preprocessing as scaling
@@ -9,6 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
@@ -16,11 +18,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn2pmml import preprocessing as steps
 from sklearn2pmml.decoration import CategoricalDomain, ContinuousDomain, DateDomain
 from sklearn2pmml.ensemble import GBDTLRClassifier, SelectFirstClassifier
+from sklearn2pmml.feature_extraction.text import Matcher, Splitter
 from sklearn2pmml.ruleset import RuleSetClassifier
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 NUMBERS, CATEGORIES = ["a", "b", "c", "count"], ["colour", "size"]
-INPUTS = [*NUMBERS, *CATEGORIES, "gappy", "flag", "day"]
+INPUTS = [*NUMBERS, *CATEGORIES, "gappy", "flag", "day", "note", "shop"]
 
 
 def make_table(seed, rows):
@@ -37,6 +40,9 @@ def make_table(seed, rows):
     score = (
         table.a + table.b / 10 + table.a * table["count"] / 4 + (table.colour < "g") + table.gappy.fillna(1)
     )
+    table["note"] = documents(random, rows)
+    table["shop"] = random.choice([f"shop {number}" for number in range(40)], rows)
+    score += table.note.str.count("good") - table.note.str.count("bad") + table.shop.str.endswith("7")
     table["value"] = score + random.normal(0, 0.5, rows)
     table["events"] = random.poisson(np.exp(score / 5).clip(0, 50))
     table["binary"] = (table.value > table.value.median()).astype(int)
@@ -102,6 +108,18 @@ def _transformed():
         (expression("1 if re.search('e+n$', X[0]) else 0"), ["colour", "a"]),
         (make_pipeline(DateDomain(), steps.DaysSinceYearTransformer(2019)), ["day"]),
     )
+
+
+def _text(vectoriser, *after, **settings):
+    def columns():
+        terms = make_pipeline(vectoriser(**settings), *after)
+        return _columns((terms, "note"), ("passthrough", ["a"]), (scaling.OneHotEncoder(), ["shop"]))
+
+    return columns
+
+
+_SPLIT = {"tokenizer": Splitter(), "token_pattern": None, "stop_words": "english", "ngram_range": (1, 2)}
+_TF_IDF = _text(TfidfVectorizer, norm=None, **_SPLIT)
 
 
 def _stack():
@@ -176,6 +194,21 @@ PIPELINES = {
         _plain,
         GBDTLRClassifier(ensemble.RandomForestClassifier(3, max_depth=3), linear_model.LogisticRegression()),
     ),
+    "text-logistic": _case("grade", _TF_IDF, linear_model.LogisticRegression()),
+    "text-counts": _case("value", _text(CountVectorizer, ngram_range=(1, 3)), linear_model.Ridge()),
+    "text-binary": _case(
+        "binary",
+        _text(CountVectorizer, binary=True, lowercase=False, tokenizer=Matcher(), stop_words="english"),
+        svm.LinearSVC(),
+    ),
+    "text-scaled": _case(
+        "value", _text(TfidfVectorizer, scaling.MaxAbsScaler(), norm=None), linear_model.Ridge()
+    ),
+    "text-normalised": _case("value", _text(CountVectorizer, scaling.Normalizer()), linear_model.Ridge()),
+    "text-network": _case("grade", _TF_IDF, neural_network.MLPClassifier((8,), max_iter=40)),
+    "text-forest": _case("grade", _TF_IDF, ensemble.RandomForestClassifier(10)),
+    "text-xgboost": _case("binary", _TF_IDF, XGBClassifier(n_estimators=20)),
+    "text-lightgbm": _case("value", _TF_IDF, LGBMRegressor(n_estimators=15, verbose=-1)),
     "select-first": _case("grade", None, SelectFirstClassifier(_FIRST)),
     "rules": _case("grade", _declared, RuleSetClassifier(_RULES, "mid")),
 }
