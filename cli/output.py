@@ -1,11 +1,11 @@
-"""All that the commands print: tables on stdout, notes and progress on stderr."""
+"""All that the commands print: tables on stdout or to a file, notes and progress on stderr."""
+
+from __future__ import annotations
 
 import io
-import math
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
@@ -14,60 +14,77 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pmmlfi.errors import DataError
+from pmmlfi.files import STANDARD_STREAM
+from pmmlfi.tables.spelling import csv_cell, json_cell
 
+from .aligned import Columns, aligned_lines, printable
 from .flags import with_flags
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.progress import Progress
 
 FOUND_ERRORS = 1
 BAD_INPUT = 2
 
-_BAR_WIDTH = 24
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
-_NEEDS_QUOTES = re.compile(r'^ |[",\r\n]')
+# As Python's objects, all the cells of a large frame would be much larger than it is.
+_CELLS_AT_ONCE = 2**19
 
 Rows = Iterable[Sequence[Any]]
 
 
 def tell(message: str) -> None:
-    click.echo(_printable(with_flags(message)), err=True)
+    click.echo(printable(with_flags(message)), file=sys.stderr)
 
 
 def write_table(columns: Sequence[str], rows: Rows, style: str, bar: str | None = None) -> None:
     """Print rows as an aligned table, CSV or JSON. `bar` names the column to draw."""
+    if "message" in columns:
+        at = columns.index("message")
+        rows = ([*row[:at], with_flags(row[at]), *row[at + 1 :]] for row in rows)
     with _stdout(utf8=style != "table"):
         if style == "csv":
-            _write_csv(columns, rows)
+            sys.stdout.writelines(_csv_lines(columns, rows))
         elif style == "json":
-            _write_json(columns, rows)
+            sys.stdout.writelines(_json_lines(columns, rows))
         else:
-            sys.stdout.writelines(f"{line}\n" for line in _aligned(columns, list(rows), bar))
+            by_column = list(zip(*rows, strict=True)) or [() for _ in columns]
+            sys.stdout.writelines(aligned_lines(columns, [by_column], bar))
 
 
-def write_frame(frame: "pd.DataFrame", style: str) -> None:
-    def rows() -> Any:
-        for start in range(0, len(frame), 2**14):  # as Python objects, all rows at once would be large
-            chunk = frame.iloc[start : start + 2**14]
-            columns = [
-                each if each.dtype == float else each.astype(object).where(each.notna(), None)
-                for _, each in chunk.items()
-            ]
-            yield from zip(*(each.tolist() for each in columns), strict=True)
+def write_frame(frame: pd.DataFrame, style: str | None, output: str | None = None) -> None:
+    write_frames([frame], style, output)
 
-    write_table(list(frame.columns), rows(), style)
+
+def write_frames(frames: Iterable[pd.DataFrame], style: str | None, output: str | None = None) -> None:
+    """Print batches of rows as they come, or write them to `output`, whose name can tell the format."""
+    from pmmlfi.tables import writing
+
+    form = _format(style, output)
+    if output not in (None, STANDARD_STREAM):
+        writing.write_frames(frames, str(output), form)
+        return
+    with _stdout(utf8=form != "table"):
+        if form != "table":
+            writing.write_to(sys.stdout.buffer, frames, form)
+            return
+        first = next(rest := iter(frames))
+        batches = chain.from_iterable(map(_columns_of, chain([first], rest)))
+        sys.stdout.writelines(aligned_lines(list(map(str, first.columns)), batches))
 
 
 def write_lines(lines: Iterable[str]) -> None:
     with _stdout(utf8=False):
-        sys.stdout.writelines(f"{_printable(line)}\n" for line in lines)
+        sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
 
 
 def finish(failures: Mapping[str, str], *, found_errors: bool = False) -> None:
     """End a command over many files, once the results of the readable ones are out."""
     for message in dict.fromkeys(failures.values()):
         tell(f"Error: {message}")
-    click.get_current_context().exit(BAD_INPUT if failures else FOUND_ERRORS if found_errors else 0)
+    if failures:
+        click.get_current_context().exit(BAD_INPUT)
+    click.get_current_context().exit(FOUND_ERRORS if found_errors else 0)
 
 
 @contextmanager
@@ -76,12 +93,68 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
+    with _progress() as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def counted(frames: Iterable[pd.DataFrame], label: str, output: str | None) -> Generator[pd.DataFrame]:
+    """The frames, with their rows counted on a terminal that they are not printed to."""
+    if not sys.stderr.isatty() or (output in (None, STANDARD_STREAM) and sys.stdout.isatty()):
+        yield from frames
+        return
+    with _progress() as bar:
+        task, rows = bar.add_task(label, total=None), 0
+        for frame in frames:
+            rows += len(frame)
+            bar.update(task, description=f"{label}: {rows:,} rows")
+            yield frame
+
+
+def _progress() -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=1)
-        yield lambda done: bar.update(task, completed=done)
+    return Progress(console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False)
+
+
+def _format(style: str | None, output: str | None) -> str:
+    """An aligned table is for the eye, so a file gets CSV instead."""
+    from pmmlfi.tables.writing import format_of
+
+    if output is None:
+        return style or "table"
+    asked = None if style == "table" else style
+    named = format_of(output)
+    if asked and named and asked != named:
+        raise click.UsageError(f"--format {asked} does not go with the name {output}.")
+    return asked or named or "csv"
+
+
+def _columns_of(frame: pd.DataFrame) -> Iterator[Columns]:
+    from pmmlfi.tables.writing import plain_cells
+
+    rows = max(_CELLS_AT_ONCE // max(frame.shape[1], 1), 1)
+    for start in range(0, max(len(frame), 1), rows):
+        columns = (column for _, column in frame.iloc[start : start + rows].items())
+        yield [each.tolist() if each.dtype == float else plain_cells(each) for each in columns]
+
+
+def _csv_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    text_cell = lru_cache(maxsize=2**15)(csv_cell)  # names repeat
+    for row in chain([columns], rows):
+        cells = (text_cell(value) if type(value) is str else csv_cell(value) for value in row)
+        yield (",".join(cells) or '""') + "\n"
+
+
+def _json_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    keys = [f"{json_cell(name)}: " for name in columns]
+    opening = "["
+    for row in rows:
+        cells = ", ".join(key + json_cell(value) for key, value in zip(keys, row, strict=True))
+        yield f"{opening}\n  {{{cells}}}"
+        opening = ","
+    yield "[]\n" if opening == "[" else "\n]\n"
 
 
 @contextmanager
@@ -97,70 +170,3 @@ def _stdout(*, utf8: bool) -> Iterator[None]:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise DataError(f"The output cannot be written: {error.strerror}.") from error
-
-
-def _write_csv(columns: Sequence[str], rows: Rows) -> None:
-    from pmmlfi.tables.cells import guard
-
-    # Not the csv module, which leaves a carriage return and a leading space unquoted.
-    @lru_cache(maxsize=2**15)
-    def quoted(text: str) -> str:
-        text = guard(text)
-        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-    def cell(value: Any) -> str:
-        if type(value) is float:
-            return repr(value) if value == value else ""
-        return quoted(_spelled(value))
-
-    sys.stdout.writelines((",".join(map(cell, row)) or '""') + "\n" for row in chain([columns], rows))
-
-
-def _write_json(columns: Sequence[str], rows: Rows) -> None:
-    import json
-
-    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    opening = "["
-    for row in rows:
-        cells = (None if isinstance(value, float) and not math.isfinite(value) else value for value in row)
-        sys.stdout.write(f"{opening}\n  {encode(dict(zip(columns, cells, strict=True)))}")
-        opening = ","
-    sys.stdout.write("[]\n" if opening == "[" else "\n]\n")
-
-
-def _aligned(columns: Sequence[str], rows: Sequence[Sequence[Any]], bar: str | None) -> Iterator[str]:
-    padded = []
-    for index, name in enumerate(columns):
-        values = [row[index] for row in rows]
-        texts = [_printable(name), *(_rounded(value, name) for value in values)]
-        is_numeric = any(type(value) in (int, float) and value == value for value in values)
-        width = max(map(len, texts))
-        padded.append([text.rjust(width) if is_numeric else text.ljust(width) for text in texts])
-    if bar:
-        padded.append(["", *_bars([row[columns.index(bar)] for row in rows])])
-    return ("  ".join(cells).rstrip() for cells in zip(*padded, strict=True))
-
-
-def _bars(values: Sequence[float]) -> list[str]:
-    block = "█" if "utf" in (sys.stdout.encoding or "").lower() else "#"
-    longest = max((value for value in values if value > 0), default=1)
-    return [block * round(_BAR_WIDTH * value / longest) if value > 0 else "" for value in values]
-
-
-def _rounded(value: Any, column: str) -> str:
-    if not isinstance(value, float):
-        return _printable(_spelled(value))
-    return "" if value != value else f"{value:.1%}" if column == "share" else f"{value:.6g}"
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, bool | list):
-        import json
-
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value)
-
-
-def _printable(text: str) -> str:
-    """A name in a file must not be able to steer the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

@@ -3,38 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
-from datetime import date, datetime, time
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
 from pmmlfi.scoring.faults import causes
 from pmmlfi.scoring.values import CALENDAR_TYPES, CLOCKS, Symbols, from_moment
-from pmmlfi.tables.cells import (
-    AmbiguousCellError,
-    decimal_marks,
-    is_missing,
-    parse_number,
-    plain_category,
-    unguard,
-)
-from pmmlfi.tables.table import Table, marks_in
+from pmmlfi.tables import columns
+from pmmlfi.tables.cells import AmbiguousCellError, is_missing, plain_category, unguard
+from pmmlfi.tables.table import Table
 
 _TRUTHS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
+_WHOLE_FLOAT = re.compile(r"^(-?\d+)\.0+$")
 
 
 class CellReader:
-    """Reads the columns of one table. Each distinct cell of a column is read once."""
+    """Reads the columns of one table. Each distinct text in a column is read once."""
 
-    def __init__(self, table: Table, symbols: Symbols, model_strings: int) -> None:
+    def __init__(self, table: Table, symbols: Symbols) -> None:
         self.table = table
         self.symbols = symbols
-        self._model_strings = model_strings  # how many of the symbols came from the model
 
     def read(
         self,
@@ -44,85 +36,92 @@ class CellReader:
         unreadable: float = np.nan,
         missing_texts: Collection[str] = (),
     ) -> Floats:
-        series = self.table.series(index)
-        if data_type in ("double", "float", "integer", "boolean") and series.dtype.kind in "biuf":
-            values = series.to_numpy(np.float64, na_value=np.nan)
-            if np.isnan(values).any() and causes(values).any():  # a NaN from elsewhere can look like a fault
-                values = np.where(np.isnan(values), np.nan, values)
+        """A column's values: NaN for a missing cell, and `unreadable` for one of another type."""
+        if data_type != "string" and data_type not in CLOCKS:
+            return self._numbers(index, data_type, unreadable, missing_texts)
+        cells, codes = columns.distinct(self.table, index)
+        found: Sequence[float | None]
+        if data_type == "string":
+            spellings = _Spellings(self.symbols.texts[int(each)] for each in declared)
+            with columns.refusing(self.table, index):
+                found = [self._string(cell, spellings, missing_texts) for cell in cells]
         else:
-            codes, distinct = pd.factorize(series)
-            try:
-                found = self._read_cells(list(distinct), data_type, declared, missing_texts)
-            except AmbiguousCellError as error:
-                raise self.table.refusal(index, error) from None
-            values = np.array([*(unreadable if each is None else each for each in found), np.nan])[codes]
+            found = self._moments(index, cells, data_type, missing_texts)
+        return np.array([unreadable if each is None else each for each in found])[codes]
+
+    def read_free_text(self, index: int) -> Floats:
+        """Each cell as it is. `NA` is a word here, and only an empty cell is missing."""
+        cells, codes = columns.distinct(self.table, index)
+        texts = map(_as_text, cells)
+        return np.array([self.symbols.number(text) if text else np.nan for text in texts])[codes]
+
+    def _numbers(
+        self, index: int, data_type: str, unreadable: float, missing_texts: Collection[str]
+    ) -> Floats:
+        words = _TRUTHS if data_type == "boolean" else None
+        values, is_other = columns.numbers(self.table, index, missing_texts, words)
+        is_nan = np.isnan(values)
+        if is_nan.any() and causes(values[is_nan]).any():  # a NaN from elsewhere can look like a failure
+            values = np.where(is_nan, np.nan, values)
         if data_type in ("integer", "boolean"):
             fits = np.isin(values, (0, 1)) if data_type == "boolean" else values == np.floor(values)
-            values = values if fits.all() else np.where(fits | np.isnan(values), values, unreadable)
-        return values
+            if not (fits := fits | is_nan).all():
+                values = np.where(fits, values, unreadable)
+        return values if is_other is None else np.where(is_other, unreadable, values)
 
-    def _read_cells(
-        self, cells: list[Any], data_type: str, declared: Sequence[float], missing_texts: Collection[str]
+    def _moments(
+        self, index: int, cells: list[Any], data_type: str, missing_texts: Collection[str]
     ) -> list[float | None]:
-        if data_type == "string":
-            spellings = _Spellings([self.symbols.texts[int(each)] for each in declared])
-            return [self._string(cell, spellings, missing_texts) for cell in cells]
-        texts = [
-            cell
-            for cell in cells
-            if isinstance(cell, str) and cell not in missing_texts and not is_missing(cell)
-        ]
-        by_text = self._moments(texts, data_type) if data_type in CLOCKS else self._numbers(texts, data_type)
-        return [
-            by_text.get(cell, np.nan) if isinstance(cell, str) else _typed(cell, data_type) for cell in cells
-        ]
+        found = [self._plain_moment(cell, data_type, missing_texts) for cell in cells]
+        rest = [at for at, value in enumerate(found) if value is None]
+        needs_date = not data_type.startswith("time")
+        moments = columns.moments(self.table, index, [cells[at] for at in rest], needs_date=needs_date)
+        for at, moment in zip(rest, moments, strict=True):
+            found[at] = None if moment is None else from_moment(moment, data_type)
+        return found
 
-    def _numbers(self, texts: list[str], data_type: str) -> dict[str, float | None]:
-        marks = decimal_marks(texts)
-        if not marks and any("," in text or "." in text for text in texts):
-            marks = self._marks_of_table
-        numbers = {text: parse_number(text, marks) for text in texts}
-        if data_type == "boolean":
-            return {text: _TRUTHS.get(text.strip().lower(), number) for text, number in numbers.items()}
-        return numbers
-
-    def _moments(self, texts: list[str], data_type: str) -> dict[str, float | None]:
-        from pmmlfi.tables.dates import parse_moments
-
-        found = {text: self.symbols.parse(text, data_type) for text in texts}
-        rest = [text for text, value in found.items() if value is None]
-        moments = parse_moments(rest, needs_date=not data_type.startswith("time"))
-        return found | {
-            text: None if moment is None else from_moment(moment, data_type)
-            for text, moment in zip(rest, moments, strict=True)
-        }
+    def _plain_moment(self, cell: Any, data_type: str, missing_texts: Collection[str]) -> float | None:
+        """The value of a cell that is missing, a count of days or seconds, or spelled as in PMML."""
+        if cell is None or (isinstance(cell, str) and (cell in missing_texts or is_missing(cell))):
+            return np.nan
+        if isinstance(cell, str):
+            return self.symbols.parse(cell, data_type)
+        is_count = isinstance(cell, int | float | np.number) and data_type not in CALENDAR_TYPES
+        return float(cell) if is_count else None
 
     def _string(self, cell: Any, spellings: _Spellings, missing_texts: Collection[str]) -> float:
-        text = unguard(cell) if isinstance(cell, str) else _spelled(cell)
-        if text in missing_texts or not text:
+        text = _as_text(cell)
+        if cell is None or text in missing_texts or not (text or text in spellings.declared):
             return np.nan
-        if spellings.declared:
-            known = text if text in spellings.declared else spellings.match(text, cell)
-        else:  # only the model's predicates and tables say which strings it knows
-            whole = re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip())
-            known = next(filter(self._is_in_model, (text, text.strip(), whole)), None)
-        return np.nan if known is None and is_missing(text) else self.symbols.number(known or text)
+        known = spellings.match(text, cell) if spellings.declared else self._in_model(text)
+        if known is None:
+            return np.nan if is_missing(text) else self.symbols.number(text)
+        return self.symbols.number(known)
 
-    def _is_in_model(self, text: str) -> bool:
-        return text in self.symbols and self.symbols.number(text) < self._model_strings
+    def _in_model(self, text: str) -> str | None:
+        """Where a field lists no categories, only the model's predicates and tables say which it knows."""
+        stripped = text.strip()
+        for spelling in filter(None, (text, stripped, _WHOLE_FLOAT.sub(r"\1", stripped))):
+            if spelling in self.symbols and self.symbols.number(spelling) < self.symbols.from_model:
+                return spelling
+        return self._padded_in_model.get(stripped)
 
     @cached_property
-    def _marks_of_table(self) -> set[str]:
-        return marks_in(map(self.table.series, range(len(self.table.header))))
+    def _padded_in_model(self) -> dict[str, str]:
+        """The model's strings that have outer spaces, which saving a table can lose, without them."""
+        texts = self.symbols.texts[: self.symbols.from_model]
+        return {text.strip(): text for text in texts if text.strip() not in ("", text)}
 
 
 class _Spellings:
     """Finds a declared category from another letter case, outer spaces, or `3.0` for `3`."""
 
-    def __init__(self, declared: Sequence[str]) -> None:
+    def __init__(self, declared: Iterable[str]) -> None:
         self.declared = set(declared)
 
     def match(self, text: str, cell: object) -> str | None:
+        if text in self.declared:
+            return text
         for key in (text.strip(), plain_category(text), finite_number(text)):
             if len(found := self._by_key.get(key, [])) > 1:
                 raise AmbiguousCellError(text, f"could be the category {found[0]!r} or {found[1]!r}.", cell)
@@ -139,19 +138,12 @@ class _Spellings:
         return found
 
 
-def _spelled(cell: Any) -> str:
-    """A typed cell where the model wants a string. pandas turns whole numbers to floats beside a NaN."""
+def _as_text(cell: Any) -> str:
+    """A cell where the model wants a string. pandas turns whole numbers to floats beside a NaN."""
+    if isinstance(cell, str):
+        return unguard(cell)
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
-    return str(int(cell)) if isinstance(cell, float | np.floating) and cell % 1 == 0 else str(cell)
-
-
-def _typed(cell: Any, data_type: str) -> float | None:
-    if isinstance(cell, date | time) and data_type in CLOCKS:
-        if not isinstance(cell, datetime):
-            cell = datetime.combine(*((cell, time()) if isinstance(cell, date) else (date(1970, 1, 1), cell)))
-        return from_moment(cell, data_type)
-    try:
-        return None if data_type in CALENDAR_TYPES else float(cell)
-    except (TypeError, ValueError):
-        return None
+    if isinstance(cell, float | np.floating) and cell % 1 == 0:
+        return str(int(cell))
+    return "" if cell is None else str(cell)

@@ -6,26 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
-_MISSING = frozenset(
-    (
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "-nan",
-        "null",
-        "none",
-        "nil",
-        "nat",
-        "<na>",
-        "#n/a",
-        "#na",
-        "?",
-        ".",
-        "-",
-    )
-)
+_MISSING = {"", "?", ".", "-", "\\n", "null", "none", "nil", "nat"}  # \N is MySQL's and PostgreSQL's
+_MISSING |= {"na", "n/a", "n.a.", "nan", "-nan", "<na>", "#n/a", "#na"}
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 # What a spreadsheet would run as a formula, or that text behind the quotes that already guard it.
@@ -80,8 +62,17 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return marks
 
 
+def has_two_readings(text: str) -> bool:
+    """Whether a number's one mark could be a decimal mark or a thousands separator."""
+    return _EITHER.fullmatch(_tidy(text)[0]) is not None
+
+
 def parse_number(text: str, marks: set[str]) -> float | None:
-    """A cell's number, NaN if it is missing, or None. `marks` are those proved by its column or file."""
+    """A cell's number, NaN if it is missing, or None.
+
+    `marks` are the decimal marks that its column or file has. With both, `1.234` and `1,234` are refused.
+    With none, only `1,234` is.
+    """
     if is_missing(text):
         return math.nan
     digits, scale = _tidy(text)
@@ -90,7 +81,7 @@ def parse_number(text: str, marks: set[str]) -> float | None:
             raise AmbiguousCellError(
                 text,
                 f"could be {digits.replace(',', '.')} or {digits.replace(either[1], '')}. "
-                "Save numbers with a decimal point and no thousands separator.",
+                "Save numbers with no thousands separator, or in CSV with commas and a decimal point.",
             )
         value = _read(digits, next(iter(marks), "."))
     else:

@@ -2,67 +2,54 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pmmlfi.tables.cells import (
-    AmbiguousCellError,
-    decimal_marks,
-    is_missing,
-    parse_number,
-    plain_category,
-    unguard,
-)
-from pmmlfi.tables.dates import parse_moments
-from pmmlfi.tables.table import Table, marks_in
+from pmmlfi.tables.cells import AmbiguousCellError, is_missing, plain_category, unguard
+from pmmlfi.tables.columns import distinct, moments, numbers, refusing
+from pmmlfi.tables.table import Table
 
 _INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
+# A column in which fewer of the distinct cells are text is one of numbers, with a mistake in it.
+_FEW = 0.1
 
 
 def as_frame(table: Table) -> pd.DataFrame:
     """Without a saved index and empty rows."""
-    series = {
-        name: table.series(table.require(name)) for name in table.header if name.strip() not in _INDEX_HEADERS
-    }
-    marks = marks_in(series.values())
-    frame = pd.DataFrame({name: _typed(table, name, each, marks) for name, each in series.items()})
-    return frame.dropna(how="all")
+    indices = {name: table.require(name) for name in table.header if name.strip() not in _INDEX_HEADERS}
+    table.load(indices.values())
+    return pd.DataFrame({name: typed_column(table, at) for name, at in indices.items()}).dropna(how="all")
 
 
-def _typed(table: Table, name: str, column: pd.Series, table_marks: set[str]) -> Any:
-    codes, distinct = pd.factorize(column)
-    if column.dtype.kind != "O" or not all(isinstance(cell, str) for cell in distinct):
-        return column.array
-    texts = [cell for cell in distinct if not is_missing(cell)]
-    try:
-        values = _numbers(texts, decimal_marks(texts) or table_marks) or _moments(texts) or _categories(texts)
-    except AmbiguousCellError as error:
-        raise table.refusal(table.require(name), error) from None
-    by_text = dict(zip(texts, values, strict=True))
-    return pd.Series([*map(by_text.get, distinct), None]).array.take(codes)
+def typed_column(table: Table, index: int) -> Any:
+    """As an array of numbers if all cells are numbers, else of dates if all are, else of categories."""
+    if (series := table.series(index)).dtype.kind != "O":
+        return series.array
+    cells, codes = distinct(table, index)
+    known = [cell for cell in cells[:-1] if not (isinstance(cell, str) and is_missing(cell))]
+    values, is_other = numbers(table, index)
+    if is_other is None:
+        return values
+    if len(np.unique(codes[is_other])) < _FEW * len(known):
+        with refusing(table, index):
+            cell = cells[codes[is_other.argmax()]]
+            raise AmbiguousCellError(str(cell), "is not a number, as the column's other cells are.", cell)
+    typed = dict(zip(known, _moments(table, index, known) or _categories(known), strict=True))
+    return pd.Series(list(map(typed.get, cells))).array.take(codes)
 
 
-def _numbers(texts: list[str], marks: set[str]) -> list[Any]:
-    numbers = [parse_number(text, marks) for text in texts]
-    if 0 < numbers.count(None) < len(numbers) / 10:
-        raise AmbiguousCellError(
-            texts[numbers.index(None)], "is not a number, as the column's other cells are."
-        )
-    return [] if None in numbers else numbers
-
-
-def _moments(texts: list[str]) -> list[Any]:
-    # Reading is slow, so the first text says whether it is worth it.
-    if not (texts and any(map(str.isdigit, texts[0])) and len(texts[0]) >= len("1/1/26")):
+def _moments(table: Table, index: int, cells: list[Any]) -> list[Any]:
+    """Empty unless all are dates. Reading them is slow, so the first cell says whether it is worth it."""
+    first = str(cells[0])
+    if len(first) < len("1/1/26") or not any(map(str.isdigit, first)):
         return []
-    moments = (
-        parse_moments(texts, needs_date=True)
-        if texts[0][0].isdigit() or parse_moments(texts[:1], needs_date=True)[0]
-        else [None]
-    )
-    return [] if None in moments else moments
+    if moments(table, index, cells[:1]) == [None]:
+        return []
+    found = moments(table, index, cells)
+    return [] if None in found else found
 
 
-def _categories(texts: list[str]) -> list[Any]:
+def _categories(cells: list[Any]) -> list[str]:
     """Spellings of one category all become the first."""
     first: dict[str, str] = {}
-    return [first.setdefault(plain_category(text), unguard(text).strip()) for text in texts]
+    return [first.setdefault(plain_category(text), unguard(text).strip()) for text in map(str, cells)]

@@ -1,163 +1,128 @@
-"""The one reader of users' tables: CSV and its relatives, .xlsx, Parquet and JSON, gzipped or not."""
+"""The one way in to users' tables, whole or in batches. The content tells the format."""
 
 from __future__ import annotations
 
-import io
 import os
 import re
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.files import GIB, read_bytes
-from pmmlfi.tables.cells import guard
-from pmmlfi.tables.delimited import Row, as_utf8, find_header, from_rows, read_delimited, read_lines
+from pmmlfi.errors import note
+from pmmlfi.files import STANDARD_STREAM
+from pmmlfi.tables.batches import all_rows, batches_of
+from pmmlfi.tables.content import Content
+from pmmlfi.tables.delimited import LIST, DelimitedReader
+from pmmlfi.tables.memory import MemoryReader, frame_reader
+from pmmlfi.tables.objects import LINES_SUFFIXES, array_reader, json_reader
 from pmmlfi.tables.source import Data, DataSource
-from pmmlfi.tables.table import Table
+from pmmlfi.tables.table import Cells, LazyColumns, Reader, Table, loose
+from pmmlfi.tables.text import Text
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MAX_BYTES = 4 * GIB
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*(?:[{\["\]]|[-\d.eE+]+\s*[,\]]))')
 
 
-def read_table(data: Data, expected: Collection[str] = (), numeric: Collection[str] = ()) -> Table:
-    """`expected` column names show where the header is; the `numeric` ones may come back already parsed."""
-    path: Any = DataSource.of(data).data
-    if not isinstance(path, str | os.PathLike):
-        return path if isinstance(path, Table) else from_frame(path)
-    name = str(path)
-    content, _ = read_bytes(path, name, MAX_BYTES)
-    typed = _read_typed(content, name, expected)
-    return read_delimited(content, name, expected, numeric) if typed is None else typed
+def read_table(data: Data, expected: Collection[str] = ()) -> Table:
+    """The `expected` names show where the header is. Their columns are read now, and others on demand."""
+    source = DataSource.of(data)
+    reader = open_table(source, expected)
+    if "table" not in source.kept:
+        source.kept["table"] = _lazy_table(reader, _indices(reader, expected), source.max_rows, source.seed)
+    table: Table = source.kept["table"]
+    table.load(_indices(reader, expected))
+    return table
+
+
+def read_batches(data: Data, expected: Collection[str] = ()) -> Iterator[Table]:
+    """As `read_table`, a batch at a time, and none is kept. There is one batch at least."""
+    source = DataSource.of(data)
+    if source.max_rows is not None or "table" in source.kept:
+        return iter([read_table(source, expected)])
+    reader = open_table(source, expected)
+    return batches_of(reader, _indices(reader, expected))
 
 
 def read_list(data: Data, expected: Collection[str], count: int | None, known: Collection[str] = ()) -> Table:
-    """As `read_table`, except that text of just `count` lines is a column of names, whatever they spell."""
-    path: Any = DataSource.of(data).data
-    name = str(path)
-    content, _ = read_bytes(path, name, MAX_BYTES)
-    if (typed := _read_typed(content, name, expected)) is not None:
-        return typed
-    lines = read_lines(content, name)
-    return lines if len(lines) == count else read_delimited(content, name, expected, ())
+    """As `read_table`, but text of just `count` lines, or of `known` ones, is a column of names."""
+    source = DataSource.of(data)
+    reader = open_table(source, expected)
+    if isinstance(reader, DelimitedReader):
+        lines = _lazy_table(DelimitedReader(reader.text, (), LIST), [0])
+        names = {loose(str(cell)) for cell in lines.cells(0)}
+        if len(lines) == count or names <= set(map(loose, known)):
+            return lines
+    return read_table(source, expected)
 
 
-def _read_typed(content: bytes, name: str, expected: Collection[str]) -> Table | None:
-    """The table, unless it is delimited text."""
-    if content.startswith(b"PAR1"):
-        return _read_parquet(content, name)
-    if content.startswith(b"PK\x03\x04"):
-        return _read_workbook(content, name, expected)
-    if content.startswith(b"\x93NUMPY"):
-        return _read_array(content, name)
-    if _JSON.match(content) or name.lower().removesuffix(".gz").endswith(".json"):
-        return _read_json(content, name)
-    return None
+def open_table(source: DataSource, expected: Collection[str] = ()) -> Reader:
+    """Find the format and the header, once for each source."""
+    if "reader" not in source.kept:
+        source.kept["reader"] = _open(source, expected)
+    reader: Reader = source.kept["reader"]
+    return reader
 
 
-def from_frame(frame: pd.DataFrame) -> Table:
-    return Table("the data", [str(name) for name in frame.columns], [column for _, column in frame.items()])
+def _open(source: DataSource, expected: Collection[str]) -> Reader:
+    data = source.data
+    if isinstance(data, Table):
+        return MemoryReader(data, is_file=data.is_file)
+    if not isinstance(data, str | os.PathLike):
+        return frame_reader(data)
+    open_part = partial(_open_file, encoding=source.encoding, sheet=source.sheet, expected=list(expected))
+    if data != STANDARD_STREAM and os.path.isdir(data):  # noqa: PTH112, as Path.is_dir can raise
+        from pmmlfi.tables.folder import FolderReader
+
+        return FolderReader(Path(data).absolute(), str(data), open_part)
+    return open_part(data)
 
 
-def _read_parquet(content: bytes, name: str) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet
+def _open_file(
+    path: str | os.PathLike[str], encoding: str | None, sheet: str | None, expected: Collection[str]
+) -> Reader:
+    content = Content(path)
+    start = content.start()
+    if start.startswith(b"PK\x03\x04"):
+        from pmmlfi.tables.workbook import workbook_reader
 
-    try:
-        table = pa.parquet.ParquetFile(pa.BufferReader(content)).read()
-        table.validate(full=True)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise DataError(f"{name}: is not a whole Parquet file: {error}") from error
-    return Table(name, table.column_names, table.columns)
+        return workbook_reader(content, expected, sheet)
+    if sheet is not None:
+        note(f"{content.name}: is not a workbook, so `sheet=` does not apply to it.")
+    if start.startswith((b"PAR1", b"ARROW1")):
+        from pmmlfi.tables.columnar import FeatherReader, ParquetReader
 
-
-def _read_array(content: bytes, name: str) -> Table:
-    import numpy as np
-
-    try:
-        array = np.load(io.BytesIO(content), allow_pickle=False)
-    except Exception as error:  # the header is Python source, and can fail as any source can
-        hint = " Save names with .astype(str)." if "pickle" in str(error) else ""
-        raise DataError(f"{name}: cannot be read as a plain array: {error}.{hint}") from error
-    if array.size != max(array.shape, default=1):
-        raise DataError(f"{name}: has shape {array.shape}, where one value per feature is needed.")
-    values = array.ravel().tolist()
-    return _one_column(
-        name, [as_utf8(each, name).decode() for each in values] if array.dtype.kind == "S" else values
-    )
+        return ParquetReader(content) if start.startswith(b"PAR1") else FeatherReader(content)
+    if start.startswith(b"\x93NUMPY"):
+        return array_reader(content)
+    if _JSON.match(start) or content.suffix in (".json", *LINES_SUFFIXES):
+        return json_reader(Text(content, encoding), expected)
+    return DelimitedReader(Text(content, encoding), expected)
 
 
-def _read_workbook(content: bytes, name: str, expected: Collection[str]) -> Table:
-    import zipfile
-
-    import openpyxl
-
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
-            raise UnsupportedError(
-                f"{name}: holds more than the limit of {MAX_BYTES / GIB:g} GiB, uncompressed."
-            )
-        sheets = []
-        for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True):
-            sheet.reset_dimensions()  # the size that a sheet declares is often wrong
-            rows = [(n, list(map(_text, row))) for n, row in enumerate(sheet.iter_rows(values_only=True), 1)]
-            width = max((len(cells) for _, cells in rows), default=0)
-            sheets.append([(n, cells + [""] * (width - len(cells))) for n, cells in rows if any(cells)])
-    except UnsupportedError:
-        raise
-    except Exception as error:  # a damaged workbook can fail in any of openpyxl's layers
-        raise DataError(f"{name}: is not a whole .xlsx workbook: {error}") from error
-    rows = max(sheets, key=lambda each: find_header(each[:50], expected)[0], default=[])
-    return from_rows(name, rows[find_header(rows[:50], expected)[1] :], "row")
+def _indices(reader: Reader, expected: Collection[str]) -> list[int]:
+    """The columns that may be the expected ones; all, if none is."""
+    wanted = set(map(loose, expected))
+    indices = [index for index, name in enumerate(reader.header) if loose(name) in wanted]
+    return indices or list(range(len(reader.header)))
 
 
-def _read_json(content: bytes, name: str) -> Table:
-    """A list of records or of values, `{name: value}`, or `{column: values}`."""
-    import json
-
-    try:  # pairs, as a tuple, so that a repeated key is not lost
-        parsed = json.loads(as_utf8(content, name), object_pairs_hook=tuple)
-    except json.JSONDecodeError as error:
-        raise DataError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}.") from error
-    except (RecursionError, ValueError) as error:
-        raise DataError(f"{name}: not a table: {error}.") from error
-    rows: list[list[object]]
-    if isinstance(parsed, tuple) and parsed and all(isinstance(value, tuple) for _, value in parsed):
-        by_index = [dict(value) for _, value in parsed]  # as DataFrame.to_json writes
-        index = dict.fromkeys(key for column in by_index for key in column)
-        rows = [
-            ["", *(key for key, _ in parsed)],
-            *([at, *(each.get(at) for each in by_index)] for at in index),
-        ]
-    elif isinstance(parsed, tuple) and parsed and all(isinstance(value, list) for _, value in parsed):
-        columns = [value for _, value in parsed]
-        if len(set(map(len, columns))) > 1:
-            raise DataError(f"{name}: its columns differ in length.")
-        rows = [[key for key, _ in parsed], *map(list, zip(*columns, strict=True))]
-    elif isinstance(parsed, tuple):
-        rows = [["name", "importance"], *map(list, parsed)]
-    elif not isinstance(parsed, list):
-        raise DataError(f"{name}: holds one value, not a table.")
-    elif parsed and all(isinstance(record, tuple) for record in parsed):
-        keys = list(dict.fromkeys(key for record in parsed for key, _ in record))
-        rows = [keys, *([record.get(key) for key in keys] for record in map(dict, parsed))]
-    elif parsed and all(isinstance(pair, list) for pair in parsed):
-        rows = [["name", "importance"], *parsed]
-    else:
-        return _one_column(name, parsed)
-    numbered: list[Row] = [(number, list(map(_text, row))) for number, row in enumerate(rows)]
-    return from_rows(name, numbered, "entry")
+def _lazy_table(reader: Reader, indices: Sequence[int], max_rows: int | None = None, seed: int = 0) -> Table:
+    if max_rows is None and isinstance(reader, MemoryReader):
+        return reader.table
+    table = _rows(reader, max_rows, seed, indices)
+    loaded = {index: table.columns[index] for index in indices}
+    read = partial(_more_columns, reader, max_rows, seed)
+    return replace(table, columns=LazyColumns(len(reader.header), read, loaded))
 
 
-def _one_column(name: str, values: list[object]) -> Table:
-    header = "name" if values and isinstance(values[0], str) else "importance"
-    return Table(name, [header], [list(map(_text, values))], range(1, len(values) + 1), "entry")
+def _rows(reader: Reader, max_rows: int | None, seed: int, indices: Sequence[int]) -> Table:
+    if max_rows is None:
+        return all_rows(reader, indices)
+    from pmmlfi.tables.sampling import sample
+
+    return sample(reader, indices, max_rows, seed)
 
 
-def _text(cell: object) -> str:
-    """A typed cell, spelled as pmmlfi would write it in a CSV."""
-    if isinstance(cell, str):
-        return guard(cell) if cell.startswith("'") else cell
-    return "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
+def _more_columns(reader: Reader, max_rows: int | None, seed: int, indices: list[int]) -> list[Cells]:
+    table = _rows(reader, max_rows, seed, indices)
+    return [table.columns[index] for index in indices]

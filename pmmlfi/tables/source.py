@@ -43,7 +43,8 @@ class DataSource:
     names: FilePath | Sequence[str] | None = None
     max_rows: int | None = None
     seed: int = 0
-    _kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    # What the readers have opened and read.
+    kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.max_rows is not None and not (isinstance(self.max_rows, Integral) and self.max_rows > 0):

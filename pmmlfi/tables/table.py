@@ -1,18 +1,27 @@
-"""A table of raw cells, whatever file it came from."""
+"""A table of raw cells, whatever it came from."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError, listing, suggest
-from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, unguard
+from pmmlfi.tables.cells import AmbiguousCellError, unguard
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# A list, an Arrow array or a Series.
+Cells = Any
+
+ENCODING_HINT = (
+    "The likely cause is its encoding: it is not UTF-8, and was read as Windows-1252. "
+    "Name the right one, as in `encoding='gbk'`."
+)
 
 
 @lru_cache(2**16)
@@ -21,28 +30,98 @@ def loose(header: str) -> str:
     return re.sub(r"[\s_.]+", " ", unguard(header)).strip().casefold()
 
 
-def marks_in(columns: Iterable[pd.Series[Any]]) -> set[str]:
-    """What the first rows of some columns prove about the decimal mark."""
-    cells = (cell for column in columns if column.dtype.kind == "O" for cell in column.head(1000))
-    return decimal_marks(cell for cell in cells if isinstance(cell, str))
+class LazyColumns(Sequence[Cells]):
+    """Columns that are read when they are first asked for."""
+
+    def __init__(
+        self, count: int, read: Callable[[list[int]], Sequence[Cells]], loaded: dict[int, Cells]
+    ) -> None:
+        self._count = count
+        self._read = read
+        self.loaded = loaded
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Cells]:
+        self.load(range(self._count))
+        return (self.loaded[index] for index in range(self._count))
+
+    def __getitem__(self, index: Any) -> Cells:
+        index = range(self._count)[index]
+        self.load([index])
+        return self.loaded[index]
+
+    def load(self, indices: Iterable[int]) -> None:
+        if absent := sorted({index for index in indices if index not in self.loaded}):
+            self.loaded.update(zip(absent, self._read(absent), strict=True))
+
+
+class Reader(ABC):
+    """A file or a frame that is open as a table. It can give its rows any number of times."""
+
+    name: str
+    header: Sequence[str]
+    # Beside semicolons, 1.234 is as likely to have a thousands point.
+    assumes_decimal_point = True
+    # Only a file can have been padded with empty rows.
+    is_file = True
+    # Nearly any bytes are valid Windows-1252, so that reading of a text is a guess.
+    is_encoding_guessed = False
+    # Ends the message about a column that was not found.
+    hint = ""
+
+    @abstractmethod
+    def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
+        """One table or more, of about `size` bytes each. The columns at `indices` are read at once."""
+
+    @cached_property
+    def findings(self) -> dict[tuple[str, int | None], Any]:
+        """What has been found out about whole columns, by question and column, for all batches to share."""
+        return {}
+
+    def locate(self, line: int) -> str | None:
+        """Where a row is, if its line alone does not say."""
+        return None
+
+    def check_size(self, limit: int) -> None:  # noqa: B027, as most readers know their size
+        """Refuse compressed content that is larger than `limit`, without holding it."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """`columns` are lists, Arrow arrays or Series. `lines` is each row's line in the file, if known."""
+    """All the rows of a `Reader`, or a batch or a sample of them. `lines` is each row's place there."""
 
     name: str
     header: Sequence[str]
-    columns: Sequence[Any]
-    lines: Sequence[int] | None = None
+    columns: Sequence[Cells] = field(repr=False)
+    lines: Sequence[int] | None = field(default=None, repr=False)
     line_word: str = "line"
+    reader: Reader | None = field(default=None, repr=False)
+    # Why some columns cannot be used, by position. It is an error only for those that are asked for.
+    refusals: dict[int, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
+        if self.lines is not None:
+            return len(self.lines)
         return len(self.columns[0]) if self.columns else 0
 
+    @property
+    def is_file(self) -> bool:
+        return self.reader is not None and self.reader.is_file
+
+    @property
+    def is_encoding_guessed(self) -> bool:
+        return self.reader is not None and self.reader.is_encoding_guessed
+
+    def where(self, row: int) -> str:
+        if self.lines is None:
+            return f"data row {row + 1}"
+        line = self.lines[row]
+        return (self.reader and self.reader.locate(line)) or f"{self.line_word} {line}"
+
     def place(self, row: int) -> str:
-        where = f"data row {row + 1}" if self.lines is None else f"{self.line_word} {self.lines[row]}"
-        return f"{self.name}, {where}"
+        return f"{self.name}, {self.where(row)}"
 
     def refusal(self, index: int, error: AmbiguousCellError) -> DataError:
         """The error, at the first row of a column that holds its cell."""
@@ -64,18 +143,49 @@ class Table:
         index = self.find(name, others)
         if index is None:
             spare = [header for header in self.header if header not in others]
-            hint = suggest(name, spare) or f" Its columns are {listing(self.header)}."
-            raise DataError(f"{self.name}: there is no column {name!r}.{hint}")
+            near = suggest(name, spare) or f" Its columns are {listing(self.header)}."
+            hint = self.reader.hint if self.reader else ""
+            if self.is_encoding_guessed and not "".join(self.header).isascii():
+                hint += f" {ENCODING_HINT}"
+            raise DataError(f"{self.name}: there is no column {name!r}.{near}{hint}")
         return index
 
-    def cells(self, index: int) -> list[object]:
+    def load(self, indices: Iterable[int]) -> None:
+        """Read several columns in one pass over the file, which is faster than one by one."""
+        if isinstance(self.columns, LazyColumns):
+            self.columns.load(indices)
+
+    def loaded(self) -> list[int]:
+        """The columns that cost nothing to look at."""
+        if isinstance(self.columns, LazyColumns):
+            return sorted(self.columns.loaded)
+        return list(range(len(self.header)))
+
+    def column(self, index: int) -> Cells:
+        """A column whose cells are each one value, with Arrow's kinds of text made one."""
+        if index in self.refusals:
+            raise DataError(self.refusals[index])
         column = self.columns[index]
+        if isinstance(column, list) or not hasattr(column, "to_pylist"):
+            return column
+        from pmmlfi.tables.arrow_types import plain_column
+
+        return plain_column(column, f"{self.name}, column {self.header[index]!r}")
+
+    def cells(self, index: int) -> list[object]:
+        column = self.column(index)
         return list(column.to_pylist() if hasattr(column, "to_pylist") else column)
+
+    def cell(self, index: int, row: int) -> object:
+        column = self.column(index)
+        if isinstance(column, list):
+            return column[row]
+        return column.iloc[row] if hasattr(column, "iloc") else column[row].as_py()
 
     def series(self, index: int) -> pd.Series[Any]:
         import pandas as pd
 
-        column = self.columns[index]
+        column = self.column(index)
         if isinstance(column, pd.Series):
             return column
         return pd.Series(column, dtype=object) if isinstance(column, list) else column.to_pandas()

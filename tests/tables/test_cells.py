@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pmmlfi.errors import DataError
 from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, guard, parse_number, unguard
-from pmmlfi.tables.dates import parse_moments
+from pmmlfi.tables.columns import moments
 from pmmlfi.tables.reading import read_table
 
 
@@ -52,12 +53,22 @@ def test_guarded_text_reads_back_and_is_no_formula(text):
     assert not guard(text).lstrip().startswith(("=", "@"))
 
 
+def dates(*texts):
+    return moments(read_table(pd.DataFrame({"day": texts})), 0, list(texts))
+
+
 def test_the_column_decides_between_day_and_month():
-    assert parse_moments(["03/04/2026", "25/04/2026"], needs_date=True)[0] == datetime(2026, 4, 3)
-    assert parse_moments(["03/04/2026", "04/25/2026"], needs_date=True)[0] == datetime(2026, 3, 4)
-    assert parse_moments(["2026-04-03", "April"], needs_date=True) == [datetime(2026, 4, 3), None]
-    with pytest.raises(AmbiguousCellError, match="day/month or month/day"):
-        parse_moments(["03/04/2026"], needs_date=True)
+    assert dates("03/04/2026", "25/04/2026")[0] == datetime(2026, 4, 3)
+    assert dates("03/04/2026", "04/25/2026")[0] == datetime(2026, 3, 4)
+    assert dates("2026-04-03", "April", "55") == [datetime(2026, 4, 3), None, None]
+    with pytest.raises(DataError, match="day/month or month/day"):
+        dates("03/04/2026")
+
+
+@pytest.mark.parametrize("text", ["03-APR-55", "13/04/68", "4/13/26 10:00", "3.4.26", "April 3, 99"])
+def test_a_year_of_two_digits_is_refused(text):
+    with pytest.raises(DataError, match=r"data row 2, column 'day': .* has a year of two digits"):
+        dates("2026-04-03", text)
 
 
 @pytest.mark.parametrize("title", ["", "Loans\n\n", '"Loans,\nall"\n'])
@@ -65,7 +76,7 @@ def test_the_column_decides_between_day_and_month():
 def test_a_large_table_reads_as_pandas_reads_it(title, separator, loans, write):
     large = pd.concat([loans] * 40, ignore_index=True)
     path = write("large.csv", title + large.to_csv(index=False).replace(",", separator))
-    table = read_table(path, list(large), ["income"])
+    table = read_table(path, list(large))
     assert table.header == list(large)
     assert list(map(float, table.cells(table.require("income")))) == large.income.tolist()
     assert table.cells(table.require("housing")) == large.housing.tolist()

@@ -1,0 +1,61 @@
+"""Tables for the eye: rounded, and aligned by the width that a terminal gives each character."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pmmlfi.tables.spelling import spelled
+
+_BAR_WIDTH = 24
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+
+Columns = Sequence[Sequence[Any]]
+
+
+def aligned_lines(names: Sequence[str], batches: Iterable[Columns], bar: str | None = None) -> Iterator[str]:
+    """The header and the rows. A later batch can only widen a column. `bar` names the column to draw."""
+    widths = [0] * len(names)
+    is_numeric = [False] * len(names)
+    for number, columns in enumerate(batches):
+        padded = []
+        for at, (name, values) in enumerate(zip(names, columns, strict=True)):
+            texts = [printable(name), *_rounded(values, name)]
+            is_numeric[at] |= any(type(value) in (int, float) and value == value for value in values)
+            own_widths = _widths(texts)
+            widths[at] = max(widths[at], *own_widths)
+            pad = str.rjust if is_numeric[at] else str.ljust
+            padded.append(
+                [pad(text, widths[at] + len(text) - own) for text, own in zip(texts, own_widths, strict=True)]
+            )
+        if bar:
+            padded.append(["", *_bars(columns[names.index(bar)])])
+        lines = [f"{'  '.join(cells).rstrip()}\n" for cells in zip(*padded, strict=True)]
+        yield from lines[1:] if number else lines
+
+
+def printable(text: str) -> str:
+    """A name in a file must not be able to steer the terminal."""
+    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def _rounded(values: Sequence[Any], name: str) -> list[str]:
+    form = ".1%" if name == "share" else ".6g"
+    return [
+        format(value, form) if isinstance(value, float) and value == value else printable(spelled(value))
+        for value in values
+    ]
+
+
+def _widths(texts: list[str]) -> list[int]:
+    if all(map(str.isascii, texts)):
+        return list(map(len, texts))
+    from rich.cells import cell_len
+
+    return list(map(cell_len, texts))
+
+
+def _bars(values: Sequence[float]) -> list[str]:
+    block = "█" if "utf" in (sys.stdout.encoding or "").lower() else "#"
+    longest = max((value for value in values if value > 0), default=1)
+    return [block * round(_BAR_WIDTH * value / longest) if value > 0 else "" for value in values]

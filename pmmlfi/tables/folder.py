@@ -1,0 +1,111 @@
+"""A folder of parts, as Spark, Hive and Dask write a table."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from pmmlfi.errors import DataError, listing
+from pmmlfi.tables.table import Cells, LazyColumns, Reader, Table
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# Such a log lists which of the parts still count.
+_LOGS = ("_delta_log", ".hoodie")
+
+
+class FolderReader(Reader):
+    """The parts follow each other in the order of their names. A folder `key=value` adds a column."""
+
+    def __init__(self, folder: Path, name: str, open_part: Callable[[Path], Reader]) -> None:
+        self.name = name
+        self._folder, self._open_part = folder, open_part
+        self._parts = _parts_in(folder, name)
+        self._first = open_part(self._parts[0])
+        self.header = self._header_of(self._first, self._parts[0])
+        self.assumes_decimal_point = self._first.assumes_decimal_point
+        self.is_encoding_guessed = self._first.is_encoding_guessed
+        self._first_rows: dict[Path, int] = {}
+
+    def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
+        row = 1
+        for path in self._parts:
+            part = self._first if path == self._parts[0] else self._open_part(path)
+            own = self._own_indices(part, path)
+            self._first_rows[path] = row
+            for batch in part.batches(
+                [own[index] for index in indices if own[index] < len(part.header)], size
+            ):
+                if len(batch):
+                    lines = range(row, row + len(batch))
+                    read = partial(_columns_of, batch, own, list(self._keys(path).values()))
+                    columns = LazyColumns(len(own), read, dict(zip(indices, read(indices), strict=True)))
+                    yield Table(self.name, self.header, columns, lines, "data row", self)
+                    row = lines.stop
+        if row == 1:
+            yield Table(self.name, self.header, [[] for _ in self.header], [], "data row", self)
+
+    def locate(self, line: int) -> str:
+        starts = list(self._first_rows.values())
+        number = bisect_right(starts, line) - 1
+        return f"{self._parts[number].relative_to(self._folder)}, data row {line - starts[number] + 1}"
+
+    def _keys(self, path: Path) -> dict[str, str]:
+        pairs = (each.split("=", 1) for each in path.relative_to(self._folder).parent.parts if "=" in each)
+        return {unquote(key): "" if value == _NO_VALUE else unquote(value) for key, value in pairs}
+
+    def _header_of(self, part: Reader, path: Path) -> list[str]:
+        return [*part.header, *(key for key in self._keys(path) if key not in part.header)]
+
+    def _own_indices(self, part: Reader, path: Path) -> list[int]:
+        """Where a part has each of the table's columns. Its folders' keys come after its own."""
+        names = [*part.header, *self._keys(path)]
+        if names[: len(self.header)] == self.header and set(names) == set(self.header):
+            return list(range(len(self.header)))
+        if differing := set(names) ^ set(self.header):
+            raise DataError(
+                f"{part.name}: its columns differ from those of {self._first.name}, "
+                f"in {listing(sorted(differing))}. Each part needs the same header."
+            )
+        return [names.index(name) for name in self.header]
+
+
+def _columns_of(batch: Table, own: list[int], keys: list[str], indices: Sequence[int]) -> list[Cells]:
+    width = len(batch.header)
+    wanted = [own[index] for index in indices]
+    batch.load(index for index in wanted if index < width)
+    if refused := [batch.refusals[index] for index in wanted if index in batch.refusals]:
+        raise DataError(refused[0])
+    return [
+        batch.columns[index]
+        if index < width
+        else pa.chunked_array([pa.repeat(keys[index - width], len(batch))])
+        for index in wanted
+    ]
+
+
+def _parts_in(folder: Path, name: str) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise DataError(f"{error.filename}: cannot be read: {error.strerror}.") from error
+
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        if set(folders).intersection(_LOGS):
+            raise DataError(
+                f"{name}: is a Delta or Hudi table, whose folder also holds old rows. Export it as Parquet."
+            )
+        folders[:] = [each for each in folders if "=" in each or not each.startswith((".", "_"))]
+        found += [Path(parent, each) for each in files if not each.startswith((".", "_"))]
+    parts = [path for path in found if not path.exists() or path.stat().st_size]  # Spark leaves empty parts
+    if not parts:
+        raise DataError(f"{name}: is a folder with no table in it.")
+    return sorted(parts, key=_natural_order)
+
+
+def _natural_order(path: Path) -> str:
+    """Dask's part.10 comes after its part.9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

@@ -1,0 +1,69 @@
+"""Tables that are held whole: users' frames, and the formats that cannot be read in batches."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pmmlfi.errors import DataError
+from pmmlfi.tables.cells import guard
+from pmmlfi.tables.table import Reader, Table
+
+
+class MemoryReader(Reader):
+    """Its one batch is the whole table."""
+
+    def __init__(self, table: Table, *, is_file: bool = True) -> None:
+        self.name, self.header = table.name, table.header
+        self.is_file = is_file
+        self.table = replace(table, reader=table.reader or self)
+
+    def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
+        yield self.table
+
+
+def frame_reader(frame: Any) -> MemoryReader:
+    """For a pandas, Polars or Arrow table. Its columns are not copied."""
+    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+        header, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
+    elif hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
+        import pyarrow as pa
+
+        try:
+            rows = pa.RecordBatchReader.from_stream(frame).read_all()
+        except pa.ArrowException as error:
+            raise DataError(f"The data cannot be read as an Arrow table: {error}.") from error
+        header, columns = rows.column_names, rows.columns
+    else:
+        lazy = " Collect its rows first." if hasattr(frame, "collect") or hasattr(frame, "compute") else ""
+        raise DataError(
+            "The data must be a file's path, or a pandas, Polars or Arrow table, "
+            f"not {type(frame).__name__}.{lazy}"
+        )
+    lines = range(1, len(columns[0]) + 1 if columns else 0)
+    return MemoryReader(Table("the data", header, columns, lines, "data row"), is_file=False)
+
+
+def table_of_rows(
+    name: str,
+    header: Sequence[object],
+    rows: Sequence[Sequence[object]],
+    lines: Sequence[int],
+    line_word: str,
+) -> Table:
+    """From typed cells. Numbers and dates keep their type, so that no decimal mark is in doubt."""
+    for line, row in zip(lines, rows, strict=True):
+        if len(row) != len(header):
+            raise DataError(f"{name}, {line_word} {line}: has {len(row)} cells, not {len(header)}.")
+    columns = [list(map(_as_cell, column)) for column in zip(*rows, strict=True)] or [[] for _ in header]
+    return Table(name, [str(_as_cell(each)) for each in header], columns, lines, line_word)
+
+
+def _as_cell(value: object) -> object:
+    if isinstance(value, str):
+        return guard(value) if value.startswith("'") else value  # reading drops one such quote
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return str(value)
+    return "" if value is None else value
