@@ -3,7 +3,7 @@
 from xml.sax.saxutils import escape
 
 import pandas as pd
-from support import document, model, tag
+from support import derived, document, model, tag
 
 import pmmlfi
 
@@ -124,3 +124,25 @@ def predict(markup, fields=("a", "b", "y"), dictionary="", **columns):
     )
     found = scorer.predict(rows, probabilities=True)
     return {name: each.astype(object).where(each.notna(), None).tolist() for name, each in found.items()}
+
+
+def text_index(term, *normalisations, **settings):
+    return tag("TextIndex", *normalisations, term, **{"textField": "note", **settings})
+
+
+def term_fields(weights, text="note"):
+    """A dictionary's markup for each term and its weight, as sklearn2pmml writes it; and the fields' names."""
+    parameters = [tag("ParameterField", name=name) for name in ("document", "term", "weight")]
+    body = call("*", text_index(ref("term"), textField="document"), "weight")
+    function = tag("DefineFunction", *parameters, body, name="tf-idf", optype="continuous", dataType="double")
+    calls = {
+        f"tf-idf({text}, {term})": call("tf-idf", text, constant(term, "string"), constant(weight, "double"))
+        for term, weight in weights.items()
+    }
+    return function + "".join(derived(name, expression=each) for name, each in calls.items()), list(calls)
+
+
+def weighted(coefficients, *others, intercept=0, category=None):
+    """A RegressionTable, for fields whose names are no keywords."""
+    terms = (tag("NumericPredictor", name=name, coefficient=value) for name, value in coefficients.items())
+    return tag("RegressionTable", *terms, *others, intercept=intercept, targetCategory=category)
