@@ -131,7 +131,7 @@ def text_index(term, *normalisations, **settings):
 
 
 def term_fields(weights, text="note"):
-    """A dictionary's markup for each term and its weight, as sklearn2pmml writes it; and the fields' names."""
+    """The markup for each term and its weight, as sklearn2pmml writes it; and the names of the fields."""
     parameters = [tag("ParameterField", name=name) for name in ("document", "term", "weight")]
     body = call("*", text_index(ref("term"), textField="document"), "weight")
     function = tag("DefineFunction", *parameters, body, name="tf-idf", optype="continuous", dataType="double")

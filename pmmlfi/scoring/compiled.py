@@ -29,7 +29,6 @@ class CompiledModel:
     label: str
     program: Program
     symbols: Symbols
-    known_strings: int  # how many of the symbols came from the model
     inputs: Sequence[Input]  # the columns that are read from the data
     fields: Mapping[str, Column]  # the active fields, as the model sees them
     # The slots of each feature: one, unless the file derives it in several places or precisions.
@@ -111,7 +110,6 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         probabilities=_probability_columns(build, results),
         program=build.program,
         symbols=build.symbols,
-        known_strings=len(build.symbols.texts),
         inputs=inputs,
         fields=fields,
         feature_columns=feature_columns,
