@@ -5,7 +5,11 @@ Command modules import the library inside their functions, so each command loads
 
 import atexit
 import gc
+import signal
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -16,7 +20,28 @@ from pmmlfi.errors import Note, PmmlfiError
 from . import annotate, audit, diff, explain, rank, reading, report, score
 from .output import BAD_INPUT, tell
 
-INTERRUPTED = 130
+# As a shell reports a command that a signal ended.
+INTERRUPTED = 128 + signal.SIGINT
+TERMINATED = 128 + signal.SIGTERM
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM. It unwinds as Ctrl-C does, so workers are stopped and half-written files removed."""
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    def unwind(*_: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class _Commands(click.Group):
@@ -24,7 +49,7 @@ class _Commands(click.Group):
         # Importing makes millions of objects that all stay, and each collection would visit them again.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_sigterm():
             warnings.simplefilter("ignore")
             warnings.simplefilter("default", Note)
             warnings.showwarning = lambda message, *_, **__: tell(str(message))
@@ -34,9 +59,19 @@ class _Commands(click.Group):
                 tell(f"Error: {error}")
             except MemoryError:
                 tell("Error: out of memory. No file was changed.")
+            except _Terminated:
+                raise click.exceptions.Exit(TERMINATED) from None
             except KeyboardInterrupt:
                 raise click.exceptions.Exit(INTERRUPTED) from None
             raise click.exceptions.Exit(BAD_INPUT)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each summary whole, on more lines if need be. click would cut it off."""
+        summaries = [
+            (name, self.commands[name].get_short_help_str(limit=1000)) for name in self.list_commands(ctx)
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(summaries)
 
 
 @click.group(

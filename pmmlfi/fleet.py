@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pmmlfi.api import read
 from pmmlfi.errors import DataError, PmmlfiError, collected_notes, note
-from pmmlfi.files import FilePath
+from pmmlfi.files import STANDARD_STREAM, FilePath
 from pmmlfi.lineage import queries
 
 if TYPE_CHECKING:
@@ -34,6 +34,18 @@ class Fleet(NamedTuple, Generic[Row]):
     failures: dict[str, str]
 
 
+class _Outcome(NamedTuple, Generic[Row]):
+    rows: list[Row]
+    failure: str = ""
+    notes: Sequence[str] = ()
+
+
+class _Answer(NamedTuple):
+    file: str
+    rows: list[queries.FieldImportance]
+    is_queryable: dict[str, bool]  # by each name that the file knows
+
+
 def query_files(
     paths: Paths,
     fields: Sequence[str] | str = (),
@@ -46,10 +58,10 @@ def query_files(
     fields = [fields] if isinstance(fields, str) else list(fields)
     answers, failures = over_files(partial(_query, fields, as_written, model), paths, jobs)
     if answers:
-        names = {name: is_queryable for _, _, each in answers for name, is_queryable in each.items()}
-        names |= {name: True for _, _, each in answers for name in fields if each.get(name)}
-        queries.check_fields(fields, names, answers[0][0] if len(answers) == 1 else f"{len(answers)} files")
-    return Fleet([row for _, rows, _ in answers for row in rows], failures)
+        names = {name: flag for answer in answers for name, flag in answer.is_queryable.items()}
+        names |= {name: True for answer in answers for name in fields if answer.is_queryable.get(name)}
+        queries.check_fields(fields, names, answers[0].file if len(answers) == 1 else f"{len(answers)} files")
+    return Fleet([row for answer in answers for row in answer.rows], failures)
 
 
 def xpath_files(
@@ -60,23 +72,25 @@ def xpath_files(
 
 
 def validate_files(paths: Paths, xsd: FilePath | None = None, jobs: int | None = None) -> Fleet[Problem]:
+    """`Document.validate` over many files or folders."""
     return over_files(partial(_validate, xsd and Path(xsd).absolute()), paths, jobs)
 
 
 def over_files(job: Callable[[str], list[Row]], paths: Paths, jobs: int | None = None) -> Fleet[Row]:
     """Run `job` on each file, under whichever joblib backend is active."""
     if jobs == 0:
-        raise DataError("The number of jobs cannot be 0. Give -1 for all cores.")
+        raise DataError("`jobs=` cannot be 0. Give -1 for all cores.")
     files = model_files(paths)
     if jobs is None and len(files) > 1 and sum(map(_cost, files)) > _WORTH_WORKERS:
         jobs = -1
-    if len(files) == 1 or jobs == 1 or (jobs is None and "joblib" not in sys.modules):
-        outcomes = [_attempt(job, file) for file in files]  # importing joblib would take longer
+    # Importing joblib takes longer than a small fleet does, and a worker has no stdin.
+    is_serial = len(files) == 1 or jobs == 1 or (jobs is None and "joblib" not in sys.modules)
+    if is_serial or STANDARD_STREAM in files:
+        outcomes = [_attempt(job, file) for file in files]
     else:
-        import joblib
+        from pmmlfi.workers import in_workers
 
-        in_worker = joblib.delayed(partial(_attempt_in, Path.cwd(), job))
-        outcomes = joblib.Parallel(n_jobs=jobs)(in_worker(file) for file in files)
+        outcomes = in_workers(partial(_attempt, job), files, jobs, if_killed=_killed)
     fleet: Fleet[Row] = Fleet([], {})
     for file, (rows, failure, notes) in zip(files, outcomes, strict=True):
         fleet.rows.extend(rows)
@@ -93,7 +107,11 @@ def model_files(paths: Paths) -> list[str]:
     A folder that has none, or cannot be listed, stays in the list, so that it is reported as a failure.
     """
     given = map(str, [paths] if isinstance(paths, str | os.PathLike) else paths)
-    return [file for path in given for file in (_is_folder(path) and _models_below(path)) or [path]]
+    files = []
+    for path in given:
+        below = _models_below(path) if _is_folder(path) else []
+        files += below or [path]
+    return files
 
 
 def _models_below(folder: str) -> list[str]:
@@ -105,7 +123,8 @@ def _models_below(folder: str) -> list[str]:
 
 
 def _is_folder(path: str) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112, as Path.is_dir raises on a path that cannot be reached
+    # Path.is_dir raises on a path that cannot be reached.
+    return path != STANDARD_STREAM and os.path.isdir(path)  # noqa: PTH112
 
 
 def _cost(file: str) -> int:
@@ -115,33 +134,28 @@ def _cost(file: str) -> int:
         return 0
 
 
-def _attempt(job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str, list[str]]:
+def _attempt(job: Callable[[str], list[Row]], file: str) -> _Outcome[Row]:
     if _is_folder(file):
-        return [], f"{file}: holds no readable file that ends in {', '.join(_SUFFIXES)}.", []
+        return _Outcome([], f"{file}: holds no readable file that ends in {', '.join(_SUFFIXES)}.")
     with collected_notes() as notes:
         try:
-            return job(file), "", notes
+            return _Outcome(job(file), notes=notes)
         except PmmlfiError as error:
-            return [], str(error), []
+            return _Outcome([], str(error))
         except MemoryError:
-            return [], f"{file}: out of memory.", []
+            return _Outcome([], f"{file}: out of memory.")
 
 
-def _attempt_in(folder: Path, job: Callable[[str], list[Row]], file: str) -> tuple[list[Row], str, list[str]]:
-    # A worker outlives a call, and may have started in another folder than the paths are relative to.
-    if folder.is_dir():
-        os.chdir(folder)
-    return _attempt(job, file)
+def _killed(file: str) -> _Outcome[Any]:
+    return _Outcome([], f"{file}: the process that worked on it was killed, perhaps for want of memory.")
 
 
-def _query(
-    fields: Sequence[str], as_written: bool, model: ModelChoice, file: str
-) -> list[tuple[str, list[queries.FieldImportance], dict[str, bool]]]:
+def _query(fields: Sequence[str], as_written: bool, model: ModelChoice, file: str) -> list[_Answer]:
     scope = read(file, model).scope
     rows = queries.field_importances(scope, fields, as_written=as_written)
     if not rows:
         note(f"{file}: states no importances.")
-    return [(file, rows, queries.queryable_names(scope, as_written=as_written) if fields else {})]
+    return [_Answer(file, rows, queries.queryable_names(scope, as_written=as_written) if fields else {})]
 
 
 def _xpath(expression: str, variables: Mapping[str, Any], file: str) -> list[tuple[str, str]]:
