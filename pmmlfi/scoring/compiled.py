@@ -68,7 +68,7 @@ class CompiledModel:
             raise DataError(f"{self.label}: holds transformations but no model, so it predicts nothing.")
         if len(self.results) > 1 and target not in self.results:
             raise DataError(f"{self.label}: predicts {listing(self.results)}. Choose one with `target=`.")
-        name = target if target in self.results else next(iter(self.results))
+        name = target if target and target in self.results else next(iter(self.results))
         if self.results[name].every:
             raise DataError(
                 f"{self.label}: gives a list of predictions. Measure one member, with `segment=`."

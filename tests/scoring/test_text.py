@@ -105,6 +105,12 @@ def test_a_normalisation_that_never_ends_fails_its_rows_only(sought):
         assert weights(endless, ["x y z", "z z"]) == [None, 2]
 
 
+def test_a_term_that_the_files_own_pattern_cannot_find_is_named():
+    with pytest.warns(Note, match="such as 'café', so they never count"):
+        assert weights(text_index(constant("café"), **{"x-wordRE": r"(?u)\b\w\w+\b"}), ["café"]) == [0]
+    assert weights(text_index(constant("café"), **{"x-wordRE": r"(?U)\b\w\w+\b"}), ["café"]) == [1]
+
+
 def test_the_term_can_come_from_a_field():
     notes, words = ["a b a", "a b a", "a b a", None], ["a", "b a", None, "a"]
     assert weights(text_index(ref("word")), notes, word=words) == [2, 1, None, None]

@@ -95,7 +95,7 @@ class Comparison:
                 x, points, self.functions, self.scales, self.weights, self.power, is_max
             )
             return totals
-        pairs = [(a == x.T).astype(float) @ (points == b) for a, b in ((1, 1), (1, 0), (0, 1), (0, 0))]
+        pairs = [np.equal(x.T, a).astype(float) @ (points == b) for a, b in ((1, 1), (1, 0), (0, 1), (0, 0))]
         above, below = np.tensordot(self.pair_weights, pairs, 1)
         return np.asarray(above / below)
 

@@ -13,7 +13,8 @@ from pmmlfi.scoring.context import FirstLayer, ModelContext
 from pmmlfi.scoring.markup import attribute
 from pmmlfi.scoring.models.layers import ACTIVATIONS, Activation, Dense, Network, Radial
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.transforms.expressions import interpolate, named_input, norm_points
+from pmmlfi.scoring.transforms.expressions import named_input
+from pmmlfi.scoring.transforms.mappings import interpolate, norm_points
 
 # The number that stands for the inputs among the layers.
 _INPUTS = -1

@@ -74,6 +74,8 @@ def constant_term(
 
     documents = build.once((terms.vocabulary, text.slot), count_documents)
     entry = Entry(terms, documents.slot, terms.vocabulary.add(term), 1.0 if factor is None else factor)
+    if not entry.position and any(map(str.isalpha, term)):
+        build.once(("wordless", terms.vocabulary), lambda: _note_wordless(markup, element, term))
     data_type = _WEIGHTINGS[terms.weighting] if factor is None else "double"
     return build.apply(
         Term(terms, int(entry.position), entry.scale),
@@ -81,6 +83,13 @@ def constant_term(
         type=data_type,
         reads_strings=True,
         entry=entry,
+    )
+
+
+def _note_wordless(markup: ModelMarkup, element: Element, term: str) -> None:
+    markup.build.notes.append(
+        f"{markup.place(element)}: the TextIndex finds no word in some of its own terms, such as {term!r}, "
+        r"so they never count. In a pattern, \w holds only ASCII letters, unless (?U) stands before it."
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -106,7 +106,8 @@ class Terms:
         return found[:, indices.astype(np.intp)]
 
 
-class Term(NamedTuple):
+@dataclass(frozen=True)
+class Term:
     """One column of a block of terms, times a factor."""
 
     terms: Terms
@@ -131,7 +132,7 @@ def weight_of_any_term(
     """For a term that is no constant, and may differ from row to row."""
     vocabulary, is_known = Vocabulary(matching), ~np.isnan(terms)
     distinct, term_at = np.unique(terms[is_known], return_inverse=True)
-    columns = np.array([vocabulary.add(symbols.texts[int(each)]) for each in distinct], dtype=np.intp)
+    columns = np.array([vocabulary.add(symbols.texts[int(each)]) for each in distinct], dtype=float)
     weights = np.full(len(texts), np.nan)
     keys = Documents(vocabulary, failed)(symbols, texts[is_known])
     matrix = Terms(vocabulary, weighting).matrix(symbols, keys, columns)

@@ -151,7 +151,7 @@ class TermCounter:
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The integers of several ranges, one range after another."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum())
+    return np.asarray(np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum()))
 
 
 def _tallied(rows: Ints, columns: Ints, shape: tuple[int, int]) -> csr_array:

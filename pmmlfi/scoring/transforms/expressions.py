@@ -1,7 +1,6 @@
 """Expressions as columns."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -10,13 +9,13 @@ from pmmlfi.document.xml import Element, children
 from pmmlfi.lineage.scope import referenced_names
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
-from pmmlfi.scoring.faults import is_missing, masked
+from pmmlfi.scoring.faults import is_missing
 from pmmlfi.scoring.features import Resolver
 from pmmlfi.scoring.text.calls import term_call
 from pmmlfi.scoring.text.index import term_weight
-from pmmlfi.scoring.transforms import functions
-from pmmlfi.scoring.transforms.treatments import interval, read_domain
-from pmmlfi.scoring.values import per_distinct, read_number
+from pmmlfi.scoring.transforms import functions, mappings
+from pmmlfi.scoring.transforms.treatments import read_domain
+from pmmlfi.scoring.values import read_number
 
 _BESIDE_EXPRESSIONS = ("Value", "Interval", "ParameterField", "Decisions")
 
@@ -51,29 +50,6 @@ def named_input(context: ModelContext, element: Element) -> tuple[str, Column]:
     return ":".join(names) or "constant(1.0)", context.build.numeric(column)
 
 
-def norm_points(context: ModelContext, element: Element) -> tuple[Floats, Floats]:
-    """A NormContinuous' original and normalised values."""
-    points = [
-        (context.number(each, "orig"), context.number(each, "norm"))
-        for each in element.iterfind("LinearNorm")
-    ]
-    if len(points) < 2:
-        raise context.invalid(element, "has fewer than two LinearNorm elements")
-    original, normalised = np.array(points).T
-    return original, normalised
-
-
-def interpolate(values: Floats, *, x: Floats, y: Floats, outliers: str = "asIs") -> Floats:
-    order = np.argsort(x, kind="stable")
-    x, y = x[order], y[order]
-    if outliers == "asExtremeValues":
-        values = np.clip(values, x[0], x[-1])
-    elif outliers == "asMissingValues":
-        values = np.where((values < x[0]) | (values > x[-1]), np.nan, values)
-    piece = np.searchsorted(x[1:-1], values) if len(x) > 2 else 0
-    return np.asarray(y[piece] + (values - x[piece]) / (x[piece + 1] - x[piece]) * (y[piece + 1] - y[piece]))
-
-
 def _constant(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
     text, declared = "".join(element.itertext("Constant")), context.data_type(element, "")
     if context.flag(element, "missing") or _is_empty(element):
@@ -105,80 +81,6 @@ def _type_of(text: str) -> str:
     if read_number(text) is None or (digits.isalpha() and digits not in ("NaN", "INF", "Infinity")):
         return "string"
     return "integer" if digits.isdigit() else "double"
-
-
-def _field_ref(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
-    return _or_mapped(context, element, resolve(context.text(element, "field"), element))
-
-
-def _norm_continuous(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
-    column = context.build.numeric(resolve(context.text(element, "field"), element))
-    outliers = context.choice(element, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
-    x, y = norm_points(context, element)
-    return _or_mapped(context, element, context.build.apply(interpolate, column, x=x, y=y, outliers=outliers))
-
-
-def _norm_discrete(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
-    context.choice(element, "method", ("indicator",), "indicator")
-    column = resolve(context.text(element, "field"), element)
-    if context.optional(element, "mapMissingTo", "double") == 0:
-        return context.is_level(column, context.text(element, "value"), element, missing_is_other=True)
-    return _or_mapped(context, element, context.is_level(column, context.text(element, "value"), element))
-
-
-def _discretize(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
-    data_type = context.data_type(element, wanted or "string")
-    bins = [
-        (
-            *interval(context, context.child(each, "Interval")),
-            context.literal(context.text(each, "binValue"), data_type, each),
-        )
-        for each in element.iterchildren("DiscretizeBin")
-    ]
-    column = context.build.numeric(resolve(context.text(element, "field"), element))
-    default, missing = _fallbacks(context, element, data_type)
-    return context.build.apply(_bin, column, type=data_type, bins=bins, default=default, missing=missing)
-
-
-def _bin(values: Floats, *, bins: list[tuple[float, float, float]], default: float, missing: float) -> Floats:
-    result = np.where(np.isnan(values), missing, default)
-    for low, high, value in reversed(bins):
-        result[(low <= values) & (values <= high)] = value
-    return result
-
-
-def _map_values(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
-    data_type = context.data_type(element, wanted or "string")
-    context.child(element, "FieldColumnPair")
-    pairs = element.findall("FieldColumnPair")
-    columns = [resolve(context.text(pair, "field"), pair) for pair in pairs]
-    headers = [context.text(pair, "column").rpartition(":")[2] for pair in pairs]
-    output = context.text(element, "outputColumn").rpartition(":")[2]
-    table: dict[tuple[float | None, ...], float] = {}
-    for row in context.table(element):
-        if output in row and all(header in row for header in headers):
-            cells = zip(headers, columns, strict=True)
-            key = tuple(context.category(row[header], column.type, element) for header, column in cells)
-            table.setdefault(key, context.literal(row[output], data_type, element))
-    default, missing = _fallbacks(context, element, data_type)
-    if len(columns) == 1:
-        by_value = {key: value for (key,), value in table.items() if key is not None and key == key}
-        found = context.build.lookup(columns[0], by_value, data_type, default)
-    else:
-        found = context.build.apply(
-            partial(per_distinct, partial(_entry, table, default)), *columns, type=data_type
-        )
-    if missing != missing:
-        return found
-    return context.build.apply(_where_known, found, *columns, type=data_type, missing=missing)
-
-
-def _entry(table: dict[tuple[float | None, ...], float], default: float, *key: float) -> float:
-    return table.get(key, default)
-
-
-def _where_known(found: Floats, *keys: Floats, missing: float) -> Floats:
-    return np.where(np.isnan(masked(np.zeros(len(found)), *keys)), missing, found)
 
 
 def _text_index(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
@@ -263,24 +165,13 @@ def _call_defined(
         context.compiler.calling.pop()
 
 
-def _or_mapped(context: ModelContext, element: Element, column: Column) -> Column:
-    return context.build.fill(column, context.optional(element, "mapMissingTo", column.type))
-
-
-def _fallbacks(context: ModelContext, element: Element, data_type: str) -> tuple[float, float]:
-    default, missing = (
-        context.optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo")
-    )
-    return np.nan if default is None else default, np.nan if missing is None else missing
-
-
 _EXPRESSIONS: dict[str, Callable[[ModelContext, Element, Resolver, str], Column]] = {
     "Constant": _constant,
-    "FieldRef": _field_ref,
-    "NormContinuous": _norm_continuous,
-    "NormDiscrete": _norm_discrete,
-    "Discretize": _discretize,
-    "MapValues": _map_values,
+    "FieldRef": mappings.field_ref,
+    "NormContinuous": mappings.norm_continuous,
+    "NormDiscrete": mappings.norm_discrete,
+    "Discretize": mappings.discretize,
+    "MapValues": mappings.map_values,
     "TextIndex": _text_index,
     "Apply": _apply,
 }

@@ -14,6 +14,7 @@ from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, texts
+from pmmlfi.scoring.transforms.aggregates import AGGREGATES, aggregate
 from pmmlfi.scoring.transforms.predicates import COMPARISONS, ordered
 from pmmlfi.scoring.values import CLOCKS, DAY, EXACT_INTEGERS, common_type, to_float32, to_seconds, year_start
 
@@ -47,14 +48,6 @@ def _divide_integers(left: Floats, right: Floats) -> Floats:
     return np.where(right == 0, np.nan, np.trunc(left / right))
 
 
-def _aggregate(reduce: str, *columns: Floats) -> Floats:
-    """Missing arguments are ignored, unless all are missing."""
-    return np.asarray(
-        getattr(np.ma, reduce)(np.ma.masked_where(np.isnan(columns), columns), axis=0).filled(np.nan)
-    )
-
-
-_AGGREGATES = {"min": "min", "max": "max", "sum": "sum", "product": "prod", "avg": "mean", "median": "median"}
 _REAL = {
     **{name: getattr(np, name) for name in ("log10", "sqrt", "exp", "expm1", "sin", "cos", "tan")},
     **{name: getattr(np, name) for name in ("sinh", "cosh", "tanh")},
@@ -82,7 +75,7 @@ _NUMERIC = {
 }
 _ARGUMENTS = {
     **{name: (each.arguments, each.arguments) for name, each in _NUMERIC.items()},
-    **dict.fromkeys([*_AGGREGATES, "and", "or"], (1, _MANY)),
+    **dict.fromkeys([*AGGREGATES, "and", "or"], (1, _MANY)),
     **dict.fromkeys([*COMPARISONS, "dateDaysSinceYear", "dateSecondsSinceYear"], (2, 2)),
     **dict.fromkeys(["not", "isMissing", "isNotMissing", "isValid", "isNotValid"], (1, 1)),
     **dict.fromkeys(["isIn", "isNotIn"], (2, _MANY)),
@@ -100,8 +93,8 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
         raise context.invalid(element, f"gives {len(arguments)} arguments to {name!r}")
     if name in _NUMERIC:
         return _arithmetic(context, element, name, [context.build.numeric(each) for each in arguments])
-    if name in _AGGREGATES:
-        return _aggregated(context, name, [build.numeric(each) for each in arguments])
+    if name in AGGREGATES:
+        return aggregate(build, name, arguments)
     if name in texts.ARGUMENTS:
         return texts.call(context, element, name, arguments)
     if name.startswith("date"):
@@ -109,18 +102,6 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
     if name == "if":
         return _if(context, *arguments)
     return _test(context, element, name, arguments)._replace(type="boolean")
-
-
-def _aggregated(context: ModelContext, name: str, numbers: list[Column]) -> Column:
-    build, data_type = context.build, _result_type(numbers, "same")
-    if name in ("avg", "median") and data_type == "integer":
-        data_type = "double"
-    blocks = {each.entry and (each.entry.block, each.entry.key_slot) for each in numbers}
-    if name == "sum" and len(blocks) == 1 and None not in blocks:  # all are missing, or none
-        result = build.pick(build.block_sum(numbers, np.ones((1, len(numbers)))), 0)
-    else:
-        result = build.apply(partial(_aggregate, _AGGREGATES[name]), *numbers)
-    return build.cast(result, "float") if data_type == "float" else result._replace(type=data_type)
 
 
 def _arithmetic(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
