@@ -12,7 +12,7 @@ from scipy import sparse
 from timing import Comparison, Timing, print_table, time_call, time_process
 
 from pmmlfi import rankers
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.rankers.backend import tf
 from pmmlfi.rankers.training import paper_network
 

@@ -5,37 +5,48 @@ from typing import Any
 import click
 
 import pmmlfi
+from pmmlfi.errors import recorded_notes
+from pmmlfi.tables.source import DataSource
 
 from . import options
+from .data import check_output, data_options, second_table
 from .output import progress_bar, tell
+from .provenance import as_json, write_json
 
 
 @click.command()
 @options.one_model
-@click.option("-o", "--output", type=options.FILE, metavar="OUT", help="Where to write. OUT.gz is gzipped.")
+@click.option("-o", "file", type=options.FILE, metavar="OUT", help="Where to write. OUT.gz is gzipped.")
 @click.option("--in-place", is_flag=True, help="Replace MODEL.")
 @click.option(
     "--from", "table", type=options.FILE, metavar="TABLE", help="Importances: CSV, JSON, .xlsx, .npy."
 )
 @click.option("--normalize", is_flag=True, help="Scale supplied importances to sum to 1.")
-@options.data
+@data_options(keep=("names", "encoding", "sheet"))
 @options.method
 @options.segment
 @click.option("--members", is_flag=True, help="Compute and write each member's importances too.")
 @options.features
 @options.measuring
 @options.network
+@options.provenance
 def annotate(
     path: str,
     choice: str | None,
+    file: str | None,
     output: str | None,
     in_place: bool,
     table: str | None,
     normalize: bool,
-    data: str | None,
+    data: DataSource | None,
     method: str | None,
     segment: str | None,
     members: bool,
+    names: str | None,
+    encoding: str | None,
+    sheet: str | None,
+    background: str | None,
+    provenance: str | None,
     **given: Any,
 ) -> None:
     """Write importances into a model: computed from --data, or supplied with --from.
@@ -47,24 +58,36 @@ def annotate(
       pmmlfi annotate model.pmml --data rows.csv -o annotated.pmml
       pmmlfi annotate model.pmml --from importances.csv --in-place
     """
-    if in_place == (output is not None):
+    file, output = options.file_and_field(file, output, in_place=in_place)
+    if in_place == (file is not None):
         raise click.UsageError("Give either -o OUT or --in-place.")
     if (table is None) == (data is None and method is None) or (table and (members or given["network"])):
         raise click.UsageError(
             "Either supply importances with --from, or compute them with --data or --method."
         )
-    options.check_not_an_input(
-        output or path, table, data, given["names"], given["background"], given["network"]
-    )
+    inputs = (table, data, names, background, given["network"])
+    check_output(file or path, *inputs)
+    check_output(provenance, path, file, *inputs)
     document = pmmlfi.read(path, choice)
     if table is not None:
-        segments = document.annotate_from(table, segment, names=given["names"], normalize=normalize)
+        segments = document.annotate_from(table, segment, names=names, normalize=normalize)
     else:
-        with progress_bar("Measuring") as progress:
+        notes: list[str] = []
+        with progress_bar("Measuring") as progress, recorded_notes(notes):
             segments = document.annotate_computed(
-                data, method, segment or "/", members=members, progress=progress, **given
+                data,
+                method,
+                segment or "/",
+                members=members,
+                output=output,
+                background=second_table(background),
+                progress=progress,
+                **given,
             )
         if record := document.model.segment(segments[0]).provenance:
-            tell(record.describe())
-    document.write(output or path)
-    tell(f"Wrote {output or path}, with importances in {len(segments)} model{'s' * (len(segments) > 1)}.")
+            for line in record.lines():
+                tell(line)
+            if provenance:
+                write_json(provenance, as_json(record, notes))
+    document.write(file or path)
+    tell(f"Wrote {file or path}, with importances in {len(segments)} model{'s' * (len(segments) > 1)}.")

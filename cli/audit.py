@@ -7,12 +7,13 @@ import click
 import pmmlfi
 
 from . import options
+from .data import data_options
 from .output import finish, tell, write_table
 
 
 @click.command()
 @options.many_models
-@options.data
+@data_options()
 @click.option("--select", multiple=True, metavar="CODES", help="Run only these rules: E003, W, or a name.")
 @click.option("--ignore", multiple=True, metavar="CODES", help="Leave these rules out.")
 @click.option("--forbid", multiple=True, metavar="FIELD", help="Fail if the model depends on it. Repeatable.")

@@ -7,6 +7,7 @@ import click
 import pmmlfi
 
 from . import options
+from .data import data_options
 from .output import finish, progress_bar, write_table
 
 
@@ -14,7 +15,7 @@ from .output import finish, progress_bar, write_table
 @click.argument("old", type=options.FILE)
 @click.argument("new", type=options.FILE)
 @options.which_model
-@options.data
+@data_options()
 @options.method
 @click.option(
     "--fail-above",
@@ -43,11 +44,10 @@ def diff(
       pmmlfi diff old.pmml new.pmml --data rows.csv --fail-above 0.1
     """
     from pmmlfi.auditing.comparison import WITHIN_NOISE, Change, changes
-    from pmmlfi.measuring import as_options
 
     documents = pmmlfi.read(old, choice), pmmlfi.read(new, choice)
     with progress_bar("Measuring") as progress:
-        found = changes(*documents, data, method, as_options(given | {"progress": progress}))
+        found = changes(*documents, data, method, given | {"progress": progress})
     write_table(Change._fields, found, style)
     moved = (abs(each.change) for each in found if each.verdict != WITHIN_NOISE)
     finish({}, found_errors=fail_above is not None and max(moved, default=0) > fail_above + 1e-12)

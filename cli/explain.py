@@ -7,17 +7,19 @@ import click
 import pmmlfi
 
 from . import options
+from .data import data_options
 from .output import progress_bar, tell, write_frame
 
 
 @click.command()
 @options.one_model
-@options.required_data
+@data_options(required=True)
 @options.features
 @click.option("--top", type=click.IntRange(1), metavar="K", help="List each row's K main reasons, in words.")
 @click.option("--standard-errors", is_flag=True, help="Print those of sampled contributions instead.")
 @options.explaining
 @options.target
+@options.output_field
 @options.weights
 @options.seed
 @options.jobs

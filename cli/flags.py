@@ -13,8 +13,9 @@ def with_flags(message: str) -> str:
 
 def _as_flag(option: re.Match[str]) -> str:
     name, value = option.groups()
-    flag = "--" + _OTHER_NAMES.get(name, name).replace("_", "-")
-    if value in ("", "True"):
+    word = _OTHER_NAMES.get(name, name).replace("_", "-")
+    flag = f"--no-{word}" if value == "False" else f"--{word}"
+    if value in ("", "True", "False"):
         return flag
     # A value that a shell would split or expand keeps its quotes.
     plain = re.fullmatch(r"'([\w.,=/:+-]+)'", value)

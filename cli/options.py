@@ -1,11 +1,12 @@
 """Arguments and options that several commands share."""
 
 import csv
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
+
+from pmmlfi.importance.losses.names import METRICS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -41,19 +42,74 @@ features = click.option(
 )
 plot = click.option("--plot", type=FILE, metavar="FILE", help="Also draw the result, as .png or .svg.")
 jobs = click.option("--jobs", type=click.IntRange(-1), metavar="N", help="Cores to use.  [default: all]")
-data = click.option("--data", type=FILE, metavar="CSV", help="Rows: CSV, .xlsx or Parquet, gzipped or not.")
-required_data = click.option(
-    "--data", type=FILE, metavar="CSV", required=True, help="Rows: CSV, .xlsx or Parquet, gzipped or not."
+
+
+def completing(names: Callable[[], Iterable[str]]) -> Callable[..., list[str]]:
+    """Shell completion from a list that is only loaded when it is asked for."""
+    return lambda _, __, start: [name for name in names() if name.startswith(start)]
+
+
+def _method_names() -> Iterable[str]:
+    from pmmlfi.methods.registry import METHODS
+
+    return METHODS
+
+
+def _target_or_none(context: click.Context, _: click.Parameter, column: str | None) -> str | bool | None:
+    if not context.meta.get("no_target"):
+        return column
+    if column is not None:
+        raise click.UsageError("Give either --target or --no-target.")
+    return False
+
+
+def _groups(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]] | str:
+    if texts == ("auto",):
+        return "auto"
+    listed = pairs(texts, "--group").items()
+    return {name: next(csv.reader([fields], skipinitialspace=True), []) for name, fields in listed}
+
+
+def method_option(*, multiple: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        "--method",
+        metavar="NAME",
+        multiple=multiple,
+        shell_complete=completing(_method_names),
+        help="permutation (the default), conditional, shap, gain, splits, coefficients, correlation, weight, "
+        "perturbation or hybrid." + (" Repeat it, also with stated, to compare them." if multiple else ""),
+    )
+
+
+def metric_option(*, multiple: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        "--metric",
+        metavar="NAME",
+        multiple=multiple,
+        shell_complete=completing(lambda: METRICS),
+        help=f"permutation: {', '.join(METRICS)}.{' Repeatable.' if multiple else ''}  "
+        "[default: a calibrated loss]",
+    )
+
+
+method = method_option()
+target = together(
+    click.option(
+        "--target",
+        metavar="[NAME=]COLUMN",
+        callback=_target_or_none,
+        help="The target's column. NAME picks one of several targets.  [default: the model's target]",
+    ),
+    click.option(
+        "--no-target",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=lambda context, _, value: context.meta.update(no_target=value),
+        help="Measure the change in the model's own predictions.",
+    ),
 )
-method = click.option(
-    "--method",
-    metavar="M",
-    help="permutation (the default), splits, gain, coefficients, shap, correlation, "
-    "weight, perturbation or hybrid.",
-)
-target = click.option(
-    "--target", metavar="COLUMN", help="The target's column.  [default: the model's target]"
-)
+output_field = click.option("--output", metavar="FIELD", help="Use this output field as the prediction.")
 weights = click.option("--weights", metavar="COLUMN", help="A column of row weights.")
 seed = click.option(
     "--seed",
@@ -71,14 +127,8 @@ explaining = together(
         "--samples", type=click.IntRange(4), metavar="N", help="shap: samples per row, where it is not exact."
     ),
 )
-measuring = together(
-    target,
-    weights,
-    click.option(
-        "--metric",
-        metavar="NAME",
-        help="permutation: log_loss, squared_error, absolute_error, accuracy or roc_auc.",
-    ),
+# All of a method's settings but --metric, which `rank` lets users repeat.
+settings = together(
     click.option(
         "--repeats",
         type=click.IntRange(1),
@@ -90,11 +140,8 @@ measuring = together(
         "groups",
         multiple=True,
         metavar="NAME=A,B",
-        callback=lambda _, __, texts: {
-            name: next(csv.reader([each], skipinitialspace=True))
-            for name, each in pairs(texts, "--group").items()
-        },
-        help="permutation: shuffle these fields together. Repeatable.",
+        callback=_groups,
+        help="permutation: shuffle these fields together. Repeatable. `auto` groups related fields.",
     ),
     click.option(
         "--criterion",
@@ -113,23 +160,20 @@ measuring = together(
     seed,
     jobs,
 )
-network = together(
-    click.option(
-        "--network", type=FILE, metavar="FILE.keras", help="Rank this Keras network, matched by names."
-    ),
-    click.option(
-        "--names",
-        type=FILE,
-        metavar="FILE",
-        help="Names for a bare array or a network's columns, one a line.",
-    ),
+measuring = together(target, weights, output_field, metric_option(), settings)
+network = click.option(
+    "--network", type=FILE, metavar="FILE.keras", help="Rank this Keras network, matched by names."
+)
+provenance = click.option(
+    "--provenance", type=FILE, metavar="FILE", help="Write all settings, the fit and the notes, as JSON."
 )
 
 
-def check_not_an_input(output: str, *inputs: str | None) -> None:
-    for path in filter(None, inputs):
-        if os.path.realpath(path) == os.path.realpath(output):
-            raise click.UsageError(f"{output} is one of the inputs, and would be overwritten.")
+def file_and_field(
+    file: str | None, output: str | None, *, in_place: bool = False
+) -> tuple[str | None, str | None]:
+    """On a command that writes a file, --output names that file unless -o or --in-place does."""
+    return (file, output) if file is not None or in_place else (output, None)
 
 
 def pairs(texts: tuple[str, ...], option: str) -> dict[str, str]:

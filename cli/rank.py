@@ -5,33 +5,39 @@ from typing import Any
 import click
 
 import pmmlfi
+from pmmlfi.tables.source import DataSource
 
 from . import options
+from .data import check_output, data_options, second_table
 from .output import progress_bar, tell, write_table
+from .provenance import as_json, write_json
 
 
 @click.command()
 @click.argument("path", metavar="[MODEL]", type=options.FILE, required=False)
 @options.which_model
-@options.data
+@data_options()
 @options.method
 @options.segment
 @options.features
 @options.measuring
 @options.network
+@options.provenance
 @options.plot
 @options.style
 def rank(
     path: str | None,
     choice: str | None,
-    data: str | None,
+    data: DataSource | None,
     method: str | None,
     segment: str | None,
+    background: str | None,
+    provenance: str | None,
     plot: str | None,
     style: str,
     **given: Any,
 ) -> None:
-    """Compute importances and print them. Nothing is written.
+    """Compute importances and print them.
 
     With no MODEL, it ranks a table's columns by a network trained on it.
 
@@ -41,16 +47,22 @@ def rank(
       pmmlfi rank model.pmml --method splits --features
       pmmlfi rank --data rows.csv --target y
     """
-    from pmmlfi.measuring import as_options, ranking
-
+    check_output(provenance, path, data, background)
     document = None if path is None else pmmlfi.read(path, choice)
     with progress_bar("Ranking") as progress:
-        found = ranking(document, data, method, segment or "/", as_options(given | {"progress": progress}))
-    rows = found.ranked(features=given["features"])
-    tell(found.provenance().describe())
+        ranking = pmmlfi.measure(
+            document,
+            data,
+            method,
+            segment or "/",
+            background=second_table(background),
+            progress=progress,
+            **given,
+        )
+    for line in ranking.provenance.lines():
+        tell(line)
+    if provenance:
+        write_json(provenance, as_json(ranking.provenance, ranking.notes))
     if plot:
-        from pmmlfi.report.plots import ranking_figure, save
-
-        save(ranking_figure(rows, f"importance, by {found.method}"), plot)
-    columns = ["name" if given["features"] else "field", "importance", "share", "std"]
-    write_table(columns, [(row.name, row.importance, row.share, row.std) for row in rows], style, bar="share")
+        ranking.plot(plot)
+    write_table(ranking.columns, ranking.rows(), style, bar="share")

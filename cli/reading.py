@@ -39,10 +39,11 @@ def show(
 
         save(ranking_figure(ranking, "share"), plot)
     if ranking and (record := model.provenance):
-        tell(record.describe())
+        for line in record.lines():
+            tell(line)
     columns = ["name" if features else "field", "importance", "share"]
     if style == "table" and any(row.measured is not None for row in ranking):
-        write_table([*columns, "measured", "std"], ranking, style, bar="share")
+        write_table([*columns, "measured", "std", "low", "high"], ranking, style, bar="share")
     elif ranking or style != "table":
         write_table(columns, [row[:3] for row in ranking], style, bar="share")
 

@@ -7,17 +7,24 @@ import click
 import pmmlfi
 
 from . import options
+from .data import check_output, data_options
 from .output import progress_bar, tell
 
 
 @click.command()
 @options.one_model
-@click.option("-o", "--output", type=options.FILE, metavar="FILE.html", required=True, help="Where to write.")
-@options.data
+@click.option("-o", "file", type=options.FILE, metavar="FILE.html", help="Where to write.")
+@data_options()
 @options.method
 @options.measuring
 def report(
-    path: str, choice: str | None, output: str, data: str | None, method: str | None, **given: Any
+    path: str,
+    choice: str | None,
+    file: str | None,
+    output: str | None,
+    data: str | None,
+    method: str | None,
+    **given: Any,
 ) -> None:
     """Write one self-contained HTML page: rankings, members, impact, lineage, findings and provenance.
 
@@ -27,8 +34,13 @@ def report(
     """
     from pmmlfi.files import write_atomically
 
-    options.check_not_an_input(output, path, data, given["background"])
+    file, output = options.file_and_field(file, output)
+    if file is None:
+        raise click.UsageError("Give -o FILE.html.")
+    check_output(file, path, data, given["background"])
     with progress_bar("Measuring") as progress:
-        page = pmmlfi.report_page(pmmlfi.read(path, choice), data, method, progress=progress, **given)
-    write_atomically(output, [page.encode()])
-    tell(f"Wrote {output}.")
+        page = pmmlfi.report_page(
+            pmmlfi.read(path, choice), data, method, output=output, progress=progress, **given
+        )
+    write_atomically(file, [page.encode()])
+    tell(f"Wrote {file}.")

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from pmmlfi.auditing.audit import audit_files as audit_files
     from pmmlfi.auditing.comparison import diff as diff
     from pmmlfi.errors import PmmlfiError as PmmlfiError
+    from pmmlfi.explaining import contributions as contributions
+    from pmmlfi.explaining import explain as explain
     from pmmlfi.fleet import query_files as query_files
     from pmmlfi.fleet import validate_files as validate_files
-    from pmmlfi.measuring import contributions as contributions
-    from pmmlfi.measuring import explain as explain
+    from pmmlfi.importance.ranking import Ranking as Ranking
+    from pmmlfi.measuring import measure as measure
     from pmmlfi.measuring import permutation_importance as permutation_importance
     from pmmlfi.measuring import rank as rank
     from pmmlfi.report.page import report_page as report_page
     from pmmlfi.scoring.scorer import Scorer as Scorer
+    from pmmlfi.tables.source import DataSource as DataSource
 
 __version__ = "0.1.0"
 
@@ -33,8 +36,11 @@ _HOMES = {
     "audit": "auditing.audit",
     "audit_files": "auditing.audit",
     "diff": "auditing.comparison",
-    "contributions": "measuring",
-    "explain": "measuring",
+    "contributions": "explaining",
+    "explain": "explaining",
+    "measure": "measuring",
+    "Ranking": "importance.ranking",
+    "DataSource": "tables.source",
     "permutation_importance": "measuring",
     "rank": "measuring",
     "report_page": "report.page",

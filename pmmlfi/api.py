@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from pmmlfi.document.pmml import PmmlFile, Source
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, listing
 from pmmlfi.files import FilePath
 from pmmlfi.lineage import queries
 from pmmlfi.lineage.scope import Scope
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
 
     from pmmlfi.document.validation import Problem
     from pmmlfi.document.xpath import XPathResult
+    from pmmlfi.importance.losses.names import MetricChoice
+    from pmmlfi.importance.ranking import Ranking
+    from pmmlfi.importance.study import TargetChoice
     from pmmlfi.lineage.annotating import Supplied
-    from pmmlfi.scoring.dataset import Data
+    from pmmlfi.tables.source import Data
 
 
 class Document(PmmlFile):
@@ -36,7 +40,17 @@ class Document(PmmlFile):
         names: Iterable[str] | None = None,
         normalize: bool = False,
     ) -> None:
-        """Replace what one model states with a mapping, a Series, or an array and its `names`."""
+        """Replace what one model states with a Ranking, a mapping, a Series, or an array and its `names`.
+
+        A Ranking is written as shares, with its provenance, to the segment that it was measured on.
+        """
+        from pmmlfi.importance.ranking import Ranking
+
+        if isinstance(importances, Ranking):
+            if names is not None or self.model.segment(segment).path not in ("/", importances.segment):
+                raise DataError(f"A Ranking has its own names, and its own segment: {importances.segment}.")
+            self._write_rankings([importances])
+            return
         from pmmlfi.tables.importances import from_python
 
         self.state({segment: from_python(importances, names)}, normalize=normalize)
@@ -75,28 +89,69 @@ class Document(PmmlFile):
         segment: str = "/",
         *,
         members: bool = False,
-        **options: Any,
+        features: bool = False,
+        target: TargetChoice = None,
+        weights: str | None = None,
+        output: str | None = None,
+        metric: MetricChoice | None = None,
+        repeats: int | None = None,
+        groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+        criterion: str | None = None,
+        reg_lambda: float | None = None,
+        average: bool = False,
+        background: Data | None = None,
+        samples: int | None = None,
+        network: FilePath | None = None,
+        names: FilePath | Sequence[str] | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+        progress: Callable[[float], None] | None = None,
     ) -> list[str]:
-        """State what `pmmlfi.rank` computes, as shares, and return the segments written."""
-        from pmmlfi.measuring import as_options
-        from pmmlfi.methods import Study, choose_method
+        """Measure as `pmmlfi.measure` does and write the shares; with `members`, each member's too.
 
-        chosen, model = as_options(options), self.model.segment(segment)
-        name = choose_method(method, chosen, has_data=data is not None)
-        if members and (chosen.network or chosen.groups):
-            raise DataError("A network or groups describe one model, so they do not go with members.")
-        paths = [each.path for each in (model.walk() if members else [model])]
-        annotations = {
-            self.model.segment(path): ranking.annotation()
-            for path, ranking in Study(self.scope, data).rankings(name, chosen, paths)
-        }
-        if not any(annotations[model].fields.values()):
-            raise DataError(
-                f"{model.label}: no field has a positive importance by {name}, so "
-                "there are no shares to write."
-            )
+        Returns the paths of the segments that were written.
+        """
+        from pmmlfi.importance.pace import Pace
+        from pmmlfi.importance.study import Study
+        from pmmlfi.methods.registry import choose_method
+        from pmmlfi.tables.source import DataSource
+
+        if members and (network or groups):
+            raise DataError("A network or groups describe one model, so they do not go with `members=True`.")
+        rows = None if data is None else DataSource.of(data)
+        if rows is not None and names is not None:
+            rows = replace(rows, names=names)
+        study = Study(self.scope, rows, target, weights, output, network, Pace(jobs, progress)).member(
+            segment
+        )
+        chosen = choose_method(
+            method,
+            study,
+            features=features,
+            metric=metric,
+            repeats=repeats,
+            groups=groups,
+            criterion=criterion,
+            reg_lambda=reg_lambda,
+            average=average,
+            background=background,
+            samples=samples,
+            seed=seed,
+        )
+        rankings = chosen.rank_members(study) if members else [chosen.rank(study)]
+        self._write_rankings(rankings)
+        return [each.segment for each in rankings]
+
+    def _write_rankings(self, rankings: Sequence[Ranking]) -> None:
+        """The first is of the whole model, and any others are of its members."""
+        annotations = {self.model.segment(each.segment): each.annotation() for each in rankings}
+        for (model, annotation), ranking in zip(annotations.items(), rankings, strict=True):
+            if unknown := [name for name in annotation.fields if name not in model.mining_fields]:
+                raise DataError(
+                    f"{model.label}: has no {listing(unknown, 4)}, which {ranking.label} was ranked on."
+                )
+        rankings[0].check_is_more_than_noise()
         self.replace_importances(annotations)
-        return [each.path for each in annotations]
 
     def state(self, supplied: Mapping[str, Sequence[Supplied]], *, normalize: bool = False) -> None:
         """Write supplied values, by segment path, to all of their models or to none."""

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 
 class PmmlfiError(ValueError):
@@ -29,25 +30,46 @@ class Note(UserWarning):
     """Something the user should know about a result. The command prints it on stderr."""
 
 
-_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+class _Listeners(NamedTuple):
+    lists: tuple[list[str], ...] = ()
+    holds_back: bool = False
+
+
+# Per thread. `warnings.catch_warnings` would mix up the notes of all threads.
+_listeners: ContextVar[_Listeners | None] = ContextVar("listeners", default=None)
 
 
 def note(message: str) -> None:
-    if (notes := _collected.get()) is None:
-        warnings.warn(message, Note, stacklevel=3)
-    else:
+    listeners = _listeners.get() or _Listeners()
+    for notes in listeners.lists:
         notes.append(message)
+    if not listeners.holds_back:
+        warnings.warn(message, Note, stacklevel=3)
 
 
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
-    """Hold back this thread's notes. `warnings.catch_warnings` would mix up those of all threads."""
+    """Hold back the notes of a block, and list them."""
     notes: list[str] = []
-    token = _collected.set(notes)
-    try:
+    with _listening(_Listeners((notes,), holds_back=True)):
         yield notes
+
+
+@contextmanager
+def recorded_notes(notes: list[str]) -> Iterator[None]:
+    """Add the notes of a block to a list. They are given as usual too."""
+    outer = _listeners.get() or _Listeners()
+    with _listening(outer._replace(lists=(*outer.lists, notes))):
+        yield
+
+
+@contextmanager
+def _listening(listeners: _Listeners) -> Iterator[None]:
+    token = _listeners.set(listeners)
+    try:
+        yield
     finally:
-        _collected.reset(token)
+        _listeners.reset(token)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

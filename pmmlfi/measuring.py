@@ -1,91 +1,135 @@
-"""The functions that compute importances and contributions."""
+"""The public functions that measure importances."""
 
 from __future__ import annotations
 
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Literal, ParamSpec
 
-from pmmlfi.errors import DataError, suggest
-from pmmlfi.importance.ranking import Options, Ranking
-from pmmlfi.methods import Study, choose_method
+from pmmlfi.files import FilePath
+from pmmlfi.importance.losses.names import MetricChoice
+from pmmlfi.importance.ranking import Ranking
+from pmmlfi.importance.study import TargetChoice
+from pmmlfi.methods.base import Method
+from pmmlfi.methods.registry import choose_method
+from pmmlfi.studies import ModelLike, study_of
+from pmmlfi.tables.source import Data
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pmmlfi.api import Document
-    from pmmlfi.importance.explanation import Explanation
-    from pmmlfi.scoring.compiled import CompiledModel
-    from pmmlfi.scoring.dataset import Data
-    from pmmlfi.scoring.scorer import Scorer
+P = ParamSpec("P")
 
 
-def permutation_importance(model: Scorer | Document, data: Data, **options: Any) -> pd.DataFrame:
-    """The mean increase in loss when each field is shuffled, its share, and its spread over the repeats.
-
-    Options: `repeats`, `seed`, `metric`, `target`, `weights`, `groups`, `features`, `jobs`, `progress`.
-    """
-    from pmmlfi.importance.permutation import permutation
-    from pmmlfi.importance.sample import read_sample
-
-    chosen = as_options(options)
-    choose_method("permutation", chosen, has_data=True)
-    return permutation(read_sample(_scorer(model), data, chosen), chosen).frame(features=chosen.features)
-
-
-def rank(
-    document: Document | None,
+def measure(
+    model: ModelLike | None,
     data: Data | None = None,
-    method: str | None = None,
+    method: str | Method | None = None,
     segment: str = "/",
-    **options: Any,
-) -> pd.DataFrame:
-    """Importances by any method, as the `rank` command gives them. `attrs` says how they were measured."""
-    chosen = as_options(options)
-    return ranking(document, data, method, segment, chosen).frame(features=chosen.features)
-
-
-def ranking(
-    document: Document | None, data: Data | None, method: str | None, segment: str, options: Options
+    *,
+    features: bool = False,
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    metric: MetricChoice | None = None,
+    repeats: int | None = None,
+    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    criterion: str | None = None,
+    reg_lambda: float | None = None,
+    average: bool = False,
+    background: Data | None = None,
+    samples: int | None = None,
+    network: FilePath | None = None,
+    names: FilePath | Sequence[str] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Ranking:
-    name = choose_method(method, options, has_data=data is not None)
-    if document is not None:
-        return Study(document.scope, data).ranking(name, options, segment)
-    from pmmlfi.rankers.on_tables import rank_network
+    """Measure a model's importances. `Document.annotate` writes the result, with its provenance.
 
-    return rank_network(name, options, data)
-
-
-def explain(model: Scorer | Document, data: Data, **options: Any) -> Explanation:
-    """Each field's contribution to each row's prediction, with all that is needed to show it.
-
-    Options: `background`, `features`, `samples`, `seed`, `weights`, `target`, `jobs`, `progress`.
+    Args:
+        model: A path, a Document or a Scorer. With None, a network is trained on the data and ranked.
+        data: The rows: a path, a pandas, Polars or Arrow table, or a DataSource.
+        method: The name of a method. The default is permutation.
+        segment: The path of a member, such as `/1/3`.
+        features: Measure categories, terms and derived fields, instead of fields.
+        target: The target's column; `NAME=COLUMN` for one of several targets; or False to measure the change
+            in the model's own predictions.
+        weights: A column of row weights.
+        output: An output field to measure in place of the model's prediction.
+        metric: For permutation, the name of a loss, or a function as in sklearn.metrics.
+        repeats: How often each field is shuffled.
+        groups: Fields to shuffle together, by the name of their group; or `"auto"` for related ones.
+        criterion: For gain, what the trees were grown by.
+        reg_lambda: For gain, the L2 penalty.
+        average: For gain, give it per split instead of in total.
+        background: For shap, the rows to compare with.
+        samples: For shap, the samples per row where it is not exact.
+        network: A `.keras` file to rank in the model's place.
+        names: The columns that the fields `x1`, `x2`, … or a network's inputs stand for.
+        seed: For shuffles and samples.
+        jobs: The number of threads. It never changes a result.
+        progress: A function that is called with the fraction done.
     """
-    from pmmlfi.importance.explanation import Explanation
-    from pmmlfi.importance.sample import read_sample
-
-    chosen = as_options(options)
-    choose_method("shap", chosen, has_data=True)
-    return Explanation.of(
-        read_sample(_scorer(model), data, chosen, with_target=False, with_blank_rows=True), chosen
+    study = study_of(
+        model,
+        data,
+        segment=segment,
+        target=target,
+        weights=weights,
+        output=output,
+        network=network,
+        names=names,
+        jobs=jobs,
+        progress=progress,
     )
+    chosen = choose_method(
+        method,
+        study,
+        features=features,
+        metric=metric,
+        repeats=repeats,
+        groups=groups,
+        criterion=criterion,
+        reg_lambda=reg_lambda,
+        average=average,
+        background=background,
+        samples=samples,
+        seed=seed,
+    )
+    return chosen.rank(study)
 
 
-def contributions(model: Scorer | Document, data: Data, **options: Any) -> pd.DataFrame:
-    """`explain` as a table: a column per field, then `base`. `attrs` names the scale."""
-    return explain(model, data, **options).frame()
+def _as_frame(function: Callable[P, Ranking]) -> Callable[P, pd.DataFrame]:
+    @wraps(function, assigned=("__module__",))
+    def rank(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
+        """`measure(...).frame()`: the table that the `rank` command prints. `attrs` has the settings."""
+        return function(*args, **kwargs).frame()
+
+    return rank
 
 
-def as_options(given: dict[str, Any]) -> Options:
-    known = [each.name for each in fields(Options)]
-    for name in given.keys() - set(known):
-        raise TypeError(f"There is no option {name!r}.{suggest(name, known)}")
-    for name in ("target", "weights"):
-        if not isinstance(given.get(name), str | None):
-            raise DataError(f"{name} must be the name of a column of the data.")
-    return Options(**{name: value for name, value in given.items() if value is not None})
+rank = _as_frame(measure)
 
 
-def _scorer(model: Scorer | Document) -> CompiledModel:
-    from pmmlfi.scoring.scorer import Scorer
-
-    return (model if isinstance(model, Scorer) else Scorer(model, outputs=False)).compiled
+def permutation_importance(
+    model: ModelLike,
+    data: Data,
+    *,
+    features: bool = False,
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    metric: MetricChoice | None = None,
+    repeats: int | None = None,
+    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> pd.DataFrame:
+    """`rank` by permutation: how much the loss grows when each field is shuffled."""
+    study = study_of(model, data, target=target, weights=weights, output=output, jobs=jobs, progress=progress)
+    method = choose_method(
+        None, study, features=features, metric=metric, repeats=repeats, groups=groups, seed=seed
+    )
+    return method.rank(study).frame()

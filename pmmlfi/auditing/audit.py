@@ -12,13 +12,13 @@ from pmmlfi.auditing.findings import CHECKS, RULES, Finding, Remark, Rule, chose
 from pmmlfi.auditing.subject import Policy, Subject
 from pmmlfi.errors import DataError
 from pmmlfi.fleet import Fleet, ModelChoice, Paths, over_files
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.dependence import Dependence
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.methods import Study
+from pmmlfi.studies import study_of
 
 if TYPE_CHECKING:
-    from pmmlfi.scoring.dataset import Data
+    from pmmlfi.tables.source import Data
 
 __all__ = ["RULES", "advice", "audit", "audit_files", "errors"]  # importing the rules registers them
 
@@ -41,8 +41,8 @@ def audit(
     if max_share is not None and not 0 <= max_share <= 1:
         raise DataError(f"The largest share must be from 0 to 1, not {max_share}.")
     policy = Policy([forbid] if isinstance(forbid, str) else list(forbid), max_share)
-    options = Options(target=target, weights=weights, jobs=jobs)
-    return audit_study(Study(document.scope, data), chosen_codes(select, ignore), policy, options)
+    study = study_of(document, data, target=target, weights=weights, jobs=jobs)
+    return audit_study(study, chosen_codes(select, ignore), policy)
 
 
 def audit_files(
@@ -58,18 +58,18 @@ def audit_files(
     return over_files(partial(_audit_file, data, model, settings | {"jobs": jobs}), paths, jobs)
 
 
-def audit_study(study: Study, codes: Collection[str], policy: Policy, options: Options) -> list[Finding]:
+def audit_study(study: Study, codes: Collection[str], policy: Policy) -> list[Finding]:
     findings, dependence = [], Dependence(study.scope)
     wants_verdicts = study.data is not None and any(code not in CHECKS for code in codes)
     leading = _leading(study.scope)
     if wants_verdicts and leading is None:
-        study.dataset(options)  # data that does not fit is bad input, whatever the file states
+        _ = study.dataset  # data that does not fit is bad input, whatever the file states
     for scope in study.scope.walk():
         if scope.parent is None or scope.model.states_importances:
             subject = Subject(scope, dependence.at(scope), policy, is_leading=scope is leading)
             remarks = [
                 *_checked(subject, codes),
-                *(verdicts.verify(subject, study, options) if wants_verdicts else ()),
+                *(verdicts.verify(subject, study) if wants_verdicts else ()),
             ]
             findings += [
                 Finding(

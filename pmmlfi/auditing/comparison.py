@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pmmlfi.api import Document
 from pmmlfi.document.stated import named_shares
 from pmmlfi.errors import DataError, note
-from pmmlfi.importance.ranking import Options, Ranking
-from pmmlfi.measuring import as_options
-from pmmlfi.methods import Study, choose_method
+from pmmlfi.importance.ranking import Ranking
+from pmmlfi.methods.registry import choose_method
+from pmmlfi.studies import study_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pmmlfi.scoring.dataset import Data
+    from pmmlfi.tables.source import Data
 
 WITHIN_NOISE = "within noise"
 
@@ -50,20 +49,18 @@ def diff(
     """Each field's share in two versions: as stated, or with `data` or a `method` as measured alike."""
     import pandas as pd
 
-    return pd.DataFrame(changes(old, new, data, method, as_options(options)), columns=list(Change._fields))
+    return pd.DataFrame(changes(old, new, data, method, options), columns=list(Change._fields))
 
 
 def changes(
-    old: Document, new: Document, data: Data | None, method: str | None, options: Options
+    old: Document, new: Document, data: Data | None, method: str | None, options: dict[str, Any]
 ) -> list[Change]:
     """The largest change first."""
     if data is None and method is None:
         _check_comparable(old, new)
         before, after, spread = _stated(old), _stated(new), 0.0
     else:
-        rankings = _measure_alike(
-            old, new, data, choose_method(method, options, has_data=data is not None), options
-        )
+        rankings = _measure_alike(old, new, data, method, options)
         before, after, spread = (
             _measured(rankings[0]),
             _measured(rankings[1]),
@@ -118,36 +115,33 @@ def _check_comparable(old: Document, new: Document) -> None:
 
 
 def _measure_alike(
-    old: Document, new: Document, data: Data | None, method: str, options: Options
+    old: Document, new: Document, data: Data | None, method: str | None, options: dict[str, Any]
 ) -> list[Ranking]:
-    from pmmlfi.threads import part_of
-
-    studies = [Study(each.scope, data) for each in (old, new)]
-    if data is not None and method != "splits":
+    how = {name: options.pop(name, None) for name in ("target", "weights", "output", "jobs", "progress")}
+    studies = [study_of(each, data, **how) for each in (old, new)]
+    chosen = choose_method(method, studies[0], **options)
+    if data is not None:
         import numpy as np
 
-        samples = [each.sample(options) for each in studies]
+        samples = [each.sample for each in studies]
         if (samples[0].truth is None) != (samples[1].truth is None):
             raise DataError(
                 f"{old.name} and {new.name} name different targets. Name the column with --target."
             )
         # The same rows draw the same shuffles.
         shared = np.intersect1d(samples[0].rows.selected, samples[1].rows.selected)
-        studies = [each.with_rows(shared) for each in studies]
-    rankings = [
-        each.ranking(method, replace(options, progress=part_of(options.progress, at, 2)))
-        for at, each in enumerate(studies)
-    ]
+        studies = [each.among(shared) for each in studies]
+    rankings = [chosen.rank(each.but(pace=each.pace.part(at, 2))) for at, each in enumerate(studies)]
     if len({each.settings.get("metric") for each in rankings}) > 1:
         raise DataError(
             f"{old.name} and {new.name} have different default metrics. Choose one with --metric."
         )
-    note(rankings[1].provenance().describe())
+    note(rankings[1].provenance.describe())
     return rankings
 
 
 def _measured(ranking: Ranking) -> _Side:
-    measures = ranking.measures if ranking.level == "field" else ranking.by_field()
+    measures = ranking.measurement.measures if ranking.measurement.level == "field" else ranking.by_field()
     total = math.fsum(max(each.value, 0) for each in measures) * math.sqrt(max(_repeats(ranking) - 1, 1))
     errors = {each.name: each.std / total for each in measures if each.std and total}
     return _Side(dict(named_shares(measures)), errors)

@@ -9,7 +9,7 @@ from pmmlfi.document.stated import named_shares, summary_statistics
 from pmmlfi.errors import listing
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
-from pmmlfi.methods import METHODS
+from pmmlfi.methods.registry import METHODS
 from pmmlfi.tables.table import loose
 
 # Exporters add in float32 where the model does.

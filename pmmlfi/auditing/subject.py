@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pmmlfi.document import stated
-from pmmlfi.document.stated import Provenance, Statement
+from pmmlfi.document.provenance import Provenance
+from pmmlfi.document.stated import Statement
 from pmmlfi.lineage.dependence import Dependence
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Scope

@@ -1,6 +1,5 @@
 """Holding stated importances against data: by their record where they have one, else by every method."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,11 +8,14 @@ from typing import Any, NamedTuple
 
 from pmmlfi.auditing.findings import Remark, Rule, declare
 from pmmlfi.auditing.subject import Subject
-from pmmlfi.document.stated import Provenance, shares
+from pmmlfi.document.provenance import Provenance
+from pmmlfi.document.stated import shares
 from pmmlfi.errors import PmmlfiError, UnsupportedError, collected_notes
-from pmmlfi.importance.ranking import Options, Ranking
+from pmmlfi.importance.ranking import Ranking
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import split_equally
-from pmmlfi.methods import METHODS, Study
+from pmmlfi.methods.registry import METHODS
+from pmmlfi.methods.shap import Shap
 
 NOT_REPRODUCED = declare(
     "E005",
@@ -73,22 +75,22 @@ class _Tried(NamedTuple):
     is_exact: bool
 
 
-def verify(subject: Subject, study: Study, options: Options) -> Verdicts:
+def verify(subject: Subject, study: Study) -> Verdicts:
     record = subject.provenance
     if subject.not_numbers or not any(subject.fields.values()):
         return
     try:
-        study.dataset(options)
+        _ = study.dataset
     except UnsupportedError as error:
         yield UNVERIFIABLE, Remark(f"unverifiable: {error}")
         return
     if record is not None:
-        yield from _by_record(subject, record, study, options)
+        yield from _by_record(subject, record, study)
     elif subject.is_leading:
-        yield _by_trial(subject, study, options)
+        yield _by_trial(subject, study)
 
 
-def _by_record(subject: Subject, record: Provenance, study: Study, options: Options) -> Verdicts:
+def _by_record(subject: Subject, record: Provenance, study: Study) -> Verdicts:
     settings, method = record.settings, record.method
     outside = next((name for name in ("network", "background") if name in settings), None)
     if outside or method not in METHODS:
@@ -101,18 +103,18 @@ def _by_record(subject: Subject, record: Provenance, study: Study, options: Opti
         return
     needs_no_rows = "dataHash" not in settings
     try:
-        ranking = (study.with_rows(None) if needs_no_rows else study).ranking(
-            method, _recorded_options(record, options), subject.model.path
+        ranking = (
+            METHODS[method].from_record(record).rank(study.as_recorded(record).member(subject.model.path))
         )
     except ValueError as error:
         yield UNVERIFIABLE, Remark(f"unverifiable: the recorded {method} cannot be repeated: {error}")
         return
-    found, recorded = ({name: value for name, value, _ in each.measures} for each in (ranking, record))
+    found, recorded = ({m.name: m.value for m in each.measures} for each in (ranking.measurement, record))
     size = math.fsum(map(abs, recorded.values()))
     gaps = {name: abs(found.get(name, 0.0) - recorded.get(name, 0.0)) for name in {*found, *recorded}}
     worst = max(sorted(gaps), key=gaps.__getitem__, default="")
     distance = _distance(subject, ranking)
-    is_same_data = needs_no_rows or (ranking.data_hash and ranking.data_hash() == settings["dataHash"])
+    is_same_data = needs_no_rows or ranking.settings.get("dataHash") == settings["dataHash"]
     # Training a network gives slightly different weights on another machine.
     if is_same_data and "fidelity" not in settings:
         if gaps.get(worst, 0) > _EXACT * size + 1e-12:
@@ -143,27 +145,10 @@ def _by_record(subject: Subject, record: Provenance, study: Study, options: Opti
             yield UNVERIFIABLE, Remark(f"unverifiable: {method} on {rows}, differs by {distance:.1%}.")
 
 
-def _recorded_options(record: Provenance, options: Options) -> Options:
-    settings = record.settings
-    counts = {name: int(settings[name]) for name in ("repeats", "seed", "samples") if name in settings}
-    return Options(
-        features=settings.get("level") == "feature",
-        target=settings.get("target") and (options.target or settings["target"]),
-        weights=settings.get("weights") and (options.weights or settings["weights"]),
-        metric=settings.get("metric"),
-        groups=json.loads(settings.get("groups", "{}")),
-        criterion=settings.get("criterion"),
-        reg_lambda=float(settings["lambda"]) if "lambda" in settings else None,
-        average=settings.get("average") == "true",
-        jobs=options.jobs,
-        **counts,  # type: ignore[arg-type]
-    )
-
-
-def _by_trial(subject: Subject, study: Study, options: Options) -> tuple[Rule, Remark]:
-    study.sample(options)  # rows that do not fit are bad input, not a failed candidate
+def _by_trial(subject: Subject, study: Study) -> tuple[Rule, Remark]:
+    _ = study.sample  # rows that do not fit are bad input, not a failed candidate
     tried, are_training_rows, is_miscounted = [], False, False
-    for name, ranking in _candidates(subject, study, options):
+    for name, ranking in _candidates(subject, study):
         is_exact = bool(ranking.settings.get("exact")) and ranking.method in ("splits", "gain", "absolute")
         tried.append(_Tried(_distance(subject, ranking), name, is_exact))
         if tried[-1].distance <= _EXACT:
@@ -172,7 +157,7 @@ def _by_trial(subject: Subject, study: Study, options: Options) -> tuple[Rule, R
         if ranking.method == "splits":
             values = list(subject.fields.values())
             is_miscounted = max(values) > 1 and math.isclose(
-                math.fsum(values), math.fsum(each.value for each in ranking.measures)
+                math.fsum(values), math.fsum(each.value for each in ranking.measurement.measures)
             )
     if not tried:
         return UNVERIFIABLE, Remark("unverifiable: no method can be recomputed on this data.")
@@ -200,20 +185,20 @@ def _by_trial(subject: Subject, study: Study, options: Options) -> tuple[Rule, R
     )
 
 
-def _candidates(subject: Subject, study: Study, options: Options) -> Iterator[tuple[str, Ranking]]:
-    from pmmlfi.importance.coefficients import absolute_coefficients
+def _candidates(subject: Subject, study: Study) -> Iterator[tuple[str, Ranking]]:
+    from pmmlfi.importance.structure.coefficients import absolute_coefficients
 
-    path = subject.model.path
+    member = study.member(subject.model.path)
     for name, method, own in _CANDIDATES:
         ranking = None
         with suppress(PmmlfiError), collected_notes():  # a method that does not apply is no candidate
             if method == "absolute":
-                ranking = absolute_coefficients(study.model.member(subject.scope), options)
+                ranking = Ranking(method, absolute_coefficients(member), member.label, member.fields)
             elif method != "shap":
-                ranking = study.ranking(method, replace(options, **own), path)
+                ranking = METHODS[method](**own).rank(member)
             elif study.model.summary.fitted:  # it is quick only for trees
-                rows = study.sample(options).thinned(_SHAP_ROWS).rows.selected
-                ranking = study.with_rows(rows).ranking(method, replace(options, samples=16), path)
+                rows = study.sample.thinned(_SHAP_ROWS).rows.selected
+                ranking = Shap(samples=16).rank(member.among(rows))
         if ranking is not None:
             yield name, ranking
 
@@ -222,19 +207,23 @@ def _distance(subject: Subject, ranking: Ranking) -> float:
     """Between the fields, and between the features too where both sides name the same ones."""
     stated = split_equally(subject.rows, subject.features.inputs) if subject.rows else subject.fields
     inputs = {name: stated.get(name, 0.0) for name in subject.model.inputs}
-    if ranking.level == "feature":  # as `annotate` writes them: negatives are 0 before they are summed
-        ranking = replace(
-            ranking, measures=[each._replace(value=max(each.value, 0)) for each in ranking.measures]
+    measurement = ranking.measurement
+    if measurement.level == "feature":  # as `annotate` writes them: negatives are 0 before they are summed
+        measurement = replace(
+            measurement, measures=[each._replace(value=max(each.value, 0)) for each in measurement.measures]
         )
+        ranking = replace(ranking, measurement=measurement)
     distance = _moved(inputs, {each.name: each.value for each in ranking.by_field()})
     rows, measured = (
         split_equally(subject.rows, lambda name: [name]),
-        {each.name: each.value for each in ranking.measures},
+        {each.name: each.value for each in ranking.measurement.measures},
     )
-    if ranking.level == "feature" and rows and rows.keys() <= measured.keys():
+    if measurement.level == "feature" and rows and rows.keys() <= measured.keys():
         return max(
             distance,
-            _moved(rows, {name: value for name, value in measured.items() if ranking.fields_of.get(name)}),
+            _moved(
+                rows, {name: value for name, value in measured.items() if measurement.fields_behind(name)}
+            ),
         )
     return distance
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from pmmlfi.document import stated
 from pmmlfi.document.outline import Outline, finite_number
-from pmmlfi.document.stated import Measure, Provenance, Ranked, Statement
+from pmmlfi.document.provenance import READABLE_VERSIONS, Measure, Provenance
+from pmmlfi.document.stated import Ranked, Statement
 from pmmlfi.document.xml import Element, children
 from pmmlfi.errors import DataError, InvalidMarkupError, UnsupportedError, note
 
@@ -121,7 +122,7 @@ class Model:
         is_recorded = record and (features or record.settings.get("level") == "field")
         measures = {each.name: each[1:] for each in record.measures} if record and is_recorded else {}
         rows = [
-            Ranked(name, value, share, *measures.get(name, (None, None)))
+            Ranked(name, value, share, *measures.get(name, ()))
             for (name, value), share in zip(pairs, stated.shares(value for _, value in pairs), strict=True)
         ]
         return sorted(rows, key=lambda row: -row.importance)
@@ -141,14 +142,20 @@ class Model:
         if record is None:
             return None
         settings = dict(record.items())
-        if (version := settings.pop("version", None)) != stated.PROVENANCE_VERSION:
+        if (version := settings.pop("version", "")) not in READABLE_VERSIONS:
             note(f"{self.label}: its provenance has format version {version}; upgrade pmmlfi to read it.")
             return None
         measures = [
-            Measure(each.name, self._value(each), finite_number(each.element.get("std")))
+            Measure(
+                each.name,
+                self._value(each),
+                *(finite_number(each.element.get(n)) for n in ("std", "low", "high")),
+            )
             for each in stated.measure_statements(self.stated_in)
         ]
-        return Provenance(settings.pop("method", ""), settings, measures)
+        return Provenance(
+            settings.pop("method", ""), settings, measures, stated.recorded_fit(record), int(version)
+        )
 
     def _value(self, statement: Statement) -> float:
         if (value := statement.value) is None or abs(value) >= stated.LARGEST:

@@ -1,12 +1,13 @@
 """Rewriting one MiningSchema as bytes, so that a diff shows nothing but importances."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pmmlfi.document import stated
 from pmmlfi.document.model import Model
-from pmmlfi.document.stated import Annotation, Provenance
+from pmmlfi.document.provenance import Provenance, spelled
+from pmmlfi.document.stated import Annotation
 from pmmlfi.document.xml import NOT_TAGS, TAG_REST, Element
 from pmmlfi.errors import DataError, UnsupportedError
 
@@ -150,16 +151,22 @@ def _table_lines(
 
 
 def _provenance_lines(provenance: Provenance, prefix: str) -> Iterator[_Line]:
-    settings = {"version": stated.PROVENANCE_VERSION, "method": provenance.method, **provenance.settings}
-    attributes = "".join(f' {key}="{_escape(value)}"' for key, value in settings.items())
+    settings = _attributes(
+        {"version": provenance.version, "method": provenance.method, **provenance.settings}
+    )
     yield 0, f'<{prefix}Extension name="{stated.PROVENANCE_EXTENSION}" extender="pmmlfi">'
     # With a prefix, because JPMML refuses a document in which any default namespace is not PMML's.
-    yield 1, f'<pmmlfi:Provenance xmlns:pmmlfi="{stated.PROVENANCE_NAMESPACE}"{attributes}>'
-    for name, value, std in provenance.measures:
-        spread = "" if std is None else f' std="{std!r}"'
-        yield 2, f'<pmmlfi:Measure name="{_escape(name)}" value="{value!r}"{spread}/>'
+    yield 1, f'<pmmlfi:Provenance xmlns:pmmlfi="{stated.PROVENANCE_NAMESPACE}"{settings}>'
+    if provenance.fit:
+        yield 2, f"<pmmlfi:Fit{_attributes(provenance.fit._asdict())}/>"
+    for measure in provenance.measures:
+        yield 2, f"<pmmlfi:Measure{_attributes(measure._asdict())}/>"
     yield 1, "</pmmlfi:Provenance>"
     yield 0, f"</{prefix}Extension>"
+
+
+def _attributes(values: Mapping[str, object]) -> str:
+    return "".join(f' {name}="{_escape(text)}"' for name, text in spelled(values).items())
 
 
 def _escape(text: str) -> str:

@@ -5,48 +5,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pmmlfi.document.outline import finite_number
+from pmmlfi.document.provenance import Fit, Measure, Provenance
 from pmmlfi.document.xml import Element
 
 TABLE_EXTENSION = "X-FeatureImportances"
 TABLE_NAMESPACE = "http://jpmml.org/jpmml-model/InlineTable"
 PROVENANCE_EXTENSION = "X-pmmlfi"
 PROVENANCE_NAMESPACE = "urn:pmmlfi:provenance"
-PROVENANCE_VERSION = "1"
 # Sums of importances must stay finite.
 LARGEST = 1e300
 
 
-class Measure(NamedTuple):
-    """A value as it was measured, before it became a share."""
-
-    name: str
-    value: float
-    std: float | None = None
-
-
-class Provenance(NamedTuple):
-    """How importances were computed: enough to compute them again."""
-
-    method: str
-    settings: Mapping[str, str]
-    measures: Sequence[Measure]
-
-    def describe(self) -> str:
-        settings = {"method": self.method, **self.settings}
-        assumed = settings.pop("assumed", "")
-        if "exact" in settings:
-            settings["result"] = "exact" if settings.pop("exact") == "true" else "an estimate"
-        return f"{', '.join(f'{key}: {value}' for key, value in settings.items())}. {assumed}".strip()
-
-
 class Ranked(NamedTuple):
-    """A stated importance, with the measured value and spread behind it where those are recorded."""
+    """A stated importance, with the measured value, spread and interval where those are recorded."""
 
     name: str
     importance: float
     share: float
     measured: float | None = None
     std: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class Annotation(NamedTuple):
@@ -99,6 +78,29 @@ def provenance_element(schema: Element) -> Element | None:
 
 def measure_statements(schema: Element) -> list[Statement]:
     return _named_values(provenance_element(schema), "{*}Measure")
+
+
+def recorded_fit(record: Element) -> Fit | None:
+    element = record.find("{*}Fit")
+    if element is None:
+        return None
+    names = ("loss", "constant_loss", "calibrated_loss", "auc", "r2", "predicted", "observed")
+    loss, constant, calibrated, auc, r2, predicted, observed = (finite_number(element.get(n)) for n in names)
+    if loss is None or constant is None or calibrated is None:
+        return None
+    return Fit(
+        element.get("metric", ""),
+        loss,
+        constant,
+        calibrated,
+        auc,
+        r2,
+        predicted,
+        observed,
+        has_skill=element.get("has_skill") != "false",
+        is_reversed=element.get("is_reversed") == "true",
+        remark=element.get("remark", ""),
+    )
 
 
 def _named_values(holder: Element | None, tag: str) -> list[Statement]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.model import Model
-from pmmlfi.document.stated import Annotation, Provenance
+from pmmlfi.document.provenance import Provenance
+from pmmlfi.document.stated import Annotation
 from pmmlfi.errors import DataError, UnsupportedError, listing, note
 from pmmlfi.estimators.columns import FittedColumn, columns_after, input_columns
 from pmmlfi.estimators.kinds import class_name, is_a, library_of, library_version, unwrapped

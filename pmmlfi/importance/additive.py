@@ -3,19 +3,28 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from pmmlfi.arrays import Floats
-from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Linear, Pick, stack
-from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.trees.forest import Forest
 
 
 class Part(NamedTuple):
-    """One row of a slot."""
+    """One row of a slot, times a factor, plus a constant."""
 
     slot: int
     row: int = 0
+    factor: float = 1.0
+    constant: float = 0.0
+
+    def scaled(self, factor: float, constant: float = 0.0) -> "Part":
+        return self._replace(factor=self.factor * factor, constant=self.constant * factor + constant)
+
+    def read(self, values: Floats) -> Floats:
+        """From the slot's [rows] or [width, rows]."""
+        return np.asarray(np.atleast_2d(values)[self.row] * self.factor + self.constant)
 
 
 @dataclass(frozen=True)
@@ -40,26 +49,6 @@ class Sum:
     forests: list[WeightedForest]  # in the order of the file
 
 
-def margin_of(result: Result) -> Outputs:
-    """The result before its link function, if it has one."""
-    if result.margin is None:
-        return prediction_of(result)
-    return Outputs(
-        [Part(each.slot) for each in result.margin.columns], result.margin.scale, list(result.margin.classes)
-    )
-
-
-def prediction_of(result: Result) -> Outputs:
-    """The value or the probabilities. Of two classes only the second's, since the first's mirrors it."""
-    shares: Column | None = result.probabilities or result.votes
-    if not result.classes or shares is None:
-        return Outputs([Part(result.value.slot)], "value", [])
-    rows = [1] if len(result.classes) == 2 else range(len(result.classes))
-    return Outputs(
-        [Part(shares.slot, row) for row in rows], "probability", [result.classes[row] for row in rows]
-    )
-
-
 def as_sums(model: CompiledModel, outputs: Outputs) -> list[Sum] | None:
     """None unless every output is a constant plus multiples of features and of trees' leaves."""
     features = {column.slot for copies in model.feature_columns.values() for column in copies}
@@ -68,11 +57,11 @@ def as_sums(model: CompiledModel, outputs: Outputs) -> list[Sum] | None:
 
 
 def _trace(model: CompiledModel, output: Part, features: set[int]) -> Sum | None:
-    steps, constant = model.program.steps, 0.0
+    steps, constant = model.program.steps, output.constant
     coefficients: dict[int, float] = {}
     forests: list[WeightedForest] = []
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
-    pending: dict[int, dict[int, float]] = {output.slot: {output.row: 1.0}}
+    pending: dict[int, dict[int, float]] = {output.slot: {output.row: output.factor}}
     for slot in reversed(model.program.plan([output.slot], features)):
         step = steps[slot]
         for row, weight in pending.pop(slot, {}).items():

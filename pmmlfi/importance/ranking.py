@@ -1,127 +1,177 @@
-"""What every method of measuring importance takes and gives."""
+"""Measured importances, with all that a reader needs to judge them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from pmmlfi.document.stated import Annotation, Measure, Provenance, Ranked, named_shares, shares
+from pmmlfi.document.provenance import Fit, Measure, Provenance, spelled
+from pmmlfi.document.stated import Annotation, Ranked, named_shares, shares
+from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath
+from pmmlfi.importance.measurement import Measurement
 from pmmlfi.lineage.features import split_equally
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
-Level = Literal["field", "feature"]
+    from pmmlfi.arrays import Floats
 
-
-@dataclass(frozen=True)
-class Options:
-    """Each method reads those that apply to it. None leaves the choice to the method."""
-
-    features: bool = False
-    target: str | None = None
-    weights: str | None = None
-    metric: str | None = None
-    repeats: int | None = None
-    seed: int = 0
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    criterion: str | None = None
-    reg_lambda: float | None = None
-    average: bool = False
-    background: Any = None
-    samples: int | None = None
-    network: FilePath | None = None
-    names: FilePath | None = None
-    jobs: int | None = None
-    progress: Callable[[float], None] | None = None
-
-    def given(self) -> list[str]:
-        """The names of those that are set."""
-        is_set = {name: value is not None and value is not False for name, value in vars(self).items()}
-        return [name for name, each in (is_set | {"groups": bool(self.groups)}).items() if each]
+_PRINTED_ROWS = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
-    """Measured importances, and how they were measured."""
+    """Importances by one method, as `pmmlfi.measure` gives them.
+
+    Attributes:
+        method: The method's name.
+        fit: How well the model predicts the target on the rows. None without a target.
+        notes: What a reader should know, such as which rows were left out.
+        segment: The path of the model that was measured: `/` unless it is a member.
+    """
 
     method: str
-    level: Level
-    measures: Sequence[Measure]
-    # All of the model's fields, and those that each measure is split among.
-    fields: Sequence[str]
-    fields_of: Mapping[str, Sequence[str]]
-    settings: Mapping[str, object]
-    # The hash of the rows, which takes a pass over them, and so waits until it is recorded.
-    data_hash: Callable[[], str] | None = None
+    measurement: Measurement
+    label: str
+    fields: Sequence[str]  # all of the model's
+    segment: str = "/"
+    by_feature: bool = False  # whether measures of features are shown as they are, or split among fields
+    fit: Fit | None = None
+    notes: Sequence[str] = ()
 
-    def ranked(self, *, features: bool = False) -> list[Ranked]:
+    @property
+    def settings(self) -> Mapping[str, object]:
+        return self.measurement.details
+
+    @property
+    def provenance(self) -> Provenance:
+        """The record that `Document.annotate` writes beside the shares."""
+        settings = spelled({"level": self.measurement.level, **self.settings})
+        return Provenance(self.method, settings, self.measurement.measures, self.fit)
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each field or feature, the largest first: `importance`, `share`, `std`, `low`, `high`."""
+        import pandas as pd
+
+        frame = pd.DataFrame([row[1:] for row in self.rows()], columns=self.columns[1:], dtype=float)
+        frame.index = pd.Index([row.name for row in self.ranked()], name=self.columns[0])
+        settings = {"method": self.method, **self.settings}
+        frame.attrs = {name: value for name, value in settings.items() if value is not None}
+        return frame
+
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """Ranked bars with their intervals. With a `path` that ends in .png or .svg, it is saved too."""
+        plots = import_module("pmmlfi.report.plots")  # a layer above, which draws rankings among other things
+        figure: Figure = plots.ranking_figure(self.ranked(), f"importance, by {self.method}")
+        if path is not None:
+            plots.save(figure, path)
+        return figure
+
+    @property
+    def columns(self) -> list[str]:
+        further = self.measurement.columns if self._shows_measures else ()
+        return ["name" if self.by_feature else "field", "importance", "share", "std", "low", "high", *further]
+
+    def rows(self) -> list[tuple[str | float | None, ...]]:
+        """The cells under `columns`."""
+        further = list(self.measurement.columns.values()) if self._shows_measures else []
+        return [
+            (
+                row.name,
+                row.importance,
+                row.share,
+                row.std,
+                row.low,
+                row.high,
+                *(each.get(row.name) for each in further),
+            )
+            for row in self.ranked()
+        ]
+
+    def ranked(self) -> list[Ranked]:
         """The largest first. `importance` is the measured value."""
-        measures = self.measures if features or self.level == "field" else self.by_field()
+        measures = self.measurement.measures if self._shows_measures else self.by_field()
         parts = shares(each.value for each in measures)
         rows = [
-            Ranked(name, value, part, value, std)
-            for (name, value, std), part in zip(measures, parts, strict=True)
+            Ranked(each.name, each.value, part, each.value, each.std, each.low, each.high)
+            for each, part in zip(measures, parts, strict=True)
         ]
         return sorted(rows, key=lambda row: -row.importance)
 
     def by_field(self) -> list[Measure]:
-        """The equal split. Spreads add as those of independent measures."""
-        values = self._split([(each.name, each.value) for each in self.measures])
-        if all(each.std is None for each in self.measures):
+        """Each measure split equally among its fields. Spreads add as those of independent measures."""
+        measures, behind = self.measurement.measures, self.measurement.fields_behind
+        values = split_equally([(each.name, each.value) for each in measures], behind)
+        if all(each.std is None for each in measures):
             return [Measure(name, values.get(name, 0.0)) for name in self.fields]
-        variances = self._split(
-            [
-                (name, (std or 0) ** 2 / max(len(self.fields_of.get(name, ())), 1))
-                for name, _, std in self.measures
-            ]
-        )
+        parts = [(each.name, (each.std or 0) ** 2 / max(len(behind(each.name)), 1)) for each in measures]
+        variances = split_equally(parts, behind)
         return [
             Measure(name, values.get(name, 0.0), math.sqrt(variances.get(name, 0.0))) for name in self.fields
         ]
 
-    def frame(self, *, features: bool = False) -> pd.DataFrame:
-        import pandas as pd
+    def share_influences(self) -> dict[str, Floats] | None:
+        """How far each fold of the rows moved each share, for `intervals.half_widths`. None if unknown."""
+        import numpy as np
 
-        rows = self.ranked(features=features)
-        frame = pd.DataFrame(
-            [(row.importance, row.share, row.std) for row in rows],
-            index=pd.Index([row.name for row in rows], name="name" if features else "field"),
-            columns=["importance", "share", "std"],
-            dtype=float,
-        )
-        frame.attrs = {
-            "method": self.method,
-            **{key: each for key, each in self.settings.items() if each is not None},
-        }
-        return frame
+        from pmmlfi.importance.shuffling.intervals import influences_on_shares
 
-    def provenance(self, *, with_hash: bool = False) -> Provenance:
-        settings = {"level": self.level, **self.settings}
-        if with_hash and self.data_hash:
-            settings["dataHash"] = self.data_hash()
-        spelled = {
-            key: str(each).lower() if isinstance(each, bool) else str(each)
-            for key, each in settings.items()
-            if each is not None
-        }
-        return Provenance(self.method, spelled, self.measures)
+        measures, influences = self.measurement.measures, self.measurement.influences
+        if influences is None or not self._shows_measures:
+            return None
+        on_shares = influences_on_shares(np.array([each.value for each in measures]), influences)
+        return {each.name: own for each, own in zip(measures, on_shares, strict=True)}
 
     def annotation(self) -> Annotation:
         """Shares that sum to 1, with negatives as 0."""
-        measures = self.by_field() if self.level == "field" else self.measures
-        carried = [each for each in measures if self.level == "field" or self.fields_of.get(each.name)]
-        rows = named_shares(carried)
-        fields = dict(rows) if self.level == "field" else self._split(rows)
-        return Annotation(fields, rows, self.provenance(with_hash=True))
+        measurement = self.measurement
+        if measurement.level == "field":
+            rows = named_shares(self.by_field())
+            return Annotation(dict(rows), rows, self.provenance)
+        rows = named_shares(each for each in measurement.measures if measurement.fields_behind(each.name))
+        return Annotation(split_equally(rows, measurement.fields_behind), rows, self.provenance)
 
-    def _split(self, values: Sequence[tuple[str, float]]) -> dict[str, float]:
-        return split_equally(values, lambda name: list(self.fields_of.get(name, ())))
+    def check_is_more_than_noise(self) -> None:
+        """Shares always sum to 1, so those of noise would look like a result."""
+        measures = self.measurement.measures
+        if self.fit and not self.fit.has_skill:
+            raise DataError(
+                f"{self.label}: has no skill on these rows, so its shares would be noise. Check that the "
+                "rows and the target are the model's, or give more rows. "
+                + self.fit._replace(remark="").describe()
+            )
+        if not any(value > 0 for value in self.annotation().fields.values()):
+            raise DataError(
+                f"{self.label}: no field has a positive importance by {self.method}, so there are no shares "
+                "to write."
+            )
+        if self.settings.get("target") and all(each.low is not None and each.low <= 0 for each in measures):
+            raise DataError(
+                f"{self.label}: no field's importance can be told from zero on these "
+                f"{self.settings.get('rows')} rows, so the shares would be noise. Give more rows."
+            )
 
+    def __repr__(self) -> str:
+        table = self._shown().to_string(max_rows=_PRINTED_ROWS, float_format="{:.4g}".format, na_rep="")
+        return "\n".join([*self.provenance.lines(), table, *self.notes])
 
-def themselves(names: Sequence[str]) -> dict[str, Sequence[str]]:
-    """`fields_of` for measures of fields."""
-    return {name: [name] for name in names}
+    def _repr_html_(self) -> str:
+        table = self._shown().to_html(max_rows=_PRINTED_ROWS, float_format="{:.4g}".format, na_rep="")
+        above, below = (
+            "".join(f"<p>{escape(line)}</p>" for line in each)
+            for each in (self.provenance.lines(), self.notes)
+        )
+        return above + table + below
+
+    def _shown(self) -> pd.DataFrame:
+        return self.frame().dropna(axis="columns", how="all")
+
+    @property
+    def _shows_measures(self) -> bool:
+        return self.by_feature or self.measurement.level == "field"

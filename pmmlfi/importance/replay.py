@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
 from pmmlfi.threads import chunked, in_threads
@@ -38,7 +38,7 @@ class Chunk:
 
 
 def replay(
-    sample: Sample, forests: Sequence[Trees], amounts: int, send: Callable[[Chunk], None], options: Options
+    sample: Sample, forests: Sequence[Trees], amounts: int, send: Callable[[Chunk], None], pace: Pace
 ) -> dict[Trees, Floats]:
     """[tests, answers, amounts] for each set of trees, after `send` has sent every chunk through them."""
     plan = sample.model.program.plan(slot for trees in forests for slot in trees.slots)
@@ -52,7 +52,7 @@ def replay(
         len(sample), len(plan) + sum(len(trees.slots) for trees in forests), fewest=2048, most=ROWS_PER_WALK
     )
     totals: dict[Trees, Floats] = {}
-    for part in in_threads(work, chunks, options.jobs, options.progress):
+    for part in in_threads(work, chunks, pace.jobs, pace.progress):
         totals = {trees: np.add(each, totals.get(trees, 0), out=each) for trees, each in part.items()}
     return totals
 

@@ -17,3 +17,8 @@ def rollup(
     ]
     shares, rows, columns = zip(*cells, strict=True) if cells else ((), (), ())
     return sparse.csr_array((shares, (rows, columns)), shape=(len(fields), len(features)))
+
+
+def themselves(names: Sequence[str]) -> dict[str, Sequence[str]]:
+    """`fields_of` where each name stands for itself."""
+    return {name: [name] for name in names}

@@ -1,7 +1,8 @@
 """The rows that a model is measured on: those it can score, with their targets and weights."""
 
+from __future__ import annotations
+
 import hashlib
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,76 +10,122 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.document.stated import Measure
-from pmmlfi.errors import DataError, listing, note, suggest
-from pmmlfi.importance.ranking import Level, Options, Ranking, themselves
+from pmmlfi.errors import DataError
+from pmmlfi.importance.losses.scored import Scored
+from pmmlfi.importance.prediction import Prediction
+from pmmlfi.importance.scored_table import ScoredTable
+from pmmlfi.importance.target import Target
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.compiled import CompiledModel
-from pmmlfi.scoring.dataset import Data, Dataset, read_dataset
+from pmmlfi.scoring.dataset import Dataset
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.values import to_float32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    model: CompiledModel
-    dataset: Dataset
-    result: Result
+    table: ScoredTable
     rows: Rows
-    # The target's column, and for each row its number or class. None where the data has no target.
-    target: str | None
-    truth: Floats | None
-    weights: Floats | None
+    target: Target | None = None
+    all_weights: Floats | None = None  # for each row of the table
+
+    @staticmethod
+    def of(
+        table: ScoredTable,
+        target: Target | None = None,
+        weights: str | None = None,
+        *,
+        with_blank_rows: bool = False,
+    ) -> Sample:
+        """The rows that have a prediction, a target and a weight. A note counts the others."""
+        dataset, records, failures = table.dataset, table.dataset.records, table.failures
+        if not with_blank_rows:
+            is_filled = ~dataset.is_blank[records]
+            records, failures = records[is_filled], failures[is_filled]
+        if not len(records):
+            raise DataError(f"{dataset.table.name}: has no rows.")
+        all_weights = _read_weights(dataset, weights) if weights else None
+        for values, cause in ((target and target.values, faults.NO_TARGET), (all_weights, faults.NO_WEIGHT)):
+            if values is not None:
+                failures = np.where((failures == 0) & np.isnan(values[records]), cause, failures)
+        dataset.report(failures, records, "are left out")
+        usable = records[failures == 0]
+        if all_weights is not None and not all_weights[usable].any():
+            raise DataError(f"{dataset.table.name}: the weights in {weights!r} are all 0.")
+        return Sample(table, dataset.rows(usable), target, all_weights)
 
     def __len__(self) -> int:
         return len(self.rows.selected)
 
-    def among(self, rows: Ints) -> "Sample":
-        """Only those rows that have these numbers in the table."""
-        kept = np.isin(self.rows.selected, rows)
-        truth, weights = (None if each is None else each[kept] for each in (self.truth, self.weights))
-        return replace(self, rows=self.rows.keeping(kept), truth=truth, weights=weights)
+    @property
+    def model(self) -> CompiledModel:
+        return self.table.model
 
-    def thinned(self, most: int) -> "Sample":
-        """At most so many rows, evenly spaced."""
-        return self.among(self.rows.selected[np.linspace(0, len(self) - 1, most).astype(int)])
+    @property
+    def dataset(self) -> Dataset:
+        return self.table.dataset
 
-    def one_hot(self, labels: Floats) -> Floats:
-        """[rows, classes], or [rows, 1] of numbers."""
-        return (
-            np.equal.outer(labels, self.result.classes).astype(float)
-            if self.result.classes
-            else labels[:, None]
-        )
+    @property
+    def prediction(self) -> Prediction:
+        return self.table.prediction
 
-    def weights_at(self, rows: slice) -> Floats:
-        return np.ones(len(self.rows.selected[rows])) if self.weights is None else self.weights[rows]
+    @property
+    def result(self) -> Result:
+        return self.prediction.result
+
+    @cached_property
+    def truth(self) -> Floats | None:
+        """Each row's number or class. None where the data has no target."""
+        return None if self.target is None else self.target.values[self.rows.selected]
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return None if self.all_weights is None else self.all_weights[self.rows.selected]
 
     @cached_property
     def total_weight(self) -> float:
         return float(self.weights_at(slice(None)).sum())
 
-    def ranking(
-        self, method: str, measures: Sequence[Measure], options: Options, settings: Mapping[str, object]
-    ) -> Ranking:
-        """Measures of the model's fields, or of its features if the options say so, taken on these rows."""
-        fields = list(self.model.fields)
-        fields_of = self.model.summary.fields_of if options.features else themselves(fields)
-        level: Level = "feature" if options.features else "field"
-        return Ranking(
-            method, level, measures, fields, fields_of, {**self.settings(options), **settings}, self.data_hash
-        )
+    def weights_at(self, rows: slice) -> Floats:
+        return np.ones(len(self.rows.selected[rows])) if self.weights is None else self.weights[rows]
 
-    def settings(self, options: Options) -> dict[str, object]:
-        return {"rows": len(self), "target": self.target, "weights": options.weights}
+    def among(self, rows: Ints) -> Sample:
+        """Only those rows that have these numbers in the table."""
+        return replace(self, rows=self.rows.keeping(np.isin(self.rows.selected, rows)))
 
-    def data_hash(self) -> str:
-        """A hash of the values as the model reads them, so that saving the table another way keeps it."""
-        return self._hash
+    def thinned(self, most: int) -> Sample:
+        """At most so many rows, evenly spaced."""
+        return self.among(self.rows.selected[np.linspace(0, len(self) - 1, most).astype(int)])
+
+    def one_hot(self, labels: Floats) -> Floats:
+        """[rows, classes], or [rows, 1] of numbers."""
+        classes = self.result.classes
+        return np.equal.outer(labels, classes).astype(float) if classes else labels[:, None]
 
     @cached_property
-    def _hash(self) -> str:
+    def scored(self) -> Scored:
+        prediction = self.prediction
+        positions = np.searchsorted(self.dataset.records, self.rows.selected)
+        views = {view: values[:, positions] for view, values in self.table.views.items()}
+        return Scored(
+            self.model.label,
+            self.weights_at(slice(None)),
+            self.truth,
+            values=views.get("values"),
+            score=views.get("score"),
+            labels=views.get("labels"),
+            link=prediction.score.scale if prediction.score else "",
+            classes=self.result.classes,
+            class_names=prediction.class_names or (self.target.labels if self.target else ()),
+            positive=prediction.positive if prediction.class_names else 1,
+            variance_power=self.model.declarations.variance_power,
+            has_direction=prediction.chosen_output is None,
+            is_float32=(prediction.probabilities or self.result.value).type == "float",
+        )
+
+    @cached_property
+    def data_hash(self) -> str:
+        """A hash of the values as the model reads them, so that saving the table another way keeps it."""
         digest = hashlib.sha256()
         inputs = sorted(
             (each for each in self.dataset.inputs if not each.is_optional), key=lambda each: each.name
@@ -94,77 +141,6 @@ class Sample:
                 elif values is not None:
                     digest.update(np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes())
         return f"sha256:{digest.hexdigest()}"
-
-
-def read_sample(
-    model: CompiledModel,
-    data: Data,
-    options: Options,
-    *,
-    with_target: bool = True,
-    with_blank_rows: bool = False,
-) -> Sample:
-    name, result = model.result(options.target)
-    dataset = read_dataset(model, data, [each for each in (options.target, options.weights) if each])
-    records = dataset.records if with_blank_rows else np.flatnonzero(~dataset.is_blank)
-    if not len(records):
-        raise DataError(f"{dataset.table.name}: has no rows.")
-    failures = _failures(model, dataset, result, records, options.jobs)
-    target, truth = (
-        _read_target(model, dataset, result, options.target or name, bool(options.target))
-        if with_target
-        else (None, None)
-    )
-    weights = _read_weights(dataset, options.weights) if options.weights else None
-    for values, cause in ((truth, faults.NO_TARGET), (weights, faults.NO_WEIGHT)):
-        if values is not None:
-            failures = np.where((failures == 0) & np.isnan(values[records]), cause, failures)
-    dataset.report(failures, records, "are left out")
-    usable = records[failures == 0]
-    if weights is not None and not weights[usable].any():
-        raise DataError(f"{dataset.table.name}: the weights in {options.weights!r} are all 0.")
-    truth, weights = (None if each is None else each[usable] for each in (truth, weights))
-    return Sample(model, dataset, result, dataset.rows(usable), target, truth, weights)
-
-
-def _failures(
-    model: CompiledModel, dataset: Dataset, result: Result, records: Ints, jobs: int | None
-) -> Ints:
-    (predicted,) = model.program.run([result.value.slot], dataset.rows(records), jobs)
-    own = faults.causes(predicted)
-    own = np.where((own == 0) & ~np.isfinite(predicted), faults.NO_PREDICTION, own)
-    return np.where(dataset.rejections[records] > 0, dataset.rejections[records], own)
-
-
-def _read_target(
-    model: CompiledModel, dataset: Dataset, result: Result, name: str, is_required: bool
-) -> tuple[str | None, Floats | None]:
-    table, inputs = dataset.table, [each.name for each in dataset.inputs if not each.is_optional]
-    index = table.require(name, inputs) if is_required else table.find(name, inputs)
-    if index is None and (hint := suggest(name, set(table.header) - set(inputs))):
-        note(f"{table.name}: has no column for the target {name!r}.{hint} Name it with --target.")
-    if index is None or not model.summary.predicts_target:
-        return None, None
-    data_type = result.value.type if result.classes or result.value.type == "string" else "double"
-    unreadable = faults.fault(faults.UNREADABLE)
-    values = dataset.reader.read(index, data_type, result.classes, unreadable)
-    if result.classes and data_type == "float":
-        values = to_float32(values)
-    if faults.is_missing(values).all() and not is_required:
-        return None, None
-    fits = np.isin(values, result.classes) if result.classes else np.isfinite(values)
-    if (is_foreign := ~fits & ~faults.is_missing(values)).any():
-        row = int(is_foreign.argmax())
-        classes = listing(model.symbols.spell(each, data_type) for each in result.classes)
-        raise DataError(
-            f"{table.place(row)}: the target {name!r} is {str(table.series(index).iloc[row])!r}, "
-            + (
-                f"but the model's classes are {classes}."
-                if result.classes
-                else "which is not a finite number."
-            )
-        )
-    return name, values
 
 
 def _read_weights(dataset: Dataset, name: str) -> Floats:

@@ -20,6 +20,12 @@ def normalised(values: Floats) -> Floats:
     return np.asarray(values / total) if total else np.ones_like(values) / len(values)
 
 
+def squared_error(truth: Floats, predicted: Floats) -> Floats:
+    """Each row's mean over the outputs, which are the last axis."""
+    errors = predicted - truth
+    return np.asarray(np.einsum("...k,...k->...", errors, errors) / truth.shape[-1])
+
+
 def weight_norms(kernel: Floats) -> Floats:
     """The length of each input's weights, given a kernel of [inputs, units]."""
     return np.asarray(np.linalg.norm(np.asarray(kernel, dtype=np.float64), axis=1))

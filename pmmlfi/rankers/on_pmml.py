@@ -1,16 +1,19 @@
 """The paper's rankers on a PMML model: on its own network, or on one trained to mimic it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.stated import Measure
+from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.permutation import shuffle_and_score, shuffled_groups, without_target
-from pmmlfi.importance.ranking import Options, Ranking
+from pmmlfi.importance.losses.metrics import choose_metric
+from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.shuffling.loop import shuffle_and_score
+from pmmlfi.importance.shuffling.program_engine import ShuffledProgram
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
+from pmmlfi.importance.study import Study
 from pmmlfi.rankers import formulas
 from pmmlfi.rankers.encoding import EncodedTable, encode_table
 from pmmlfi.scoring.compiled import CompiledModel
@@ -21,17 +24,19 @@ _SAME_SCALE = 1.25
 SCALED = "The inputs are on different scales, so each one's weights are multiplied by its standard deviation."
 
 
-def rank_model(method: str, model: CompiledModel, sample: Sample | None, options: Options) -> Ranking:
+def rank_model(method: str, study: Study, repeats: int, seed: int) -> Measurement:
+    model = study.model
+    sample = study.sample if method != "weight" else None if study.data is None else study.unlabelled
     names, has_own_network = list(model.feature_columns), model.summary.first_layer is not None
     if not names:
         raise UnsupportedError(f"{model.label}: has no features to rank.")
     settings: dict[str, object] = {
-        **(sample.settings(options) if sample else {}),
+        **(study.details(sample) if sample else {}),
         "exact": method == "correlation",
     }
     if method in ("perturbation", "hybrid"):
-        settings |= {"metric": "squared_error", "repeats": options.repeats or 1, "seed": options.seed}
-    assumed = [without_target(sample)] if sample and method != "weight" else []
+        settings |= {"metric": "squared_error"}
+    assumed = [study.without_target()] if sample and method != "weight" else []
 
     if method in ("weight", "hybrid") and has_own_network:
         weights, is_scaled = _own_weights(model, sample, names)
@@ -42,34 +47,26 @@ def rank_model(method: str, model: CompiledModel, sample: Sample | None, options
             f"{model.label}: is no neural network, so one must be trained to mimic it. Give rows with --data."
         )
     elif method in ("weight", "hybrid"):
-        weights, fidelity = _mimic_weights(sample, names, options)
+        weights, fidelity = _mimic_weights(sample, names, study, seed)
         assumed.append(
             "The weights are those of a network that mimics the model, with R² = "
             f"{fidelity:.3f} on held-out rows."
         )
-        settings |= {"fidelity": fidelity, "seed": options.seed}
+        settings |= {"fidelity": fidelity}
 
     if sample is None or method == "weight":
         scores = weights
     elif method == "correlation":
         scores = _correlations(sample, names)
     elif method == "perturbation":
-        scores = _perturbations(sample, options)
+        scores = _perturbations(study, repeats, seed)
     else:
         scores = formulas.hybrid_scores(
-            weights, _perturbations(sample, options), _correlations(sample, names)
+            weights, _perturbations(study, repeats, seed), _correlations(sample, names)
         )
     measures = [Measure(*each) for each in zip(names, formulas.normalised(scores).tolist(), strict=True)]
     settings["assumed"] = " ".join(filter(None, assumed)) or None
-    return Ranking(
-        method,
-        "feature",
-        measures,
-        list(model.fields),
-        model.summary.fields_of,
-        settings,
-        sample.data_hash if sample else None,
-    )
+    return Measurement(measures, "feature", model.summary.fields_of, settings)
 
 
 def scales_differ(x: Floats) -> bool:
@@ -107,12 +104,12 @@ def _own_weights(model: CompiledModel, sample: Sample | None, names: Sequence[st
     return per_source(norms[is_known], np.array(layer.names)[is_known].tolist(), names), is_scaled
 
 
-def _mimic_weights(sample: Sample, names: Sequence[str], options: Options) -> tuple[Floats, float]:
+def _mimic_weights(sample: Sample, names: Sequence[str], study: Study, seed: int) -> tuple[Floats, float]:
     from pmmlfi.rankers.methods import weight
     from pmmlfi.rankers.training import train_network
 
     table = _encoded(sample, _predictions(sample))
-    mimic = train_network(table.x, table.truth, seed=options.seed, progress=options.progress)
+    mimic = train_network(table.x, table.truth, seed=seed, progress=study.pace.progress)
     if mimic.fidelity < LEAST_FIDELITY:
         raise UnsupportedError(
             f"{sample.model.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
@@ -127,10 +124,11 @@ def _correlations(sample: Sample, names: Sequence[str]) -> Floats:
     return per_source(formulas.absolute_correlations(table.x, table.truth), table.sources, names)
 
 
-def _perturbations(sample: Sample, options: Options) -> Floats:
-    options = replace(options, features=True, metric="squared_error")
-    groups, _ = shuffled_groups(sample.model, options)
-    shuffled = shuffle_and_score(sample, groups, options.repeats or 1, options)
+def _perturbations(study: Study, repeats: int, seed: int) -> Floats:
+    model = ShuffledProgram(study.sample, features=True)
+    groups, metric = {name: [name] for name in model.fields_of}, choose_metric(model.scored, "squared_error")
+    donors = draw_shuffles(len(model.scored), repeats, seed)[None]
+    shuffled = shuffle_and_score(model, groups, metric, donors, seed, study.pace)
     return np.asarray(np.maximum(shuffled.baseline + shuffled.increases.mean(axis=1), 0))
 
 

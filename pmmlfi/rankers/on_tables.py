@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.stated import Measure
+from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import DataError, listing
-from pmmlfi.importance.permutation import DEFAULT_REPEATS
-from pmmlfi.importance.ranking import Options, Ranking, themselves
+from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.matching import Matcher
 from pmmlfi.lineage.scope import Scope
@@ -18,27 +18,17 @@ from pmmlfi.rankers import methods
 from pmmlfi.rankers.encoding import encode_table
 from pmmlfi.rankers.on_pmml import SCALED, scales_differ
 from pmmlfi.scoring.compiled import CompiledModel
-from pmmlfi.scoring.dataset import Data, as_table, read_dataset
+from pmmlfi.scoring.dataset import as_table, read_dataset
 from pmmlfi.tables.frames import as_frame
+from pmmlfi.tables.source import DataSource
 from pmmlfi.tables.table import Table
 
-_METHODS = ("permutation", "correlation", "weight", "perturbation", "hybrid")
 
-
-def rank_network(
-    method: str,
-    options: Options,
-    data: Data | None,
-    scope: Scope | None = None,
-    model: Callable[[], CompiledModel] | None = None,
-) -> Ranking:
-    """With a `scope`, the network's columns are matched to that model's features by name."""
-    if method not in _METHODS:
-        raise DataError(
-            f"The method {method} needs a MODEL. A table alone can be ranked by {listing(_METHODS)}."
-        )
-    if options.weights or options.groups or options.metric not in (None, "squared_error"):
-        raise DataError("A Keras network is measured by squared error, with no weights or groups.")
+def rank_network(method: str, study: Study, repeats: int, seed: int) -> Measurement:
+    """With a model, the network's columns are matched to its features by name."""
+    options, data = study, study.data
+    scope = None if study.source is None else study.scope
+    model = scope and (lambda: study.model)
     if data is None:
         raise DataError("Give the rows that the network takes, with --data.")
     target = options.target or next(iter(scope.top.model.targets if scope else ()), None)
@@ -52,12 +42,12 @@ def rank_network(
     y = frame.pop(table.header[table.require(str(target))]) if has_truth else None
     settings: dict[str, object] = {
         "rows": len(frame),
+        "seed": seed,
         "target": target if has_truth else None,
         "exact": method == "correlation",
     }
     if method in ("permutation", "perturbation", "hybrid"):
-        repeats = options.repeats or (DEFAULT_REPEATS if method == "permutation" else 1)
-        settings |= {"metric": "squared_error", "repeats": repeats, "seed": options.seed}
+        settings |= {"metric": "squared_error", "repeats": repeats}
     if options.network is None:
         return _rank_table(method, frame, y, options, settings)
 
@@ -76,28 +66,28 @@ def rank_network(
         "assumed": SCALED if is_scaled else None,
     }
     if scope is None:
-        return Ranking(method, "feature", measures, names, themselves(names), settings)
+        return Measurement(measures, "feature", details=settings)
     lineage = Features(scope)
     fields_of = {name: lineage.inputs(name) or [] for name in features.values()}
-    return Ranking(method, "feature", measures, scope.model.inputs, fields_of, settings)
+    return Measurement(measures, "feature", fields_of, settings)
 
 
 def _rank_table(
-    method: str, frame: pd.DataFrame, y: Any, options: Options, settings: dict[str, object]
-) -> Ranking:
+    method: str, frame: pd.DataFrame, y: Any, options: Study, settings: dict[str, object]
+) -> Measurement:
     table, network = encode_table(frame, y), None
     if method != "correlation":
         from pmmlfi.rankers.training import train_network
 
-        trained = train_network(table.x, table.truth, seed=options.seed, progress=options.progress)
+        trained = train_network(table.x, table.truth, seed=settings["seed"], progress=options.pace.progress)
         network = trained.network
         assumed = (
             f"This ranks a network trained on the table, with R² = {trained.fidelity:.3f} on held-out rows."
         )
-        settings |= {"fidelity": trained.fidelity, "seed": options.seed, "assumed": assumed}
+        settings |= {"fidelity": trained.fidelity, "assumed": assumed}
     measures = _measured(method, network, table.x, table.truth, settings, table.names)
     fields_of = {name: [source] for name, source in zip(table.names, table.sources, strict=True)}
-    return Ranking(method, "feature", measures, list(dict.fromkeys(table.sources)), fields_of, settings)
+    return Measurement(measures, "feature", fields_of, settings)
 
 
 def _measured(
@@ -134,7 +124,7 @@ def _measured(
     return [Measure(*each) for each in zip(names, scores.tolist(), strict=True)]
 
 
-def _column_names(network: Any, frame: pd.DataFrame, options: Options) -> list[str]:
+def _column_names(network: Any, frame: pd.DataFrame, options: Study) -> list[str]:
     """Those given, else the network's own, else the table's columns in their order."""
     from pmmlfi.rankers.loading import input_names
     from pmmlfi.tables.importances import read_names
@@ -143,7 +133,8 @@ def _column_names(network: Any, frame: pd.DataFrame, options: Options) -> list[s
         int(np.prod([size or 1 for size in each.shape[1:]]))
         for each in getattr(network, "inputs", None) or ()
     )
-    given = [name for name, _ in read_names(options.names, width)] if options.names else None
+    file = DataSource.of(options.data).names
+    given = [name for name, _ in read_names(file, width)] if file else None
     names = given or input_names(network) or list(frame.columns)
     if width and width != len(names):
         raise DataError(

@@ -8,10 +8,9 @@ from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 
 from pmmlfi.arrays import Floats
-from pmmlfi.importance.losses import squared_error
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.rankers.columns import Columns
-from pmmlfi.rankers.formulas import z_scores
+from pmmlfi.rankers.formulas import squared_error, z_scores
 
 # The cost is rows² × columns, and a few hundred rows say little about more columns than this.
 MOST_ROWS = 500

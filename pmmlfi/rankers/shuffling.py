@@ -8,10 +8,9 @@ import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
-from pmmlfi.importance.losses import squared_error
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.rankers.columns import read_columns
-from pmmlfi.rankers.formulas import Matrix
+from pmmlfi.rankers.formulas import Matrix, squared_error
 from pmmlfi.rankers.forward import Forward, in_output_order, probability_link
 from pmmlfi.rankers.inputs import Network, check_network
 from pmmlfi.rankers.predictors import Changes, Predictor, fastest_predictor

@@ -8,10 +8,9 @@ import numpy as np
 
 from pmmlfi.arrays import Floats, Ints, Progress
 from pmmlfi.errors import DataError
-from pmmlfi.importance.losses import squared_error
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.rankers.backend import keras, tf
-from pmmlfi.rankers.formulas import standard_deviations
+from pmmlfi.rankers.formulas import squared_error, standard_deviations
 from pmmlfi.rankers.inputs import Network
 
 HIDDEN_UNITS = (200, 100, 50, 25)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError
-from pmmlfi.importance.explanation import Explanation, statement
+from pmmlfi.importance.contributions.explanation import Explanation, statement
 from pmmlfi.report.plots import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000

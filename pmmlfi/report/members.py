@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from pmmlfi.arrays import Floats
 from pmmlfi.document.stated import shares
 from pmmlfi.errors import PmmlfiError
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
-from pmmlfi.methods import Study
+from pmmlfi.methods.structure import Splits
 from pmmlfi.report.plots import shortened
 
 MOST_FIELDS, MOST_TICKS = 50, 10
@@ -32,7 +32,7 @@ def member_shares(study: Study) -> MemberShares | None:
     if not values and (trees := [each for each in members if each.model.kind == "TreeModel"]):
         basis = "splits"
         try:
-            rankings = dict(study.rankings("splits", Options(), ["/", *(each.model.path for each in trees)]))
+            rankings = {each.segment: each for each in Splits().rank_members(Study(study.scope))}
         except PmmlfiError:
             return None
         values = {

@@ -18,16 +18,17 @@ from pmmlfi.api import Document
 from pmmlfi.auditing.audit import RULES, audit_study
 from pmmlfi.auditing.subject import Policy
 from pmmlfi.document.stated import Ranked
-from pmmlfi.errors import PmmlfiError, UnsupportedError
-from pmmlfi.importance.ranking import Options
+from pmmlfi.errors import DataError, PmmlfiError, UnsupportedError
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.queries import derived_sources
-from pmmlfi.measuring import as_options
-from pmmlfi.methods import Study, choose_method
+from pmmlfi.methods.base import Method
+from pmmlfi.methods.registry import choose_method
 from pmmlfi.report import members
 from pmmlfi.report.plots import render
+from pmmlfi.studies import study_of
 
 if TYPE_CHECKING:
-    from pmmlfi.scoring.dataset import Data
+    from pmmlfi.tables.source import Data
 
 MOST_ROWS, MOST_EXPLAINED = 250, 300
 
@@ -42,10 +43,9 @@ def report_page(
     document: Document, data: Data | None = None, method: str | None = None, **options: Any
 ) -> str:
     """The page's HTML. With `data`, it sets measured importances and contributions beside the stated ones."""
-    chosen, study, model = as_options(options), Study(document.scope, data), document.model
-    findings = audit_study(
-        study, RULES, Policy(), Options(target=chosen.target, weights=chosen.weights, jobs=chosen.jobs)
-    )
+    how = {name: options.pop(name, None) for name in ("target", "weights", "output", "jobs", "progress")}
+    study, model = study_of(document, data, **how), document.model
+    findings = audit_study(study, RULES, Policy())
     is_readable = not any(finding.code == "E001" for finding in findings)
     record = model.provenance if is_readable else None
     sections = []
@@ -58,7 +58,7 @@ def report_page(
         if {row.name for row in sections[1].rows} <= set(model.inputs):  # the features are just the fields
             sections = sections[:1] if sections[0].rows else sections
     if data is not None or method is not None:
-        sections += _measured(study, choose_method(method, chosen, has_data=data is not None), chosen)
+        sections += _measured(study, choose_method(method, study, **options))
     heat = members.member_shares(study) if is_readable else None
     lineage: dict[tuple[str, str], list[str]] = {}
     for each in derived_sources(document.scope):
@@ -82,48 +82,37 @@ def report_page(
         heat=heat,
         heat_map=heat and _inline(members.heat_map(heat)),
         most_heat_fields=members.MOST_FIELDS,
-        impact=None if data is None else _impact(study, chosen),
+        impact=None if data is None else _impact(study, options),
         lineage=list(lineage.items()),
         most_rows=MOST_ROWS,
         own_version=pmmlfi.__version__,
     )
 
 
-def _measured(study: Study, method: str, options: Options) -> list[_Section]:
-    by_field = study.ranking(method, replace(options, features=False))
-    sections = [
-        _Section(
-            "Measured importance of fields", by_field.provenance(with_hash=True).describe(), by_field.ranked()
-        )
-    ]
+def _measured(study: Study, method: Method) -> list[_Section]:
+    by_field = method.rank(study)
+    sections = [_Section("Measured importance of fields", by_field.provenance.describe(), by_field.ranked())]
     try:
-        by_feature = (
-            by_field
-            if by_field.level == "feature"
-            else study.ranking(method, replace(options, features=True, groups={}))
-        )
-    except UnsupportedError:
+        by_feature = replace(method, features=True).rank(study)
+    except (UnsupportedError, DataError):
         return sections
-    if {each.name for each in by_feature.measures} <= set(by_field.fields):
+    if {each.name for each in by_feature.measurement.measures} <= set(by_field.fields):
         return sections
     return [
         *sections,
-        _Section(
-            "Measured importance of features",
-            by_feature.provenance().describe(),
-            by_feature.ranked(features=True),
-        ),
+        _Section("Measured importance of features", by_feature.provenance.describe(), by_feature.ranked()),
     ]
 
 
-def _impact(study: Study, options: Options) -> tuple[str, Markup | None]:
-    from pmmlfi.importance.explanation import Explanation
+def _impact(study: Study, options: dict[str, Any]) -> tuple[str, Markup | None]:
+    from pmmlfi.importance.contributions.explainer import ExplainerSettings
+    from pmmlfi.importance.contributions.explanation import Explanation
     from pmmlfi.report.impact_plots import impact_figure
 
-    own = Options(target=options.target, seed=options.seed, samples=options.samples or 64, jobs=options.jobs)
+    own = ExplainerSettings(seed=options.get("seed", 0), samples=options.get("samples") or 64)
     try:
-        sample = study.sample(own, with_target=False)
-        explanation = Explanation.of(sample.thinned(MOST_EXPLAINED), own, background=sample)
+        sample = study.unlabelled
+        explanation = Explanation.of(study, sample.thinned(MOST_EXPLAINED), own, background=sample)
     except PmmlfiError as error:
         return str(error), None
     return f"{min(len(sample), MOST_EXPLAINED):,} of {len(sample):,} rows. {explanation.describe()}", _inline(

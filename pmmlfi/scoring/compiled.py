@@ -11,6 +11,7 @@ from pmmlfi.errors import DataError, PmmlfiError, listing, note
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.compiler import Compiler
+from pmmlfi.scoring.declarations import Declarations
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.models.mining import CHAINS, method_of
@@ -37,6 +38,7 @@ class CompiledModel:
     outputs: Mapping[str, Column]
     probabilities: Mapping[str, Column]  # of every class, under the name `probability(class)`
     summary: Summary
+    declarations: Declarations
     # How the model does on its own ModelVerification rows. None if it has none.
     verification: Verification | None
     # It holds XML, so it is left out of a pickle.
@@ -102,6 +104,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
                 compiler.features.add(name, compiler.column(each))
         feature_columns = {name: list(each) for name, each in compiler.features.by_name.items()}
         summary = Summary.of(compiler, feature_columns)
+        declarations = Declarations.of(compiler)
         outputs = _output_columns(compiler, results, wanted_outputs)
         inputs = _inputs(compiler)
         verification = None if compiler.outer else _verification(compiler, results)
@@ -116,6 +119,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         results=results,
         outputs=outputs,
         summary=summary,
+        declarations=declarations,
         verification=verification,
         compiler=compiler,
     )

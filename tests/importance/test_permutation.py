@@ -20,7 +20,7 @@ from support import (
 
 import pmmlfi
 from pmmlfi.errors import DataError, Note
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 
 
 def rescored(scorer, rows, loss, groups=None, repeats=2):

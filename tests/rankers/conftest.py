@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 from pmmlfi import rankers
-from pmmlfi.importance.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 
 X = pd.DataFrame({"a": [1, 0, 2, 1], "b": [0, 1, 1, 2], "c": [0, 0, 1, 1]})
 Y = [2, 1, 0, 1]

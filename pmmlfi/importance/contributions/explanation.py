@@ -11,9 +11,9 @@ import pandas as pd
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, note
-from pmmlfi.importance.contributions import Explainer
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings
 from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.study import Study
 
 _SMALL_BACKGROUND = 20
 
@@ -32,9 +32,11 @@ class Explanation:
     settings: Mapping[str, object]
 
     @staticmethod
-    def of(sample: Sample, options: Options, background: Sample | None = None) -> Explanation:
+    def of(
+        study: Study, sample: Sample, options: ExplainerSettings, background: Sample | None = None
+    ) -> Explanation:
         """Of all the table's rows; or, against another `background`, of only the sample's."""
-        explainer, model = Explainer(sample, options, background), sample.model
+        explainer, model = Explainer(study, sample, options, background), sample.model
         records = sample.rows.selected if background else sample.dataset.records
         outputs = explainer.outputs
         if explainer.background is sample and len(sample) < _SMALL_BACKGROUND:

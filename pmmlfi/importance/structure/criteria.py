@@ -1,11 +1,21 @@
 """What a split gains, by each criterion that learners grow trees with."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pmmlfi.arrays import Floats
 
 IMPURITIES = ("gini", "entropy")
 CRITERIA = (*IMPURITIES, "squared_error", "newton", "cover")
+
+
+class GainSettings(NamedTuple):
+    """None leaves the choice to what the learner does."""
+
+    criterion: str | None = None
+    reg_lambda: float | None = None
+    average: bool = False
 
 
 def split_gains(

@@ -4,21 +4,21 @@ import numpy as np
 from scipy import sparse
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.stated import Measure
+from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.additive import as_sums, margin_of
-from pmmlfi.importance.ranking import Options, Ranking, themselves
-from pmmlfi.importance.rollup import rollup
+from pmmlfi.importance.additive import as_sums
+from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.rollup import rollup, themselves
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.importance.study import Study
 from pmmlfi.threads import chunked
 
 
 class Terms:
     """The features that a model's margin is a weighted sum of."""
 
-    def __init__(self, model: CompiledModel, options: Options) -> None:
-        outputs = margin_of(model.result(options.target)[1])
+    def __init__(self, study: Study) -> None:
+        model, outputs = study.model, study.prediction.margin
         sums = as_sums(model, outputs)
         if sums is None or any(each.forests for each in sums):
             raise UnsupportedError(
@@ -39,9 +39,10 @@ class Terms:
         return dict(zip(names, np.abs(merged).mean(axis=1).tolist(), strict=True))
 
 
-def coefficients(model: CompiledModel, sample: Sample | None, options: Options) -> Ranking:
-    terms, summary, fields = Terms(model, options), model.summary, list(model.fields)
-    if sample is None:
+def coefficients(study: Study, *, features: bool) -> Measurement:
+    terms, model = Terms(study), study.model
+    summary = model.summary
+    if study.data is None:
         if raw := [
             name for name, size in terms.sizes().items() if size and summary.scalings[name] != "standardised"
         ]:
@@ -51,26 +52,17 @@ def coefficients(model: CompiledModel, sample: Sample | None, options: Options) 
             )
         measures = [Measure(*each) for each in terms.sizes().items()]
         assumed = "The file's scaling gives each feature a standard deviation of 1."
-        return Ranking(
-            "coefficients",
-            "feature",
-            measures,
-            fields,
-            summary.fields_of,
-            {"scale": terms.scale, "exact": False, "assumed": assumed},
-        )
+        details = {"scale": terms.scale, "exact": False, "assumed": assumed}
+        return Measurement(measures, "feature", summary.fields_of, details)
 
-    names = list(model.feature_columns) if options.features else fields
-    spreads = _spreads(
-        sample,
-        terms,
-        rollup(terms.names, themselves(names) if options.features else summary.fields_of, names),
-    )
-    measures = [Measure(*each) for each in zip(names, spreads.tolist(), strict=True)]
+    sample, names = study.unlabelled, list(model.feature_columns if features else model.fields)
+    shares = rollup(terms.names, themselves(names) if features else summary.fields_of, names)
+    measures = [Measure(*each) for each in zip(names, _spreads(sample, terms, shares).tolist(), strict=True)]
     assumed = "Each value is the standard deviation of what the input adds to these rows' scores."
-    return sample.ranking(
-        "coefficients", measures, options, {"scale": terms.scale, "exact": True, "assumed": assumed}
-    )
+    details = {**study.details(sample), "scale": terms.scale, "exact": True, "assumed": assumed}
+    if features:
+        return Measurement(measures, "feature", summary.fields_of, details)
+    return Measurement(measures, details=details)
 
 
 def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
@@ -90,9 +82,7 @@ def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
     return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)).mean(axis=0))
 
 
-def absolute_coefficients(model: CompiledModel, options: Options) -> Ranking:
+def absolute_coefficients(study: Study) -> Measurement:
     """The coefficients as they stand. They rank units, but some files state them."""
-    measures = [Measure(*each) for each in Terms(model, options).sizes().items()]
-    return Ranking(
-        "absolute", "feature", measures, list(model.fields), model.summary.fields_of, {"exact": True}
-    )
+    measures = [Measure(*each) for each in Terms(study).sizes().items()]
+    return Measurement(measures, "feature", study.model.summary.fields_of, {"exact": True})

@@ -7,15 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.stated import Measure
+from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.additive import Outputs, Part, as_sums, margin_of, prediction_of
-from pmmlfi.importance.exact import ExactContributions
-from pmmlfi.importance.ranking import Options, Ranking
+from pmmlfi.importance.additive import as_sums
+from pmmlfi.importance.contributions.exact import ExactContributions
+from pmmlfi.importance.contributions.sampling import Sampler
+from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.rollup import rollup
-from pmmlfi.importance.sample import Sample, read_sample
-from pmmlfi.importance.sampling import Sampler
+from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.study import Study
+from pmmlfi.tables.source import Data
 from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
+
+
+class ExplainerSettings(NamedTuple):
+    features: bool = False
+    background: Data | None = None
+    samples: int | None = None
+    seed: int = 0
 
 
 class Block(NamedTuple):
@@ -30,19 +39,21 @@ class Block(NamedTuple):
 class Explainer:
     """Exact where the margin is a sum of trees and terms, and sampled otherwise."""
 
-    def __init__(self, sample: Sample, options: Options, background: Sample | None = None) -> None:
-        self.sample, self.options = sample, options
-        model, result = sample.model, sample.result
+    def __init__(
+        self, study: Study, sample: Sample, options: ExplainerSettings, background: Sample | None = None
+    ) -> None:
+        self.sample, self.options, self.pace = sample, options, study.pace
+        model, prediction = sample.model, sample.prediction
         self.background = background or sample
         if options.background is not None:
-            self.background = read_sample(
-                model, options.background, replace(options, weights=None), with_target=False
-            )
-        self.outputs = margin_of(result)
-        is_label = not self.outputs.classes and (bool(result.classes) or result.value.type == "string")
+            self.background = replace(
+                study, source=model, data=options.background, weights=None, rows=None, whole=None
+            ).unlabelled
+        self.outputs = prediction.margin
+        is_label = self.outputs.are_labels or (prediction.is_label and not self.outputs.classes)
         sums = None if is_label else as_sums(model, self.outputs)
         self.names = list(model.feature_columns if options.features else model.fields)
-        self._exact = None if sums is None else ExactContributions(self.background, sums, options)
+        self._exact = None if sums is None else ExactContributions(self.background, sums, self.pace)
         self._sampler = None if self._exact else self._make_sampler(is_label)
 
     @property
@@ -57,7 +68,7 @@ class Explainer:
             "scale": self.outputs.scale,
             "samples": self._sampler and 2 * self._sampler.pairs,
             "seed": self._sampler and self.options.seed,
-            "background": self.background.data_hash() if has_own_background else None,
+            "background": self.background.data_hash if has_own_background else None,
             "exact": self.is_exact,
             "assumed": f"Contributions are measured from the mean over {weighed}.",
         }
@@ -88,7 +99,7 @@ class Explainer:
             chunks = chunked(
                 len(self.sample), len(self.names) * len(self.outputs.parts), fewest=64, most=1024
             )
-        return in_threads(explain, chunks, self.options.jobs, self.options.progress)
+        return in_threads(explain, chunks, self.pace.jobs, self.pace.progress)
 
     def _make_sampler(self, is_label: bool) -> Sampler:
         label, result = self.sample.model.label, self.sample.result
@@ -98,20 +109,17 @@ class Explainer:
             )
         if is_label and not result.classes:
             raise UnsupportedError(f"{label}: predicts an id, which contributions cannot add up to.")
-        if is_label:
-            classes = list(result.classes[1:] if len(result.classes) == 2 else result.classes)
-            parts = [Part(result.value.slot)] * len(classes)
-            self.outputs = Outputs(parts, "share of the vote", classes, are_labels=True)
-        elif result.probabilities is not None or not result.classes:
-            self.outputs = prediction_of(result)
+        if self.sample.prediction.probabilities is not None or not result.classes:
+            self.outputs = self.sample.prediction.value
         return Sampler(
             self.background, self.outputs, len(self.sample), self.options.samples, self.options.seed
         )
 
 
-def mean_contributions(sample: Sample, options: Options) -> Ranking:
+def mean_contributions(study: Study, options: ExplainerSettings) -> Measurement:
     """The mean absolute contribution, averaged over the classes where there are several."""
-    explainer = Explainer(sample, options)
+    sample = study.unlabelled
+    explainer = Explainer(study, sample, options)
     totals, errors = np.zeros((2, len(explainer.names)))
     for block in explainer.blocks():
         weights = sample.weights_at(block.rows) / sample.total_weight
@@ -121,4 +129,7 @@ def mean_contributions(sample: Sample, options: Options) -> Ranking:
         Measure(name, total, None if explainer.is_exact else error)
         for name, total, error in zip(explainer.names, totals.tolist(), errors.tolist(), strict=True)
     ]
-    return sample.ranking("shap", measures, options, explainer.settings())
+    details = {**study.details(sample), **explainer.settings()}
+    if options.features:
+        return Measurement(measures, "feature", study.model.summary.fields_of, details)
+    return Measurement(measures, details=details)

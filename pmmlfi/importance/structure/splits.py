@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmmlfi.importance.per_tree import PerTree
+from pmmlfi.importance.structure.per_tree import PerTree
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.interpreter import room_to_compile
@@ -21,9 +21,7 @@ def count_splits(trees: Sequence[Scope], shapes: Sequence[Shape]) -> PerTree:
         tree.model.path: by_feature(tree, shape, shape.is_split)
         for tree, shape in zip(trees, shapes, strict=True)
     }
-    return PerTree(
-        "splits", totals, {"exact": True, "assumed": "A Node with n branches counts as n - 1 splits."}
-    )
+    return PerTree(totals, {"exact": True, "assumed": "A Node with n branches counts as n - 1 splits."})
 
 
 def by_feature(tree: Scope, shape: Shape, values: np.ndarray) -> dict[str, float]:

@@ -11,12 +11,13 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.boosting import Boosting
-from pmmlfi.importance.criteria import CRITERIA, IMPURITIES, split_gains
-from pmmlfi.importance.per_tree import PerTree
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import Chunk, at_leaves, replay
 from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.structure.boosting import Boosting
+from pmmlfi.importance.structure.criteria import CRITERIA, IMPURITIES, GainSettings, split_gains
+from pmmlfi.importance.structure.per_tree import PerTree
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.compiler import Fitted
@@ -31,10 +32,10 @@ class _Replayed(NamedTuple):
     extra_lambdas: Mapping[Trees, Floats] = {}
 
 
-def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
-    label = sample.model.label
+def gain(study: Study, trees: Sequence[Scope], options: GainSettings) -> PerTree:
+    sample, label = study.sample, study.label
     if sample.truth is None:
-        name, _ = sample.model.result(options.target)
+        name = sample.prediction.target
         raise DataError(
             f"{sample.dataset.table.name}: has no column {name!r}, and gain needs the "
             "target. Name it with --target."
@@ -44,9 +45,9 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
     paths = {each.model.path for each in trees}
     if all(map(predicts_target, trees)):
         fitted = [each for each in sample.model.summary.fitted if paths.intersection(each.trees.paths)]
-        replayed = _replay_plain(sample, fitted, options)
+        replayed = _replay_plain(sample, fitted, options, study.pace)
     else:
-        replayed = _replay_boosted(sample, Boosting.of(sample, trees[0]), options)
+        replayed = _replay_boosted(sample, Boosting.of(sample, trees[0]), options, study.pace)
     totals, criterion, reg_lambda, fits_leaves, extra_lambdas = replayed
 
     gains: dict[str, Mapping[str, float]] = {}
@@ -69,14 +70,14 @@ def gain(sample: Sample, trees: Sequence[Scope], options: Options) -> PerTree:
         "criterion": criterion,
         "lambda": reg_lambda,
         "average": options.average or None,
-        **sample.settings(options),
+        **study.details(sample),
         "exact": fits_leaves,
         "assumed": evidence if criterion == "cover" else f"The trees were grown by {criterion}. {evidence}",
     }
-    return PerTree("gain", gains, settings, counts, sample.data_hash)
+    return PerTree(gains, settings, counts)
 
 
-def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: Options) -> _Replayed:
+def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: GainSettings, pace: Pace) -> _Replayed:
     classes, truth = sample.result.classes, sample.truth
     assert truth is not None
     criterion = _criterion(sample, options, IMPURITIES if classes else ("squared_error",))
@@ -87,7 +88,7 @@ def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: Options) ->
         amounts = target if classes else np.column_stack([np.ones(len(target)), target - centre])
         chunk.send_all(amounts.T * chunk.weights)
 
-    totals = replay(sample, [each.trees for each in fitted], len(classes) or 2, send, options)
+    totals = replay(sample, [each.trees for each in fitted], len(classes) or 2, send, pace)
 
     def fits(each: Fitted) -> bool:
         sums, is_end = at_leaves(each.trees, totals[each.trees])
@@ -106,12 +107,12 @@ def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: Options) ->
     return _Replayed(totals, criterion, None, all(map(fits, fitted)))
 
 
-def _replay_boosted(sample: Sample, boosting: Boosting, options: Options) -> _Replayed:
+def _replay_boosted(sample: Sample, boosting: Boosting, options: GainSettings, pace: Pace) -> _Replayed:
     default = "newton" if boosting.grows_by_newton or options.reg_lambda is not None else "squared_error"
     criterion = _criterion(
         sample, options, list(dict.fromkeys([default, "newton", "squared_error", "cover"]))
     )
-    totals = replay(sample, boosting.forests, 3, boosting.send, options)
+    totals = replay(sample, boosting.forests, 3, boosting.send, pace)
     found_lambda = boosting.lambda_from_leaves(totals)
     reg_lambda = next(
         each for each in (options.reg_lambda, found_lambda, boosting.default_lambda) if each is not None
@@ -125,7 +126,7 @@ def _replay_boosted(sample: Sample, boosting: Boosting, options: Options) -> _Re
     )
 
 
-def _criterion(sample: Sample, options: Options, fitting: Sequence[str]) -> str:
+def _criterion(sample: Sample, options: GainSettings, fitting: Sequence[str]) -> str:
     if options.criterion not in (None, *fitting):
         raise DataError(
             f"{sample.model.label}: these trees take the criterion "

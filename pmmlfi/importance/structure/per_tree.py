@@ -1,12 +1,12 @@
 """Measures that are taken tree by tree, and summed for any model around the trees."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pmmlfi.document.stated import Measure
+from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.ranking import Ranking
+from pmmlfi.importance.measurement import Measurement
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Field, Scope
 
@@ -15,14 +15,12 @@ from pmmlfi.lineage.scope import Field, Scope
 class PerTree:
     """A measure of each tree's features, from which that of any model around the trees is summed."""
 
-    method: str
     totals: Mapping[str, Mapping[str, float]]  # by segment path, then by feature
     settings: Mapping[str, object]
     # What to divide each total by, for an average.
     counts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    data_hash: Callable[[], str] | None = None
 
-    def ranking(self, scope: Scope) -> Ranking:
+    def measurement(self, scope: Scope) -> Measurement:
         totals: Counter[str] = Counter()
         counts: Counter[str] = Counter()
         for member in scope.walk():
@@ -31,9 +29,7 @@ class PerTree:
         features = Features(scope)
         measures = [Measure(name, total / (counts[name] or 1)) for name, total in totals.items()]
         fields_of = {name: features.inputs(name) or [] for name in totals}
-        return Ranking(
-            self.method, "feature", measures, scope.model.inputs, fields_of, self.settings, self.data_hash
-        )
+        return Measurement(measures, "feature", fields_of, self.settings)
 
 
 def trees_under(scope: Scope, method: str) -> list[Scope]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.additive import as_sums, margin_of
+from pmmlfi.importance.additive import as_sums
 from pmmlfi.importance.replay import Chunk, at_leaves
 from pmmlfi.importance.sample import Sample
 from pmmlfi.lineage.scope import Scope
@@ -42,7 +42,7 @@ class Boosting:
 
     @staticmethod
     def of(sample: Sample, tree: Scope) -> Boosting:
-        model, outputs = sample.model, margin_of(sample.result)
+        model, outputs = sample.model, sample.prediction.margin
         sums = as_sums(model, outputs)
         if (
             sums is None

@@ -74,8 +74,8 @@ class Sampler:
             values[slot] = np.where(
                 is_swapped[..., at, None], own[slot], self.donated[at, pairs, None, None, None]
             ).ravel()
-        values = self.program.evaluate(self.plan, values)
-        predicted = np.array([np.atleast_2d(values[slot])[row] for slot, row in self.outputs.parts])
+        values = self.program.evaluate(self.plan, Values(own.symbols, values))
+        predicted = np.array([part.read(values[part.slot]) for part in self.outputs.parts])
         if self.labels is not None:
             predicted = np.where(np.isnan(predicted), np.nan, predicted == self.labels)
         predicted = predicted.reshape(-1, *shape)

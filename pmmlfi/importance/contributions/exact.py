@@ -1,25 +1,24 @@
 """Exact contributions, where the margin is a weighted sum of features and trees."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Sum
-from pmmlfi.importance.ranking import Options
+from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import replay
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import Rows
 from pmmlfi.threads import chunked
 
 if TYPE_CHECKING:
-    from pmmlfi.importance.treeshap import TreeShap
+    from pmmlfi.importance.contributions.treeshap import TreeShap
 
 
 class ExactContributions:
-    def __init__(self, background: Sample, sums: Sequence[Sum], options: Options) -> None:
+    def __init__(self, background: Sample, sums: Sequence[Sum], pace: Pace) -> None:
         model = background.model
         self.program, self.sums = model.program, sums
         self.player = {name: at for at, name in enumerate(model.feature_columns)}
@@ -30,7 +29,7 @@ class ExactContributions:
         }
         terms = list(dict.fromkeys(slot for each in sums for slot in each.features))
         self.means = _means(background, terms)
-        self.walks = self._walks(background, options) if any(each.forests for each in sums) else []
+        self.walks = self._walks(background, pace) if any(each.forests for each in sums) else []
         self.plan = self.program.plan(
             [*terms, *(slot for _, walk in self.walks for slot in walk.trees.slots)]
         )
@@ -40,13 +39,14 @@ class ExactContributions:
         for output, walk in self.walks:
             self.bases[output] += walk.base
 
-    def _walks(self, background: Sample, options: Options) -> list[tuple[int, "TreeShap"]]:
+    def _walks(self, background: Sample, pace: Pace) -> list[tuple[int, "TreeShap"]]:
         """For each sum of trees, the output that it adds to."""
-        from pmmlfi.importance.treeshap import TreeShap
+        from pmmlfi.importance.contributions.treeshap import TreeShap
 
         trees = list(dict.fromkeys(part.forest.trees for each in self.sums for part in each.forests))
-        quietly = replace(options, progress=None)
-        covers = replay(background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), quietly)
+        covers = replay(
+            background, trees, 1, lambda chunk: chunk.send_all(chunk.weights[None]), pace.silent()
+        )
         players = {each: [self.player.get(name, 0) for name in each.features] for each in trees}
         return [
             (output, TreeShap(forest.trees, steps, covers[forest.trees], players[forest.trees]))

@@ -7,16 +7,15 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError
-from pmmlfi.importance.criteria import IMPURITIES, split_gains
-from pmmlfi.importance.per_tree import PerTree
-from pmmlfi.importance.ranking import Options
-from pmmlfi.importance.splits import by_feature, count_splits, shapes_of
+from pmmlfi.importance.structure.criteria import IMPURITIES, GainSettings, split_gains
+from pmmlfi.importance.structure.per_tree import PerTree
+from pmmlfi.importance.structure.splits import by_feature, count_splits, shapes_of
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.trees.shape import MISSING, Leaf, Shape
 
 
-def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
+def recorded_gain(trees: Sequence[Scope], options: GainSettings) -> PerTree:
     shapes, label = shapes_of(trees), trees[0].top.model.label
     is_classifier = trees[0].model.element.get("functionName") == "classification"
     criterion = options.criterion or ("gini" if is_classifier else "squared_error")
@@ -44,7 +43,7 @@ def recorded_gain(trees: Sequence[Scope], options: Options) -> PerTree:
         "exact": is_classifier,
         "assumed": assumed,
     }
-    return PerTree("gain", totals, settings, count_splits(trees, shapes).totals if options.average else {})
+    return PerTree(totals, settings, count_splits(trees, shapes).totals if options.average else {})
 
 
 def _recorded_amounts(leaves: Sequence[Leaf], is_classifier: bool) -> Floats | None:

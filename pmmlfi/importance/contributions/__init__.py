@@ -1,0 +1,1 @@
+"""How much each field adds to each row's prediction."""

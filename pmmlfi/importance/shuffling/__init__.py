@@ -1,0 +1,1 @@
+"""Importances that are measured by shuffling inputs among the rows."""

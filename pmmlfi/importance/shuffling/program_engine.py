@@ -1,0 +1,106 @@
+"""Shuffling the inputs of a compiled PMML model. Only the steps that a shuffled input reaches run again."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.importance.losses.scored import Scored, View
+from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.shuffling.protocol import Trials
+from pmmlfi.scoring.program import Program, Values
+from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
+from pmmlfi.threads import chunked
+
+# A batch of variants is as large as keeps its widest step in the processor's cache.
+_MOST_VARIANTS, _CACHED_CELLS_PER_ROW = 256, 1024
+# The values that one thread, and that all threads together, may hold.
+_CELLS_PER_THREAD, _CELLS_IN_ALL = 2**24, 2**26
+
+
+@dataclass(frozen=True)
+class ShuffledProgram:
+    """A sample's model, with either its fields or its features as the inputs."""
+
+    sample: Sample
+    features: bool = False
+
+    @property
+    def scored(self) -> Scored:
+        return self.sample.scored
+
+    @cached_property
+    def fields_of(self) -> Mapping[str, Sequence[str]]:
+        model = self.sample.model
+        if self.features:
+            return {name: model.summary.fields_of[name] for name in model.feature_columns}
+        return {name: [name] for name in model.fields}
+
+    def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> "ProgramEngine":
+        slots = [[slot for name in group for slot in self._slots(name)] for group in groups]
+        program = self.sample.model.program
+        return ProgramEngine(
+            program.expanded if self.features else program, self.sample, view, slots, repeats
+        )
+
+    def _slots(self, name: str) -> list[int]:
+        """An offset has none, so that it stays with its row."""
+        model, fields = self.sample.model, self.fields_of[name]
+        if fields and all(each in self.sample.prediction.fixed_fields for each in fields):
+            return []
+        return [
+            column.slot for column in (model.feature_columns[name] if self.features else [model.fields[name]])
+        ]
+
+
+class ProgramEngine:
+    def __init__(
+        self, program: Program, sample: Sample, view: View, groups: Sequence[Sequence[int]], repeats: int
+    ) -> None:
+        self._rows, self._groups = sample.rows, groups
+        self._output = sample.table.readouts[view]
+        self._program = program
+        self._plan = program.plan([self._output.slot])
+        widest = max(cells_per_variant(program.steps[slot]) for slot in self._plan)
+        size = max(1, min(_MOST_VARIANTS, _CACHED_CELLS_PER_ROW // widest) // repeats)
+        readers = readers_in(program, self._plan)
+        # Each batch of groups, by the position of its first.
+        self._changes = {
+            first: Change(program, readers, groups[first : first + size])
+            for first in range(0, len(groups), size)
+        }
+        self._sources = {first: program.plan(change.replaced) for first, change in self._changes.items()}
+
+        cells_per_row = sum(program.steps[slot].width for slot in self._plan)
+        cells_per_row += repeats * max((change.cells for change in self._changes.values()), default=0)
+        fewest = int(np.clip(_CELLS_PER_THREAD // cells_per_row, 8, 512))
+        self.chunks = chunked(len(sample), cells_per_row, fewest=fewest)
+        self.most_threads = max(2, _CELLS_IN_ALL // (cells_per_row * self.chunks[0].stop))
+
+    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
+        own = self._program.evaluate_on(self._plan, self._rows, chunk)
+        return self._output.arranged(own[self._output.slot]), self._trials(own, donors)
+
+    def _trials(self, own: Values, donors: Ints) -> Iterator[Trials]:
+        repeats, rows = np.arange(donors.shape[1])[None, :, None], np.arange(donors.shape[2])[None, None]
+        for first, change in self._changes.items():
+            varied = change.apply(own, self._replacements(first, donors), self._output.slot)
+            if varied is not None:
+                groups = first + np.array(varied.groups)[:, None, None]
+                yield Trials(groups, repeats, rows, self._output.arranged(varied.values))
+
+    def _replacements(self, first: int, donors: Ints) -> dict[int, Floats]:
+        change = self._changes[first]
+        if len(donors) == 1:
+            return self._donated(self._sources[first], change.replaced, donors[0])
+        found: dict[int, Floats] = {}
+        for group in range(first, first + change.count):
+            slots = self._groups[group]
+            found |= self._donated(self._program.plan(slots), slots, donors[group])
+        return found
+
+    def _donated(self, plan: Sequence[int], slots: Collection[int], donors: Ints) -> dict[int, Floats]:
+        values = self._program.evaluate_on(plan, self._rows.keeping(donors.ravel()))
+        return {slot: values[slot].reshape(donors.shape) for slot in slots}

@@ -1,0 +1,1 @@
+"""The methods of measuring importance. Each is a class, listed in `registry`."""

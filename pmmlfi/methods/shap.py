@@ -1,0 +1,32 @@
+"""The method that averages contributions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.study import Study
+from pmmlfi.methods.base import Method
+from pmmlfi.methods.settings import COUNT, ROWS, SEED, setting
+
+if TYPE_CHECKING:
+    from pmmlfi.tables.source import Data
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shap(Method):
+    """The mean absolute contribution of a field to the rows' predictions."""
+
+    name = "shap"
+
+    background: Data | None = setting(None, ROWS)
+    samples: int | None = setting(None, COUNT)
+    seed: int = setting(0, SEED)
+
+    def measure(self, study: Study) -> Measurement:
+        from pmmlfi.importance.contributions.explainer import ExplainerSettings, mean_contributions
+
+        return mean_contributions(
+            study, ExplainerSettings(self.features, self.background, self.samples, self.seed)
+        )

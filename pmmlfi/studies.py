@@ -1,0 +1,57 @@
+"""From the arguments of a public function to the `Study` that it works on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeAlias, Union
+
+from pmmlfi.api import Document, read
+from pmmlfi.errors import DataError
+from pmmlfi.files import FilePath
+from pmmlfi.importance.pace import Pace
+from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.lineage.scope import Scope
+from pmmlfi.tables.source import Data, DataSource
+
+if TYPE_CHECKING:
+    from pmmlfi.scoring.compiled import CompiledModel
+    from pmmlfi.scoring.scorer import Scorer
+
+ModelLike: TypeAlias = Union[FilePath, Document, "Scorer"]
+
+
+def study_of(
+    model: ModelLike | None,
+    data: Data | None,
+    *,
+    segment: str = "/",
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    network: FilePath | None = None,
+    names: FilePath | Sequence[str] | None = None,
+    columns: Sequence[str] = (),
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Study:
+    source = None if model is None else _source_of(model)
+    rows = None if data is None else DataSource.of(data)
+    if rows is not None and names is not None:
+        rows = replace(rows, names=names)
+    return Study(source, rows, target, weights, output, network, Pace(jobs, progress), columns).member(
+        segment
+    )
+
+
+def _source_of(model: ModelLike) -> Scope | CompiledModel:
+    if isinstance(model, str | bytes | os.PathLike):
+        return read(model).scope
+    if isinstance(model, Document):
+        return model.scope
+    from pmmlfi.scoring.scorer import Scorer
+
+    if not isinstance(model, Scorer):
+        raise DataError(f"The model must be a path, a Document or a Scorer, not {type(model).__name__}.")
+    return model.compiled
