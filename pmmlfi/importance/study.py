@@ -89,6 +89,14 @@ class Study:
         scope = self.scope.at(self.scope.top.model.segment(path))
         return self if scope is self.scope else self.but(source=scope)
 
+    @property
+    def top(self) -> Study:
+        """The study of the document's whole model."""
+        if self.scope.parent is None:
+            return self
+        is_on_the_same_rows = self.whole is not None and self.whole.rows is self.rows
+        return self.whole.top if self.whole and is_on_the_same_rows else self.but(source=self.scope.top)
+
     def among(self, rows: Ints) -> Study:
         """The same study on only some rows of its table."""
         return replace(self, rows=rows, whole=self)

@@ -66,7 +66,8 @@ class Gain(TreeMethod):
 
         trees = trees_under(study.scope, self.name)
         settings = GainSettings(self.criterion, self.reg_lambda, self.average)
-        return recorded_gain(trees, settings) if study.data is None else gain(study, trees, settings)
+        # A boosted tree was fitted to what the whole ensemble left over.
+        return recorded_gain(trees, settings) if study.data is None else gain(study.top, trees, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
