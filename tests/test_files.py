@@ -49,7 +49,7 @@ def test_a_write_protected_file_is_not_replaced(write):
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
 def test_a_signal_during_a_write_leaves_the_old_file(name, code, write, tmp_path):
     path = write("m.pmml", OLD)
     handler = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # a background job ignores Ctrl-C
@@ -65,6 +65,15 @@ def test_running_out_of_space_leaves_the_old_file(write, tmp_path):
     result = annotate_in_place(path, "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))")
     assert (result.returncode, result.stderr) == (2, f"Error: {path}: cannot be written: File too large.\n")
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], OLD)
+
+
+@posix_only
+@pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1", "-"])
+def test_writing_to_stdout_adds_to_a_log(path, write):
+    script = f"from pmmlfi import files; files.write_atomically({path!r}, [b'new'])"
+    with (log := write("log", "old ")).open("ab") as stream:
+        subprocess.run([sys.executable, "-c", script], stdout=stream, check=True)
+    assert log.read_text() == "old new"
 
 
 def test_a_gzip_bomb_is_refused_without_being_held():

@@ -3,6 +3,9 @@
 import gzip
 import json
 import os
+import signal
+import subprocess
+import sys
 from functools import partial
 
 import joblib
@@ -72,6 +75,30 @@ def test_no_jobs_is_bad_usage(fleet):
 def test_a_file_too_large_for_memory_loses_no_other_results():
     fleet = over_files(lambda file: [len(bytes(int(file)))], ["1", str(2**62), "2"], jobs=1)
     assert fleet == ([1, 2], {str(2**62): f"{2**62}: out of memory."})
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_file_that_kills_its_worker_loses_no_other_results():
+    def job(file):
+        return os.kill(os.getpid(), signal.SIGKILL) if file == "2" else [file]
+
+    rows, failures = over_files(job, ["1", "2", "3"], jobs=2)
+    assert (rows, list(failures), "was killed" in failures["2"]) == (["1", "3"], ["2"], True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_signal_stops_the_workers_without_a_word(name, code, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.pmml")
+    script = "import signal, runpy; signal.signal(2, signal.default_int_handler); "
+    script += "runpy.run_module('pmmlfi', run_name='__main__')"
+    command = [sys.executable, "-c", script, "query", pipe, pipe, "--jobs", "2"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
+    with pipe.open("wb"):  # this waits until a worker is reading
+        # A terminal sends Ctrl-C to all the processes; a scheduler sends SIGTERM to the first.
+        (os.killpg if name == "SIGINT" else os.kill)(process.pid, getattr(signal, name))
+        _, errors = process.communicate(timeout=30)  # a worker that lived on would keep stderr open
+    assert (process.returncode, errors) == (code, b"")
 
 
 def test_a_folder_gives_its_models_at_any_depth(write, tmp_path):

@@ -63,7 +63,7 @@ class Dataset:
         self._column_of_cause: dict[int, int] = {}
         self._texts_in_first_row: list[int] = []
         self._first_row_has_number = False
-        self.columns: dict[int, Floats] = {field.slot: self._read(field) for field in model.inputs}
+        self.columns = self._read_inputs()
         if not reading.tally.rows:
             self._check_first_row()
         reading.tally.rows += len(table)
@@ -111,6 +111,17 @@ class Dataset:
             count.add(int(counts[at]), self._example(cause, row))
         if not self._reading.is_in_batches:
             tally.tell_about_failures(needs_some=needs_some)
+
+    def _read_inputs(self) -> dict[int, Floats]:
+        """By slot. New arrays move into one block, which takes far fewer page faults than many do."""
+        columns = {}
+        block = np.empty((len(self.inputs), len(self.table)))
+        for field, room in zip(self.inputs, block, strict=True):
+            columns[field.slot] = values = self._read(field)
+            if values.flags.owndata:
+                room[:] = values
+                columns[field.slot] = room
+        return columns
 
     def _read(self, field: Input) -> Floats:
         index, valid = self.positions.get(field.name), field.treatment.domain.valid

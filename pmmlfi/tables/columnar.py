@@ -77,10 +77,13 @@ class ParquetReader(_ColumnarReader):
     def _read(self, file: pa.NativeFile, indices: list[int], rows: int) -> Iterator[pa.RecordBatch]:
         parquet, names = self._parquet(file), [self.header[index] for index in indices]
         has_distinct_names = len(set(self.header)) == len(self.header)
-        # One row group at a time, or Arrow keeps all that it has read.
-        for group in range(parquet.num_row_groups):
+        # A few row groups at a time, or Arrow keeps all that it has read.
+        count = parquet.num_row_groups
+        at_once = max(rows * count // max(parquet.metadata.num_rows, 1), 1)
+        for first in range(0, count, at_once):
+            groups = range(first, min(first + at_once, count))
             for batch in parquet.iter_batches(
-                rows, [group], names if has_distinct_names else None, use_threads=False
+                rows, groups, names if has_distinct_names else None, use_threads=False
             ):
                 yield batch.select(names if has_distinct_names else indices)
 

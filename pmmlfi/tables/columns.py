@@ -155,9 +155,11 @@ def _distinct(column: Cells) -> Distinct:
 def _typed_numbers(column: Cells) -> Floats | None:
     """The values of a column that already holds numbers."""
     if isinstance(column, pd.Series):
-        if column.dtype == np.float64:
-            return column.to_numpy()
-        return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
+        if column.dtype.kind not in "biuf":
+            return None
+        if isinstance(column.dtype, np.dtype):
+            return column.to_numpy().astype(np.float64, copy=False)
+        return column.to_numpy(np.float64, na_value=np.nan)
     if isinstance(column, list) or not (is_numeric(column.type) or pa.types.is_decimal(column.type)):
         return None
     if pa.types.is_decimal(column.type):  # by way of its digits, each becomes the nearest double

@@ -16,7 +16,8 @@ MAX_ROW_BYTES = 2**26
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _QUOTED_IN_ONE_LINE = rb'"[^"\r\n]*+(?:""[^"\r\n]*+)*+"'
 _LINE_END = re.compile(rb"\r\n?|\n")
-# Prose is unlikely to have this many separators in just the places where rows would have them.
+_REST_OF_LINE = re.compile(rb"[^\r\n]*")
+# Prose is unlikely to have this many separators just where rows would, or fewer with numbers in columns.
 _MANY_SEPARATORS = 10
 
 
@@ -103,7 +104,7 @@ class Records:
             return text, b""
         checked = bytearray()
         position = row_start = 0  # in `text` and in `checked`
-        while (quote := self._plain_text.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        while (quote := next(self._plain_text.finditer(text, position)).end()) < len(text):
             before = text[position:quote]
             if line_start := max(before.rfind(b"\n"), before.rfind(b"\r")) + 1:
                 row_start = len(checked) + line_start
@@ -115,7 +116,9 @@ class Records:
             checked += unpadded
             if cell := self._backslashed.match(text, quote):  # as R and Spark write a quote within quotes
                 checked += b'"%s"' % cell[1].replace(b'\\"', b'""')
-            elif (cell := self._closed.match(text, quote)) and not self._holds_rows(cell[0]):
+            elif (cell := self._closed.match(text, quote)) and not self._holds_rows(
+                bytes(checked[row_start:]), cell
+            ):
                 checked += cell[0]
             elif is_last or re.compile(_QUOTED).match(text, quote):
                 raise DataError(
@@ -127,18 +130,24 @@ class Records:
             position = cell.end()
         return bytes(checked) + text[position:], b""
 
-    def _holds_rows(self, cell: bytes) -> bool:
+    def _holds_rows(self, row_before: bytes, cell: re.Match[bytes]) -> bool:
         """Whether a quoted cell is really the rows between two stray quotes in one column."""
-        lines = [line for line in cell[1:-1].splitlines(keepends=True) if line.strip(b"\r\n")]
-        counts = [line.count(self._separator) for line in lines]
-        per_row = len(self._layout.header) - 1
-        breaks = count_lines(cell)
-        if not (breaks and per_row and sum(counts)) or sum(counts) % per_row:
+        separator, width = self._separator, len(self._layout.header)
+        if cell[0].count(separator) % max(width - 1, 1) or not (
+            separator in cell[0] and count_lines(cell[0])
+        ):
             return False
-        if any(count != per_row for count in counts[1:-1]) or sum(counts) // per_row > breaks:
+        row_after = next(_REST_OF_LINE.finditer(cell.string, cell.end()))[0]
+        before, after = (self._quoted_cell.sub(b"x", each) for each in (row_before, row_after))
+        rows = [line.split(separator) for line in (before + cell[0] + after).splitlines() if line]
+        if any(len(cells) != width for cells in rows):
             return False
-        parts = (part for line in lines for part in line.split(self._separator))
-        return sum(counts) >= _MANY_SEPARATORS or any(is_number(part.decode()) for part in parts)
+        separators = (width - 1) * (len(rows) - 1)
+        is_numeric = [
+            {is_number(each.decode()) for each in column if each} for column in zip(*rows, strict=True)
+        ]
+        agree = {True} in is_numeric and {True, False} not in is_numeric
+        return separators >= _MANY_SEPARATORS or (separators > 1 and agree)
 
 
 def _gathered(pieces: Iterable[bytes], size: int) -> Iterator[tuple[bytes, bool]]:

@@ -166,7 +166,7 @@ class Table:
         if index in self.refusals:
             raise DataError(self.refusals[index])
         column = self.columns[index]
-        if isinstance(column, list) or not hasattr(column, "to_pylist"):
+        if not hasattr(type(column), "to_pylist"):
             return column
         from pmmlfi.tables.arrow_types import plain_column
 

@@ -1,15 +1,19 @@
 """Data as users save it."""
 
+import csv
 import gzip
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from markup import linear, node, predict, read, tree
-from support import FIXTURES, LOANS, document, run
+from support import FIXTURES, LOANS, document, model, run, tag
 
 import pmmlfi
 from pmmlfi.errors import DataError, Note
+from pmmlfi.tables.source import DataSource
 
 ROWS = pd.read_csv(LOANS)
 
@@ -35,6 +39,11 @@ WAYS = {
     "whole floats": written(rows=ROWS.astype({"age": float, "children": float})),
     "missing": written(na_rep="N/A"),
     "gzip": lambda path: path.write_bytes(gzip.compress(LOANS.read_bytes())),
+    **{packing: partial(ROWS.to_csv, compression=packing) for packing in ("zip", "bz2", "xz")},
+    "MySQL": written(sep="\t", na_rep="\\N"),
+    "write.table": written(sep=" ", index=True, index_label=False, na_rep="NA", quoting=csv.QUOTE_NONNUMERIC),
+    "JSON Lines": partial(ROWS.to_json, orient="records", lines=True),
+    "feather": ROWS.to_feather,
     "parquet": ROWS.to_parquet,
     "xlsx": lambda path: ROWS.to_excel(path, index=False, engine="openpyxl"),
 }
@@ -189,3 +198,54 @@ def test_pandas_own_types_read_as_plain_ones(scorer, tmp_path):
         pd.testing.assert_frame_equal(
             *(pmmlfi.rank(None, each, "correlation", target="rate") for each in (data, ROWS))
         )
+
+
+def test_polars_and_arrow_rows_score_as_pandas_rows_do(scorer):
+    pl = pytest.importorskip("polars")
+    rows = pl.from_pandas(ROWS).with_columns(pl.col("housing").cast(pl.Categorical))
+    arrow = pa.Table.from_pandas(ROWS)
+    for data in (rows, arrow, arrow.to_reader()):
+        pd.testing.assert_frame_equal(scorer.predict(data), scorer.predict(ROWS), check_exact=True)
+    samples = [scorer.predict(DataSource(each, max_rows=9), id="grade").to_numpy() for each in (rows, ROWS)]
+    assert samples[0].tolist() == samples[1].tolist()
+
+
+def test_categories_that_are_empty_or_padded(tmp_path):
+    def scores(kind, cells, *values):
+        tests = [tag("SimplePredicate", field="a", operator="equal", value=each) for each in values]
+        nodes = [tag("Node", test, score=at) for at, test in enumerate(tests)]
+        scorer = pmmlfi.Scorer(read(tree(*nodes, node("True", -1), inputs="a"), {"a": kind, "y": "double"}))
+        (tmp_path / "rows.csv").write_text("id,a\n" + "".join(f"1,{cell}\n" for cell in cells))
+        return scorer.predict(tmp_path / "rows.csv")["y"].tolist()
+
+    assert scores("string", [" a", "a", "b"], " a", "a", "b  ") == [0, 1, 2]
+    assert scores(["", "a"], ["", "a", "NA"], "", "a") == [0, 1, -1]
+
+
+@pytest.mark.parametrize("names", ["name\nc\na\n", "field\nname\nc\na\n", ["name", "c", "a"]])
+def test_names_give_numbered_fields_their_columns(names, write):
+    terms = [tag("NumericPredictor", name=name, coefficient=each) for name, each in [("x2", 1), ("x3", 10)]]
+    markup = model(body=tag("RegressionTable", *terms, intercept=0), inputs=["x2", "x3"])
+    scorer = pmmlfi.Scorer(pmmlfi.read(document(markup, ["x2", "x3", "y"])))
+    rows = write("rows.csv", "Title\n\na,c,name\n1,2,3\n")
+    given = write("names.txt", names) if isinstance(names, str) else names
+    assert scorer.predict(DataSource(rows, names=given))["y"].tolist() == [12]
+    with pytest.raises(DataError, match="knows its inputs by number"):
+        scorer.predict(rows)
+    with pytest.raises(DataError, match="2 names, too few for the model's field 'x3'"):
+        scorer.predict(DataSource(rows, names=["a", "c"]))
+
+
+def test_rows_with_no_prediction_are_counted():
+    with pytest.warns(Note, match=r"1 of 2 rows have no prediction.*data row 2, which has no 'a'"):
+        pmmlfi.Scorer(read(linear(a=1))).predict(pd.DataFrame({"a": [1, None]}))
+
+
+def test_a_category_in_another_encoding_is_noted(write):
+    scorer = pmmlfi.Scorer(
+        read(tree(node("a == 温度", 1), node("True", 0), inputs="a"), {"a": "string", "y": "double"})
+    )
+    rows = write("rows.csv", "id,a\n1,温度\n".encode("gbk"))
+    with pytest.warns(Note, match="likely cause is its encoding"):
+        scorer.predict(rows)
+    assert scorer.predict(DataSource(rows, encoding="gbk"))["y"].tolist() == [1]
