@@ -8,6 +8,8 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.variants import Varied
 
+_FEW_OUTPUTS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:
@@ -17,7 +19,8 @@ class Linear:
     intercepts: Floats
 
     def __call__(self, *columns: Floats) -> Floats:
-        result: Floats = self.weights @ np.array(columns)
+        x = np.array(columns)
+        result = self.weights @ x if len(self.weights) > _FEW_OUTPUTS else _summed_in_order(self.weights, x)
         result += self.intercepts[:, None]
         return result
 
@@ -38,6 +41,14 @@ class Linear:
             shift = np.dot(self.weights[:, list(by_column)], stacked)
             np.add(shift.reshape(-1, repeats, rows), result[:, None], out=varied_result[:, position])
         return varied_result
+
+
+def _summed_in_order(weights: Floats, x: Floats) -> Floats:
+    """As `weights @ x`, whose last digit would depend on where a row stands among the others."""
+    if x.shape[1] == 1:  # numpy would add one row's terms in pairs
+        return _summed_in_order(weights, np.repeat(x, 2, axis=1))[:, :1]
+    products = x if len(weights) == 1 else np.empty_like(x)
+    return np.array([np.multiply(x, each[:, None], out=products).sum(axis=0) for each in weights])
 
 
 def differences_by_group(

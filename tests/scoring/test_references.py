@@ -165,3 +165,9 @@ def test_features_are_what_the_estimator_saw():
     assert set(features) <= set(answers("boosted")["features"])
     np.testing.assert_allclose(features["debt_ratio"], loans.debt / loans.income, rtol=1e-6)
     assert features["housing=own"].tolist() == (loans.housing == "own").tolist()
+
+
+def test_a_regressions_score_does_not_depend_on_the_rows_around_it():
+    scorer, rows = pmmlfi.Scorer(pmmlfi.read(FIXTURES / "logistic.pmml")), pd.read_csv(LOANS)
+    pieces = [scorer.predict(rows[start:stop]) for start, stop in ((0, 1), (1, 68), (68, None))]
+    pd.testing.assert_frame_equal(pd.concat(pieces), scorer.predict(rows), check_exact=True)
