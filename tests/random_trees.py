@@ -49,6 +49,8 @@ class RandomTree:
         if predicates and random.random() < 0.4:  # the two sides of a binary split
             field, bound = random.choice(["a", "b"]), random.integers(0, 4)
             predicates[-1:] = [_simple(field, "<=", bound), _simple(field, ">", bound)]
+        elif predicates and random.random() < 0.4:
+            predicates = self._as_r_writes()
         below = [self._node(each, random.integers(depth)) for each in predicates]
         default = below[random.integers(len(below))] if below else None
         markup = node(
@@ -67,6 +69,19 @@ class RandomTree:
             "markup": markup,
         }
 
+    def _as_r_writes(self):
+        """A binary split with surrogates, or with a third branch for missing values."""
+        random = self.random
+        fields = random.permutation(list("abc"))[: random.integers(1, 4)]
+        sides = [list(side) for side in zip(*(_opposites(random, field) for field in fields), strict=True)]
+        if_missing = when(f"{fields[0]} isMissing"), lambda row: pd.isna(row[fields[0]])
+        if random.random() < 0.5:
+            predicates = [side[0] for side in sides]
+            predicates.insert(random.integers(3), if_missing)
+            return predicates
+        endings = [[], [], [if_missing], [("True", lambda row: True)], [("False", lambda row: False)]]
+        return [_compound("surrogate", side + endings[random.integers(5)]) for side in sides]
+
     def _predicate(self, may_nest=True):
         random = self.random
         kind, field = random.integers(10 if may_nest else 8), random.choice(["a", "b"])
@@ -75,9 +90,7 @@ class RandomTree:
         if kind == 4:
             return _simple("c", random.choice(["==", "!="]), random.choice(FIELDS["c"]))
         if kind == 5:
-            members, is_in = list(random.choice(FIELDS["c"], 2)), random.random() < 0.5
-            text = f"c {'in' if is_in else 'not-in'} {' '.join(members)}"
-            return when(text), lambda row: None if pd.isna(row["c"]) else (row["c"] in members) == is_in
+            return _among(list(random.choice(FIELDS["c"], 2)), random.random() < 0.5)
         if kind == 6:
             is_missing = random.random() < 0.5
             return when(
@@ -88,9 +101,25 @@ class RandomTree:
             return when(str(truth)), lambda row: truth
         connective = random.choice(["and", "or", "xor", "surrogate"])
         parts = [self._predicate(random.random() < 0.2) for _ in range(random.integers(2, 4))]
-        return compound(connective, *(text for text, _ in parts)), lambda row: _joined(
-            connective, [test(row) for _, test in parts]
-        )
+        return _compound(connective, parts)
+
+
+def _compound(connective, parts):
+    markup = compound(connective, *(text for text, _ in parts))
+    return markup, lambda row: _joined(connective, [test(row) for _, test in parts])
+
+
+def _among(members, is_in=True):
+    markup = when(f"c {'in' if is_in else 'not-in'} {' '.join(members)}")
+    return markup, lambda row: None if pd.isna(row["c"]) else (row["c"] in members) == is_in
+
+
+def _opposites(random, field):
+    if field == "c":
+        members = list(random.permutation(FIELDS["c"]))
+        return _among(members[:2]), _among(members[2:])
+    bound = random.integers(1, 3)
+    return _simple(field, "<", bound), _simple(field, ">=", bound)
 
 
 def _simple(field, sign, value):

@@ -46,6 +46,11 @@ class Outline:
             return node
         return _drop_namespaces(parse(memoryview(self.content)[span], self.name), self.namespace)
 
+    def body_markup(self, node: Element) -> memoryview | None:
+        """The bytes of a body that was left out, which are well-formed on their own."""
+        span = self._span(node)
+        return None if span is None else memoryview(self.content)[span]
+
     def fragment(self, markup: bytes, in_place_of: Element) -> Element:
         """Parse new markup as if it stood where an element stands."""
         prefixes = "".join(f' xmlns:{p}="{uri}"' for p, uri in in_place_of.nsmap.items() if p)

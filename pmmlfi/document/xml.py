@@ -59,6 +59,11 @@ def parse(content: bytes | memoryview, name: str) -> Element:
         raise _explain(error, name) from error
 
 
+def attribute_value(written: str) -> str:
+    """What a value in double quotes stands for, once its references are replaced."""
+    return parse(f'<a b="{written}"/>'.encode(), "").get("b", "")
+
+
 def is_well_formed(content: bytes | memoryview) -> bool:
     """Check without building a tree, which is several times faster than parsing."""
     parser = _parser(_BuildNothing())

@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from markup import compound, node, outputs, predict, read, tree
 from random_trees import FIELDS, RandomTree, random_rows
-from support import document, model, tag
+from support import SHARED, document, model, needs_shared, rows_of, tag
 
 import pmmlfi
+from pmmlfi.scoring.trees.shape import read_shapes
 
 STRATEGIES = ["none", "nullPrediction", "lastPrediction", "defaultChild"]
 
@@ -93,3 +95,55 @@ def test_a_tree_2000_levels_deep_is_scored():
     )
     markup = tree(body + "</Node>" * 2000, score=-1, noTrueChildStrategy="returnLastPrediction")
     assert predict(markup, a=[-5, 0.5, 1500.5, 9999])["y"] == [-1, 0, 1500, 1999]
+
+
+def splits_of(markup, application=None):
+    content = document(markup, FIELDS)
+    if application:
+        header = tag("Header", tag("Application", name=application))
+        content = content.replace(b'<Header copyright=""/>', header.encode())
+    (shape,) = read_shapes([pmmlfi.read(content).model])
+    return sorted(shape.subjects[at].field for at in shape.subject_at[shape.is_split])
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+@pytest.mark.parametrize("sides", [("c in p q", "c in r s"), ("c == p", "c in q r s"), ("a < 1", "a >= 1")])
+def test_a_branch_for_missing_values_is_no_split(sides, position):
+    field, children = sides[0][0], [node(sides[0], 1), node(sides[1], 2)]
+    children.insert(position, node(f"{field} isMissing", 3))
+    markup = tree(*children, inputs="abc")
+    assert splits_of(markup) == [field]
+    assert predict(markup, FIELDS, a=[0, 1, None], c=["p", "s", None])["y"] == [1, 2, 3]
+
+
+def test_a_split_on_being_missing_is_one():
+    assert splits_of(tree(node("a isMissing", 1), node("True", 2))) == ["a"]
+
+
+@pytest.mark.parametrize(("score_if_missing", "splits"), [(1, ["a", "b"]), (5, ["a", "b", "b"])])
+def test_a_subtree_that_r_copies_for_missing_values_counts_once(score_if_missing, splits):
+    def below(score):
+        return node("b < 1", score), node("b >= 1", 2), node("b isMissing", 2)
+
+    children = node("a < 1", None, *below(1)), node("a >= 1", 3)
+    markup = tree(*children, node("a isMissing", None, *below(score_if_missing)), algorithmName="xgboost")
+    assert splits_of(markup, "R PMML Generator - Package pmml") == splits
+
+
+def test_a_surrogate_is_a_test_of_its_own_field_and_no_split():
+    left, right = compound("surrogate", "a < 1", "b < 2"), compound("surrogate", "a >= 1", "b >= 2", "True")
+    markup = tree(node(left, 1), node(right, 2))
+    (shape,) = read_shapes([read(markup).model])
+    assert [shape.subjects[at].field for at in shape.subject_at] == ["b", "a"]
+    assert splits_of(markup) == ["a"]
+    assert predict(markup, a=[0, 1, None, None, None], b=[9, 0, 0, 9, None])["y"] == [1, 2, 1, 2, 2]
+
+
+@needs_shared
+def test_splits_are_those_that_each_producer_counts():
+    for own in SHARED.glob("producers/*/own-splits.csv"):
+        expected = pd.read_csv(own, index_col=0).iloc[:, 0]
+        rows = rows_of("rank", own.with_name("model.pmml"), "--method", "splits")
+        found = {row["field"]: row["share" if expected.sum() < 1.01 else "importance"] for row in rows}
+        differences = expected.sub(pd.Series(found), fill_value=0)
+        assert differences.abs().max() < 1e-6, own

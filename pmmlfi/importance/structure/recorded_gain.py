@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError
 from pmmlfi.importance.structure.criteria import IMPURITIES, GainSettings, split_gains
 from pmmlfi.importance.structure.per_tree import PerTree
 from pmmlfi.importance.structure.splits import by_feature, count_splits, shapes_of
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.scoring.trees.shape import MISSING, Leaf, Shape
+from pmmlfi.scoring.trees.shape import MISSING, Shape
 
 
 def recorded_gain(trees: Sequence[Scope], options: GainSettings) -> PerTree:
@@ -28,14 +27,14 @@ def recorded_gain(trees: Sequence[Scope], options: GainSettings) -> PerTree:
         raise DataError(f"{label}: the criterion {criterion!r} does not fit these trees.")
     totals = {}
     for tree, shape in zip(trees, shapes, strict=True):
-        amounts = _recorded_amounts(shape.leaves, is_classifier)
-        if amounts is None and len(shape.bounds):
+        amounts = _recorded_amounts(shape, is_classifier)
+        if amounts is None and len(shape.branches):
             raise DataError(
                 f"{tree.model.place}: the tree's recordCounts are absent or are not counts of rows, so its "
                 "gain cannot be read from the file. Give the training rows with --data."
             )
         gains = np.zeros(0) if amounts is None else split_gains(_passed_up(shape, amounts), criterion)
-        totals[tree.model.path] = by_feature(tree, shape, gains)
+        totals[tree.model.path] = by_feature(tree, shape, gains * shape.is_split)
     assumed = f"The file's recordCounts are the training rows, and the trees were grown by {criterion}."
     settings = {
         "criterion": criterion,
@@ -46,45 +45,29 @@ def recorded_gain(trees: Sequence[Scope], options: GainSettings) -> PerTree:
     return PerTree(totals, settings, count_splits(trees, shapes).totals if options.average else {})
 
 
-def _recorded_amounts(leaves: Sequence[Leaf], is_classifier: bool) -> Floats | None:
+def _recorded_amounts(shape: Shape, is_classifier: bool) -> Floats | None:
     """Each leaf's class counts, or its count and sum. None unless they are whole and not all alike."""
-    counts = (
-        _class_counts(leaves)
-        if is_classifier
-        else np.array([[_number(leaf.record_count) if leaf.score else 0] for leaf in leaves])
-    )
-    sizes = counts.sum(axis=1)[[leaf.score is not None or bool(leaf.distribution) for leaf in leaves]]
+    leaves = shape.leaves
+    predicts = leaves["position"] > 0
+    counts = _class_counts(shape) if is_classifier else np.where(predicts, leaves["record_count"], 0)[:, None]
+    sizes = counts.sum(axis=1)[predicts]
     if not (counts.size and (counts % 1 == 0).all() and (counts >= 0).all() and len(set(sizes)) > 1):
         return None
-    return (
-        counts
-        if is_classifier
-        else np.column_stack([counts, counts[:, 0] * [_number(leaf.score or "0") for leaf in leaves]])
-    )
+    if is_classifier:
+        return counts
+    return np.column_stack([counts, counts[:, 0] * np.where(predicts, leaves["score_number"], 0)])
 
 
-def _class_counts(leaves: Sequence[Leaf]) -> Floats:
+def _class_counts(shape: Shape) -> Floats:
     """[leaves, classes]. NaN where the counts are at odds with the leaf's own total or probabilities."""
-    stated = [{each.get("value"): each for each in map(dict, leaf.distribution)} for leaf in leaves]
-    classes = list(dict.fromkeys(label for each in stated for label in each))
-    counts, probabilities = (
-        np.array(
-            [
-                [_number(each[label].get(name)) if label in each else absent for label in classes]
-                for each in stated
-            ]
-        )
-        for name, absent in (("recordCount", 0.0), ("probability", np.nan))
-    )
-    sizes = counts.sum(axis=1, keepdims=True)
-    totals = np.array([[_number(leaf.record_count)] for leaf in leaves])
+    shares, classes = shape.shares, dict[str, int]()
+    cells = shares["node"], [classes.setdefault(label, len(classes)) for label in shares["label"]]
+    counts = np.zeros((len(shape.leaves), len(classes)))
+    probabilities = np.full(counts.shape, np.nan)
+    counts[cells], probabilities[cells] = shares["record_count"], shares["probability"]
+    sizes, totals = counts.sum(axis=1, keepdims=True), shape.leaves["record_count"][:, None]
     is_at_odds = (np.abs(counts - probabilities * sizes) > 0.01 * sizes) | (np.abs(sizes - totals) > 0.5)
     return np.where(is_at_odds, np.nan, counts)
-
-
-def _number(text: str | None) -> float:
-    value = finite_number(text)
-    return np.nan if value is None else value
 
 
 def _passed_up(shape: Shape, at_leaves: Floats) -> Floats:
@@ -94,6 +77,6 @@ def _passed_up(shape: Shape, at_leaves: Floats) -> Floats:
         for answer, branch in enumerate(branches[:MISSING]):
             if branch >= 0:
                 totals[test, answer] = totals[branch].sum(axis=0)
-            elif is_split or not shape.leaves[~branch].has_children:  # else it counts its children's rows
+            elif is_split or not shape.leaves["has_children"][~branch]:  # else it counts its children's rows
                 totals[test, answer] = at_leaves[~branch]
     return totals

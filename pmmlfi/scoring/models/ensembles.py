@@ -11,10 +11,9 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.models import combining
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.trees.binding import Grove
+from pmmlfi.scoring.trees.binding import BoundTrees
+from pmmlfi.scoring.trees.families import SPREADING
 from pmmlfi.scoring.trees.forest import Forest
-from pmmlfi.scoring.trees.leaves import Leaves
-from pmmlfi.scoring.trees.shape import SPREADING
 from pmmlfi.scoring.values import to_float32
 
 _SUMS = ("sum", "weightedSum")
@@ -85,19 +84,19 @@ class Ensemble:
         )
 
     def _add_trees(self) -> _Totals:
-        context, grove = self.context, Grove(self.members)
-        leaves = Leaves(self.members[0], [shape.leaves for shape in grove.shapes])
+        context, bound = self.context, BoundTrees(self.members)
+        leaves = bound.leaves
         classes = leaves.classes if context.target.is_classifier else []
         values = leaves.probabilities() if context.target.is_classifier else leaves.scores()
         values = to_float32(values) if self.members[0].is_float32 else values
-        context.compiler.add_trees(grove.trees, values, classes)
+        context.compiler.add_trees(bound.trees, values, classes)
         if self.is_voting:
             winners = leaves.scores()
             values = np.where(np.isnan(winners), winners, winners == classes)
-        leaves_per_tree = np.diff(grove.trees.first_leaf)
+        leaves_per_tree = np.diff(bound.trees.first_leaf)
         weights = np.repeat(self.weights, leaves_per_tree)
         weighted = combining.tallied(values.T, weights) if self.tolerates_missing else values.T * weights
-        totals = _Totals(grove.add_up(weighted.T, in_float32=context.is_float32), classes)
+        totals = _Totals(bound.add_up(weighted.T, in_float32=context.is_float32), classes)
         if not classes:
             return totals
         order = leaves.precedence(as_votes=self.is_voting)
@@ -105,7 +104,7 @@ class Ensemble:
             return totals
         # Each tree outweighs all that follow it.
         fading = np.repeat((2.0 * len(classes)) ** -np.arange(len(self.members)), leaves_per_tree)
-        return totals._replace(precedence=(Forest(grove.trees, order * fading[:, None]), grove.columns))
+        return totals._replace(precedence=(Forest(bound.trees, order * fading[:, None]), bound.columns))
 
     def _add_members(self) -> _Totals:
         context, build = self.context, self.build

@@ -6,33 +6,32 @@ from pmmlfi.arrays import Floats
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.result import Result
-from pmmlfi.scoring.trees.binding import Grove
-from pmmlfi.scoring.trees.leaves import Leaves
-from pmmlfi.scoring.trees.shape import SPREAD_LEAF, SPREADING
+from pmmlfi.scoring.trees.binding import BoundTrees
+from pmmlfi.scoring.trees.families import SPREAD_LEAF, SPREADING
 from pmmlfi.scoring.trees.spreading import spread_scores
 
 
 def compile_model(context: ModelContext) -> Result:
-    build, grove = context.build, Grove([context])
-    (shape,) = grove.shapes
-    leaves = Leaves(context, [shape.leaves])
+    build, bound = context.build, BoundTrees([context])
+    (shape,) = bound.shapes
+    leaves = bound.leaves
 
     def column(values: Floats, data_type: str) -> Column:
-        return build.pick(grove.add_up(values), 0, data_type)
+        return build.pick(bound.add_up(values), 0, data_type)
 
     has_outputs = context.scope.outputs or (context.scope.parent and context.scope.parent.outputs)
     ranked = {"entityId": [column(leaves.entities(), "string")]} if has_outputs else {}
     scores = leaves.scores()
     if not context.target.is_classifier:
         scores[SPREAD_LEAF] = build.fault(f"{shape.strategy} cannot predict a number from a missing value")
-        context.compiler.add_trees(grove.trees, scores)
+        context.compiler.add_trees(bound.trees, scores)
         return Result(context.rounded(column(scores, "double")), ranked=ranked)
 
     value, shares = column(scores, context.target.type), leaves.probabilities()
-    context.compiler.add_trees(grove.trees, shares, leaves.classes)
+    context.compiler.add_trees(bound.trees, shares, leaves.classes)
     if not leaves.has_distributions:
-        return Result(value, leaves.classes, votes=grove.add_up(shares), ranked=ranked)
-    probabilities, confidences = grove.add_up(shares), grove.add_up(leaves.confidences())
+        return Result(value, leaves.classes, votes=bound.add_up(shares), ranked=ranked)
+    probabilities, confidences = bound.add_up(shares), bound.add_up(leaves.confidences())
     if shape.strategy in SPREADING:
         is_spread = column(np.asarray(np.arange(len(scores)) == SPREAD_LEAF, dtype=float)[:, None], "boolean")
         spread = spread_scores(context, shape.strategy, leaves.classes)

@@ -4,137 +4,141 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, predicates
 from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.families import FAILED_LEAF
 from pmmlfi.scoring.trees.forest import TEST, Forest, Trees
-from pmmlfi.scoring.trees.shape import FAILED, FAILED_LEAF, Shape
+from pmmlfi.scoring.trees.leaves import Leaves
+from pmmlfi.scoring.trees.shape import FAILED, Shape
 from pmmlfi.scoring.values import NUMBERS, positions_in, to_float32
 
+# From this many trees on, a walk is long enough for threads to pay.
+_MANY_TREES = 20
 
-class Grove:
-    """Trees that are walked together. `add_up` makes a step of them."""
+
+class BoundTrees:
+    """Trees that are walked together, with the columns that they test. `add_up` makes a step of them."""
 
     def __init__(self, contexts: Sequence[ModelContext]) -> None:
-        self.contexts = contexts
-        self.build = contexts[0].build
+        self._contexts, self._build = contexts, contexts[0].build
         self.shapes = contexts[0].compiler.shapes([context.scope for context in contexts])
         self.columns: list[Column] = []
+        self._subjects: list[Subject] = []  # for each column, the first that it was made for
         self._features: list[str] = []
-        self._positions: dict[tuple[int, bool], int] = {}
+        self._by_slot: dict[tuple[int, bool], int] = {}
         self._by_origin: dict[tuple[Subject, int | None], int] = {}
-        # For each column of categories: each set that it is tested against, and the tests that do so.
-        self._sets: dict[int, dict[tuple[str, ...], list[int]]] = {}
-
-        first_test = np.cumsum([0, *(len(shape.bounds) for shape in self.shapes)])
-        first_leaf = np.cumsum([0, *(len(shape.leaves) for shape in self.shapes)])
-        tests, roots = np.zeros(first_test[-1], TEST), np.zeros(len(contexts), np.int32)
-        tests["members"] = -1
-        for tree, (context, shape) in enumerate(zip(contexts, self.shapes, strict=True)):
-            start, leaf = int(first_test[tree]), int(first_leaf[tree])
-            own = tests[start : first_test[tree + 1]]
-            own["branches"][:, :FAILED] = shape.branches + np.where(shape.branches < 0, -leaf, start)
-            own["branches"][:, FAILED] = ~(leaf + FAILED_LEAF)
-            roots[tree] = shape.root + (start if shape.root >= 0 else -leaf)
-            self._bind(context, shape, own, start)
-        categories = np.zeros(max(len(self.columns), 1), np.int32)
-        sets = self._tabulate_sets(tests, categories)
-        self.columns = self.columns or [self.build.constant(0.0)]
-        paths, slots = (
-            [context.scope.model.path for context in contexts],
-            [column.slot for column in self.columns],
-        )
-        features, reads_predictions = self._features or [""], any(each.is_predicted for each in self.columns)
-        is_split = np.concatenate([shape.is_split for shape in self.shapes])
-        self.trees = Trees(
-            paths,
-            roots,
-            first_test,
-            first_leaf,
-            tests,
-            is_split,
-            sets,
-            slots,
-            features,
-            categories,
-            reads_predictions,
-        )
+        self.trees = self._joined()
+        self.leaves = Leaves.of(contexts[0], self.shapes)
 
     def add_up(self, values: Floats, *, in_float32: bool = False) -> Column:
         """[outputs, rows] from values of [leaves, outputs]."""
-        forest = Forest(self.trees, np.ascontiguousarray(values), in_float32)
-        return self.build.apply(
-            forest, *self.columns, width=values.shape[1], fails=True, lazy=True, heavy=len(self.contexts) > 20
+        return self._build.apply(
+            Forest(self.trees, np.ascontiguousarray(values), in_float32),
+            *self.columns,
+            width=values.shape[1],
+            fails=True,
+            lazy=True,
+            heavy=len(self.shapes) > _MANY_TREES,
+            operations=int(np.log2(np.diff(self.trees.first_test) + 2).sum()),
         )
 
-    def _bind(self, context: ModelContext, shape: Shape, tests: np.ndarray, start: int) -> None:
+    def _joined(self) -> Trees:
+        shapes = self.shapes
+        first_test = np.cumsum([0, *(len(shape.branches) for shape in shapes)])
+        first_leaf = np.cumsum([0, *(len(shape.leaves) for shape in shapes)])
+        tree_at = np.repeat(np.arange(len(shapes)), np.diff(first_test))
+        tests = np.zeros(len(tree_at), TEST)
+        branches = np.concatenate([shape.branches for shape in shapes])
+        branches += np.where(branches < 0, -first_leaf[tree_at, None], first_test[tree_at, None])
+        tests["branches"][:, :FAILED] = branches
+        tests["branches"][:, FAILED] = ~(first_leaf[tree_at] + FAILED_LEAF)
+        roots = np.array([shape.root for shape in shapes], np.int32)
+        roots += np.where(roots < 0, -first_leaf[:-1], first_test[:-1])
+
+        tests["column"] = np.concatenate(list(map(self._columns_of_tests, self._contexts, shapes)))
+        tests["threshold"] = self._thresholds(tests["column"], tree_at, first_test)
+        sets, categories = self._tabulate_sets(tests)
+        self.columns = self.columns or [self._build.constant(0.0)]
+        return Trees(
+            paths=[context.scope.model.path for context in self._contexts],
+            roots=roots,
+            first_test=first_test,
+            first_leaf=first_leaf,
+            tests=tests,
+            is_split=np.concatenate([shape.is_split for shape in shapes]),
+            sets=sets,
+            slots=[column.slot for column in self.columns],
+            features=self._features or [""],
+            categories=categories,
+            reads_predictions=any(column.is_predicted for column in self.columns),
+        )
+
+    def _columns_of_tests(self, context: ModelContext, shape: Shape) -> Ints:
+        if shape.regression is not None:
+            raise context.unsupported(shape.regression, " inside a Node")
         positions = [self._position(context, subject) for subject in shape.subjects]
-        columns = [self.columns[position] for position in positions]
-        is_plain = [
-            column.type in NUMBERS[1:] and not (column.domain and column.domain.is_ordinal)
-            for column in columns
-        ]
-        node = context.child(context.element, "Node")
-        thresholds = []
-        for test, (at, bound) in enumerate(zip(shape.subject_at.tolist(), shape.bounds, strict=True)):
-            if not isinstance(bound, str):
-                thresholds.append(0.5)
-                if bound is not None:
-                    self._sets[positions[at]].setdefault(bound, []).append(start + test)
-            elif is_plain[at]:
-                thresholds.append(context.to_number(bound, node))
-            else:
-                field = context.column(shape.subjects[at].field, node)
-                thresholds.append(predicates.threshold(context, field, bound, node))
-        exact = np.array(thresholds)
-        is_float32 = np.array([column.type == "float" for column in columns], dtype=bool)[shape.subject_at]
-        exact = np.where(is_float32, to_float32(exact), exact)
-        tests["threshold"] = np.where(shape.is_inclusive, np.nextafter(exact, -np.inf), exact)
-        tests["column"] = np.array(positions, dtype=np.uint32)[shape.subject_at]
+        return np.array(positions, np.uint32)[shape.subject_at]
 
     def _position(self, context: ModelContext, subject: Subject) -> int:
         # Most trees of an ensemble test the same few columns.
-        origin = (
-            subject,
-            None if subject.kind == "compound" else context.column(subject.field, context.element).slot,
-        )
-        if origin not in self._by_origin:
-            self._by_origin[origin] = self._add_column(context, subject)
-        return self._by_origin[origin]
+        source = None if subject.kind == "compound" else context.column(subject.field, context.element).slot
+        if (subject, source) not in self._by_origin:
+            column = _column(context, subject, context.element)
+            position = self._by_slot.setdefault((column.slot, subject.kind == "set"), len(self.columns))
+            if position == len(self.columns):
+                category = subject.detail if isinstance(subject.detail, str) else None
+                self.columns.append(column)
+                self._subjects.append(subject)
+                self._features.append(context.features.name(subject.field, category))
+            self._by_origin[subject, source] = position
+        return self._by_origin[subject, source]
 
-    def _add_column(self, context: ModelContext, subject: Subject) -> int:
-        name = context.features.name(
-            subject.field, subject.detail if isinstance(subject.detail, str) else None
-        )
-        column = _column(context, subject, context.element)
-        key = (column.slot, subject.kind == "set")
-        if key not in self._positions:
-            self._positions[key] = len(self.columns)
-            if subject.kind == "set":
-                self._sets[len(self.columns)] = {}
-            self.columns.append(column)
-            self._features.append(name)
-        return self._positions[key]
+    def _thresholds(self, column_at: Ints, tree_at: Ints, first_test: Ints) -> Floats:
+        """What a column must exceed for a yes."""
+        is_ordered = np.array([subject.kind == "order" for subject in self._subjects], bool)[column_at]
+        is_number = np.array([_compares_as_written(column) for column in self.columns], bool)[column_at]
+        thresholds = np.where(is_ordered, np.concatenate([shape.thresholds for shape in self.shapes]), 0.5)
+        for test in np.flatnonzero(is_ordered & (~is_number | np.isnan(thresholds))).tolist():
+            tree = tree_at[test]
+            thresholds[test] = _threshold(self._contexts[tree], self.shapes[tree], test - first_test[tree])
+        is_float32 = np.array([column.type == "float" for column in self.columns], bool)[column_at]
+        thresholds = np.where(is_float32, to_float32(thresholds), thresholds)
+        is_inclusive = np.concatenate([shape.is_inclusive for shape in self.shapes])
+        return np.where(is_inclusive, np.nextafter(thresholds, -np.inf), thresholds)
 
-    def _tabulate_sets(self, tests: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    def _tabulate_sets(self, tests: np.ndarray) -> tuple[Ints, Ints]:
         """Turn each column of categories into their numbers, and each set into a flag for every number."""
-        tables, size = [np.zeros(0, np.uint8)], 0
-        for position, sets in self._sets.items():
+        tests["members"] = -1
+        flags, size = [np.zeros(0, np.uint8)], 0
+        categories = np.zeros(max(len(self.columns), 1), np.int32)
+        for position, sets in self._sets_by_column(tests["column"]).items():
             column = self.columns[position]
-            members = [predicates.set_members(self.contexts[0], column, texts) for texts in sets]
-            known = np.unique([value for each in members for value in each if value == value])
+            members = [np.array(predicates.set_members(self._contexts[0], column, texts)) for texts in sets]
+            members = [values[~np.isnan(values)] for values in members]
+            known = np.unique(np.concatenate(members))
             categories[position] = max(len(known), len(column.domain.valid) if column.domain else 0)
-            self.columns[position] = self.build.apply(_category_numbers, column, known=known)
+            self.columns[position] = self._build.apply(_category_numbers, column, known=known)
             for values, users in zip(members, sets.values(), strict=True):
-                tables.append(np.zeros(len(known) + 1, np.uint8))
-                tables[-1][np.searchsorted(known, [value for value in values if value == value])] = 1
+                flags.append(np.zeros(len(known) + 1, np.uint8))
+                flags[-1][np.searchsorted(known, values)] = 1
                 tests["members"][users] = size
                 size += len(known) + 1
-        return np.concatenate(tables)
+        return np.concatenate(flags), categories
+
+    def _sets_by_column(self, column_at: Ints) -> dict[int, dict[tuple[str, ...], list[int]]]:
+        """For each column of categories: each set that it is tested against, and the tests that do so."""
+        found: dict[int, dict[tuple[str, ...], list[int]]] = {}
+        tests = np.flatnonzero(np.array([each.kind == "set" for each in self._subjects], bool)[column_at])
+        if len(tests):
+            members = np.concatenate([shape.members for shape in self.shapes])[tests]
+            for test, column, texts in zip(tests.tolist(), column_at[tests].tolist(), members, strict=True):
+                found.setdefault(column, {}).setdefault(texts, []).append(test)
+        return found
 
 
 def _column(context: ModelContext, subject: Subject, tree: Element) -> Column:
@@ -146,11 +150,22 @@ def _column(context: ModelContext, subject: Subject, tree: Element) -> Column:
     if subject.kind == "presence":
         key = ("absent", feature.slot)
         return context.build.once(key, lambda: context.build.apply(logic.is_absent, feature, invert=False))
-    return (
-        feature
-        if subject.kind == "set"
-        else predicates.ordered(context, feature, tree)._replace(domain=feature.domain)
-    )
+    if subject.kind == "set":
+        return feature
+    return predicates.ordered(context, feature, tree)._replace(domain=feature.domain)
+
+
+def _compares_as_written(column: Column) -> bool:
+    return column.type in NUMBERS[1:] and not (column.domain and column.domain.is_ordinal)
+
+
+def _threshold(context: ModelContext, shape: Shape, test: int) -> float:
+    """A threshold that is a date, a truth value or a category, or that is wrongly written."""
+    root, text = context.child(context.element, "Node"), shape.threshold_texts[test]
+    column = context.column(shape.subjects[shape.subject_at[test]].field, root)
+    if _compares_as_written(column):
+        return context.to_number(text, root)
+    return predicates.threshold(context, column, text, root)
 
 
 def _category_numbers(values: Floats, *, known: Floats) -> Floats:

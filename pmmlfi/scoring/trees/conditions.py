@@ -1,23 +1,12 @@
-"""A Node's predicate as a question about one column: is it above a bound, or in a set?"""
+"""A Node's predicate as questions about columns: is one above a threshold, or in a set?"""
 
-from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from pmmlfi.document.xml import Element, children
 from pmmlfi.scoring.markup import Markup, array_items
 
-PREDICATES = frozenset(("True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate"))
-
-# A threshold as written, a set's members, or None where the subject is itself 1 or 0.
-Bound: TypeAlias = str | tuple[str, ...] | None
-
-# Whether the bound itself is a yes, and whether the predicate is true on a yes.
-_ORDERS = {
-    "greaterThan": (False, True),
-    "lessOrEqual": (False, False),
-    "greaterOrEqual": (True, True),
-    "lessThan": (True, False),
-}
+PREDICATES = ("True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate")
+ORDERS = ("greaterThan", "lessOrEqual", "greaterOrEqual", "lessThan")
 
 
 class Subject(NamedTuple):
@@ -28,65 +17,79 @@ class Subject(NamedTuple):
     detail: str | Element | None = None
 
 
-# The subject and bound; whether the bound is a yes; whether the predicate is true on a yes; and whether
-# it is true of a missing value, or None if it is then unknown. A plain tuple, since there are millions.
-Condition: TypeAlias = tuple[Subject, Bound, bool, bool, bool | None]
+class Condition(NamedTuple):
+    """A question about a subject. Those that are no order or set are themselves 1 for yes and 0 for no."""
+
+    subject: Subject | None  # None for a constant, whose answer is yes
+    is_true_on_yes: bool = True
+    threshold: str | None = None
+    is_inclusive: bool = False  # whether the threshold itself is a yes
+    members: tuple[str, ...] | None = None
 
 
-def read_condition(markup: Markup, predicate: Element, by_level: bool) -> Condition:
-    operator, field, value = predicate.get("operator"), predicate.get("field"), predicate.get("value")
-    if operator in _ORDERS and field is not None and value is not None:
-        return _ordered(field), value, *_ORDERS[operator], None
-    if predicate.tag == "SimpleSetPredicate":
-        is_in = markup.choice(predicate, "booleanOperator", ("isIn", "isNotIn")) == "isIn"
-        members = tuple(array_items(markup.child(predicate, "Array")))
-        return Subject("set", markup.text(predicate, "field")), members, False, is_in, None
-    if predicate.tag != "SimplePredicate":
-        simple = _with_missing_settled(markup, predicate, by_level)
-        return simple or (
-            Subject("compound", ":".join(tested_fields(predicate)), predicate),
-            None,
-            False,
-            True,
-            None,
-        )
-    operator = markup.choice(
-        predicate, "operator", (*_ORDERS, "equal", "notEqual", "isMissing", "isNotMissing")
+# The first of its conditions whose subject is not missing decides a predicate. The later ones are surrogates.
+Predicate: TypeAlias = tuple[Condition, ...]
+ALWAYS: Predicate = (Condition(None, is_true_on_yes=True),)
+NEVER: Predicate = (Condition(None, is_true_on_yes=False),)
+
+
+def ordering(field: str, operator: str, threshold: str | None = None) -> Condition:
+    return Condition(
+        Subject("order", field),
+        is_true_on_yes=operator.startswith("greater"),
+        threshold=threshold,
+        is_inclusive=operator in ("greaterOrEqual", "lessThan"),
     )
-    field = markup.text(predicate, "field")
+
+
+def read_predicate(markup: Markup, element: Element, by_level: bool) -> Predicate:
+    """`by_level` says that `field = value` tests a one-hot column, rather than a set of one category."""
+    if element.tag in ("True", "False"):
+        return ALWAYS if element.tag == "True" else NEVER
+    if element.tag == "SimplePredicate":
+        return (_simple(markup, element, by_level),)
+    if element.tag == "SimpleSetPredicate":
+        is_in = markup.choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isIn"
+        members = tuple(array_items(markup.child(element, "Array")))
+        return (Condition(Subject("set", markup.text(element, "field")), is_in, members=members),)
+    parts = children(element)
+    if parts and element.get("booleanOperator") == "surrogate":
+        return tuple(each for part in parts for each in read_predicate(markup, part, by_level))
+    compound = Condition(Subject("compound", ":".join(_tested_fields(element)), element))
+    return _with_missing_settled(markup, element, by_level) or (compound,)
+
+
+def _simple(markup: Markup, element: Element, by_level: bool) -> Condition:
+    operator = markup.choice(element, "operator", (*ORDERS, "equal", "notEqual", "isMissing", "isNotMissing"))
+    field = markup.text(element, "field")
     if operator in ("isMissing", "isNotMissing"):
-        return Subject("presence", field), None, False, operator == "isMissing", None
-    value = markup.text(predicate, "value")
+        return Condition(Subject("presence", field), operator == "isMissing")
+    value = markup.text(element, "value")
+    if operator in ORDERS:
+        return ordering(field, operator, value)
     if by_level:
-        return Subject("level", field, value), None, False, operator == "equal", None
-    return Subject("set", field), (value,), False, operator == "equal", None
+        return Condition(Subject("level", field, value), operator == "equal")
+    return Condition(Subject("set", field), operator == "equal", members=(value,))
 
 
-@lru_cache(2**15)
-def _ordered(field: str) -> Subject:
-    return Subject("order", field)
-
-
-def tested_fields(predicate: Element) -> list[str]:
+def _tested_fields(predicate: Element) -> list[str]:
     """The fields that decide a predicate. Surrogates only stand in for the first."""
     if predicate.tag != "CompoundPredicate":
         return [name] if (name := predicate.get("field")) is not None else []
     parts = children(predicate)[: 1 if predicate.get("booleanOperator") == "surrogate" else None]
-    return list(dict.fromkeys(name for part in parts for name in tested_fields(part)))
+    return list(dict.fromkeys(name for part in parts for name in _tested_fields(part)))
 
 
-def _with_missing_settled(markup: Markup, compound: Element, by_level: bool) -> Condition | None:
-    """A compound that is one test and where missing values go, as exporters of boosted trees write."""
+def _with_missing_settled(markup: Markup, compound: Element, by_level: bool) -> Predicate | None:
+    """`a is missing or a < 1`, as exporters of boosted trees write, is `a < 1` with the surrogate True."""
     parts, connective = children(compound), compound.get("booleanOperator")
     if len(parts) != 2:
         return None
     for test, other in (parts, parts[::-1]):
-        if test.tag not in ("SimplePredicate", "SimpleSetPredicate"):
-            continue
         presence = other.get("operator") if other.get("field") == test.get("field") else None
-        is_constant = connective == "surrogate" and other is parts[1] and other.tag in ("True", "False")
-        if is_constant or (connective, presence) in (("or", "isMissing"), ("and", "isNotMissing")):
-            subject, bound, is_inclusive, true_on_yes, _ = read_condition(markup, test, by_level)
-            if subject.kind != "presence":
-                return subject, bound, is_inclusive, true_on_yes, other.tag == "True" or connective == "or"
+        is_settling = (connective, presence) in (("or", "isMissing"), ("and", "isNotMissing"))
+        if is_settling and test.tag in ("SimplePredicate", "SimpleSetPredicate"):
+            (condition,) = read_predicate(markup, test, by_level)
+            if condition.subject and condition.subject.kind != "presence":
+                return (condition, *(ALWAYS if connective == "or" else NEVER))
     return None

@@ -5,115 +5,125 @@ from functools import cached_property
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import IN_TREE, fault
-from pmmlfi.scoring.trees.shape import FAILED_LEAF, Distribution, Leaf
+from pmmlfi.scoring.trees.families import FAILED_LEAF
+from pmmlfi.scoring.trees.shape import Shape
+from pmmlfi.scoring.trees.tags import Texts
 
 
 class Leaves:
-    """A leaf with no prediction has NaN throughout."""
+    """A leaf with no prediction has NaN throughout. `stated` and `shares` are as `nodes` reads them."""
 
-    def __init__(self, context: ModelContext, by_tree: Sequence[Sequence[Leaf]]) -> None:
-        self.context = context
-        self.leaves = [leaf for leaves in by_tree for leaf in leaves]
-        self._failed = np.cumsum([FAILED_LEAF, *map(len, by_tree[:-1])])
-        self._node = context.child(context.element, "Node")
-        # Most leaves of a classifier are alike, so each kind is read once.
-        kinds: dict[tuple[str | None, Distribution], int] = {}
-        self._kind_at = [kinds.setdefault(leaf[:2], len(kinds)) for leaf in self.leaves]
-        self._kinds = [(score, [dict(each) for each in distribution]) for score, distribution in kinds]
+    def __init__(
+        self, context: ModelContext, stated: np.ndarray, shares: np.ndarray, failed: Ints | None = None
+    ) -> None:
+        self._context, self._stated, self._shares, self._failed = context, stated, shares, failed
+        self._root = context.child(context.element, "Node")
+        self._share_counts = np.bincount(shares["node"], minlength=len(stated))
+        self.has_distributions = len(shares) > 0
+
+    @staticmethod
+    def of(context: ModelContext, shapes: Sequence[Shape]) -> "Leaves":
+        first_leaf = np.cumsum([0, *(len(shape.leaves) for shape in shapes[:-1])])
+        stated = np.concatenate([shape.leaves for shape in shapes], dtype=shapes[0].leaves.dtype)
+        shares = np.concatenate([shape.shares for shape in shapes], dtype=shapes[0].shares.dtype)
+        shares["node"] += np.repeat(first_leaf, [len(shape.shares) for shape in shapes])
+        return Leaves(context, stated, shares, first_leaf + FAILED_LEAF)
 
     @cached_property
     def classes(self) -> list[float]:
-        texts = [
-            text for score, shares in self._kinds for text in (*(each.get("value") for each in shares), score)
-        ]
-        return self.context.target.classes(
-            self._label(text) for text in dict.fromkeys(texts) if text is not None
-        )
-
-    @cached_property
-    def has_distributions(self) -> bool:
-        return any(shares for _, shares in self._kinds)
+        """The declared ones, then any others in the order that the leaves name them."""
+        return self._context.target.classes(self._labels.values())
 
     def scores(self) -> Floats:
         """[leaves, 1]: the predicted number or class."""
-        if not self.context.target.is_classifier:
-            scores = [
-                np.nan if score is None else self.context.to_number(score, self._node)
-                for score, _ in self._kinds
-            ]
-        else:
-            scores = [self._winner(score, shares) for score, shares in self._kinds]
-        return self._per_leaf(np.array(scores)[:, None])
+        if self._context.target.is_classifier:
+            return self._finished(np.append(self.classes, np.nan)[self._winners, None])
+        scores = self._stated["score_number"]
+        for text in set(self._stated["score"][np.isnan(scores)]) - {None}:
+            self._context.to_number(text, self._root)  # refuses any text but NaN
+        return self._finished(scores[:, None])
 
     def probabilities(self) -> Floats:
-        return self._per_leaf(np.array([self._probabilities(*kind) for kind in self._kinds]))
+        return self._finished(self._probabilities)
 
     def confidences(self) -> Floats:
-        stated = [self._by_class(shares, "confidence") for _, shares in self._kinds]
-        return self._per_leaf(
-            np.array(
-                [
-                    self._probabilities(*kind) if each is None else each
-                    for kind, each in zip(self._kinds, stated, strict=True)
-                ]
-            )
-        )
+        confidences, is_stated = self._by_class("confidence")
+        return self._finished(np.where(is_stated[:, None], confidences, self._probabilities))
 
     def counts(self) -> Floats:
-        stated = [self._by_class(shares, "recordCount") for _, shares in self._kinds]
-        return self._per_leaf(
-            np.array([np.zeros(len(self.classes)) if each is None else each for each in stated])
-        )
+        counts, is_stated = self._by_class("record_count")
+        return self._finished(np.where(is_stated[:, None], counts, 0))
 
     def precedence(self, *, as_votes: bool) -> Floats:
         """How early each leaf names each class: 1 for the first, and 0 for one that it does not name."""
-        order = np.zeros((len(self._kinds), len(self.classes)))
-        for row, (score, shares) in zip(order, self._kinds, strict=True):
-            named = (
-                [self._winner(score, shares)]
-                if as_votes or not shares
-                else [self._label(each["value"]) for each in shares]
-            )
-            for at, label in enumerate(named):
-                row[np.equal(self.classes, label)] = 1 - at / len(self.classes)
-        return order[self._kind_at]
+        order = np.zeros((len(self._stated), len(self.classes) + 1))
+        by_winner = np.flatnonzero(as_votes | (self._share_counts == 0))
+        order[by_winner, self._winners[by_winner]] = 1
+        if not as_votes:
+            leaf = self._shares["node"]
+            rank = np.arange(len(leaf)) - (np.cumsum(self._share_counts) - self._share_counts)[leaf]
+            order[leaf, self._class_of_share] = 1 - rank / len(self.classes)
+        return order[:, :-1]
 
     def entities(self) -> Floats:
-        ids = [
-            self.context.build.symbols.number(str(leaf.entity)) if leaf.entity else np.nan
-            for leaf in self.leaves
-        ]
-        return np.array(ids)[:, None]
+        """[leaves, 1]: a Node's id, or else its position."""
+        number = self._context.build.symbols.number
+        names = zip(self._stated["id"], self._stated["position"].tolist(), strict=True)
+        return np.array([number(name or str(at)) if at else np.nan for name, at in names])[:, None]
 
-    def _per_leaf(self, by_kind: Floats) -> Floats:
-        values = by_kind[self._kind_at]
-        values[self._failed] = fault(IN_TREE)
-        return np.asarray(values)
+    def _finished(self, values: Floats) -> Floats:
+        values = values.copy()
+        if self._failed is not None:
+            values[self._failed] = fault(IN_TREE)
+        return values
 
-    def _label(self, text: str) -> float:
-        return self.context.target.label(text, self._node)
+    @cached_property
+    def _labels(self) -> dict[str, float]:
+        # A leaf's score comes after its shares.
+        texts = np.insert(self._shares["label"], np.cumsum(self._share_counts), self._stated["score"])
+        named = (text for text in dict.fromkeys(texts.tolist()) if text is not None)
+        return {text: self._context.target.label(text, self._root) for text in named}
 
-    def _winner(self, score: str | None, shares: list[dict[str, str]]) -> float:
-        if score is not None:
-            return self._label(score)
-        return self.classes[int(self._probabilities(score, shares).argmax())] if shares else np.nan
+    def _class_numbers(self, texts: Texts) -> Ints:
+        """Positions in `classes`, and -1 for None."""
+        position = {label: at for at, label in enumerate(self.classes)}
+        numbers = {None: -1} | {text: position[label] for text, label in self._labels.items()}
+        return np.fromiter(map(numbers.__getitem__, texts.tolist()), int, len(texts))
 
-    def _probabilities(self, score: str | None, shares: list[dict[str, str]]) -> Floats:
-        if (stated := self._by_class(shares, "probability")) is not None:
-            return stated
-        if (counts := self._by_class(shares, "recordCount")) is not None and counts.sum() > 0:
-            return np.asarray(counts / counts.sum())
-        if score is None:
-            return np.full(len(self.classes), np.nan)
-        return np.asarray(np.equal(self.classes, self._label(score)), dtype=np.float64)
+    @cached_property
+    def _class_of_score(self) -> Ints:
+        return self._class_numbers(self._stated["score"])
 
-    def _by_class(self, shares: list[dict[str, str]], name: str) -> Floats | None:
-        if not shares or not all(name in each and "value" in each for each in shares):
-            return None
-        stated = {
-            self._label(each["value"]): self.context.to_number(each[name], self._node) for each in shares
-        }
-        return np.array([stated.get(each, 0.0) for each in self.classes])
+    @cached_property
+    def _class_of_share(self) -> Ints:
+        return self._class_numbers(self._shares["label"])
+
+    @cached_property
+    def _winners(self) -> Ints:
+        winners = self._class_of_score.copy()
+        if (by_shares := (winners < 0) & (self._share_counts > 0)).any() and self.classes:
+            winners[by_shares] = self._probabilities[by_shares].argmax(axis=1)
+        return winners
+
+    @cached_property
+    def _probabilities(self) -> Floats:
+        """As a leaf states them; else its shares of the records; else certainty of its score."""
+        is_named = self._class_of_score[:, None] == np.arange(len(self.classes))
+        found = np.where(self._class_of_score[:, None] < 0, np.nan, is_named)
+        counts, has_counts = self._by_class("record_count")
+        totals = counts.sum(axis=1, keepdims=True)
+        np.divide(counts, totals, out=found, where=has_counts[:, None] & (totals > 0))
+        stated, is_stated = self._by_class("probability")
+        return np.where(is_stated[:, None], stated, found)
+
+    def _by_class(self, name: str) -> tuple[Floats, Bools]:
+        """[leaves, classes] of one attribute of the shares, and the leaves where all of them have it."""
+        leaf, numbers = self._shares["node"], self._shares[name]
+        is_stated = self._share_counts > 0
+        is_stated[leaf[np.isnan(numbers) | (self._class_of_share < 0)]] = False
+        table = np.zeros((len(self._stated), len(self.classes) + 1))
+        table[leaf, self._class_of_share] = numbers
+        return table[:, :-1], is_stated

@@ -5,43 +5,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.transforms.predicates import predicate_of
 from pmmlfi.scoring.trees.leaves import Leaves
-from pmmlfi.scoring.trees.shape import Leaf
+from pmmlfi.scoring.trees.nodes import Nodes
 
 
 def spread_scores(context: ModelContext, strategy: str, classes: list[float]) -> Column:
     """[classes, rows]: confidences weighted by the Nodes' records, or the shares of their summed records."""
-    nodes: list[Element] = [context.outline.body(context.child(context.element, "Node"))]
-    families = []
-    for node in nodes:
-        below = node.findall("Node")
-        families.append(range(len(nodes), len(nodes) + len(below)))
-        nodes += below
-    own = [
-        Leaf(node.get("score"), tuple(tuple(each.items()) for each in node.iterfind("ScoreDistribution")))
-        for node in nodes
-    ]
-    leaves = Leaves(context, [[Leaf(), Leaf(), *own]])
+    nodes = Nodes(context.outline, [context.child(context.element, "Node")], by_level=False)
+    elements = [nodes.element(node) for node in range(1, len(nodes))]  # without the top
+    families: list[list[int]] = [[] for _ in elements]
+    for child, parent in enumerate(nodes.parent[2:].tolist(), 1):
+        families[parent - 1].append(child)
+    leaves = Leaves(context, nodes.stated, nodes.shares)
     by_confidence = strategy == "weightedConfidence"
-    values = np.nan_to_num((leaves.confidences() if by_confidence else leaves.counts())[2:])
+    values = np.nan_to_num((leaves.confidences() if by_confidence else leaves.counts())[1:])
     columns = [leaves.classes.index(each) for each in classes]
     spread = _Spread(
         families,
-        np.array([context.number(node, "recordCount", 1.0) for node in nodes]) if by_confidence else None,
+        np.array([context.number(node, "recordCount", 1.0) for node in elements]) if by_confidence else None,
         values[:, columns],
         returns_last=context.element.get("noTrueChildStrategy") == "returnLastPrediction",
     )
-    conditions = [predicate_of(context, node, context.features.field) for node in nodes]
+    conditions = [predicate_of(context, node, context.features.field) for node in elements]
     return context.build.apply(spread, *conditions, width=len(columns))
 
 
 @dataclass(frozen=True, eq=False)
 class _Spread:
-    families: list[range]  # each Node's children
+    families: list[list[int]]  # each Node's children
     records: Floats | None  # None where children are not weighted
     values: Floats  # [nodes, classes]
     returns_last: bool
