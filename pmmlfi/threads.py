@@ -1,13 +1,15 @@
 """Cutting rows into chunks, and working on them in threads."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pmmlfi.arrays import Progress
@@ -15,49 +17,105 @@ from pmmlfi.arrays import Progress
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
+# The budget of one task: the float64 values that it may hold at once.
 CELLS_PER_CHUNK = 2**22
+
+# In a worker, an event for each job that it is part of. It is set when nobody waits for that job any more.
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 def chunked(
     rows: int, cells_per_row: float, fewest: int = 512, most: int = 2**15, parts: int = 4
 ) -> list[slice]:
     """Slices of rows that fit in bounded memory. They never depend on the threads, so nor do results."""
-    size = int(np.clip(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // parts)), fewest, most))
+    size = int(min(max(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // parts)), fewest), most))
     return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
 
 
 def in_threads(
     work: Callable[[Task], Done], tasks: Sequence[Task], jobs: int | None, progress: Progress | None = None
 ) -> Iterator[Done]:
-    """The results in order. Few tasks are ahead of the consumer, which bounds memory and lets Ctrl-C in."""
-    workers = jobs if jobs and jobs > 0 else _cores()
-    ahead: deque[Future[Done]] = deque()
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
+    """The results in order. Few tasks are ahead of the consumer, which bounds memory."""
+    workers = min(thread_count(jobs), len(tasks))
+    with _BLAS.at_one_thread(), _pool(workers) as submit:
+        ahead: deque[Future[Done]] = deque()
         for position, task in enumerate(tasks):
-            if workers == 1 or len(tasks) == 1:
+            if workers == 1:
+                check_interrupted()
                 yield work(task)
             else:
                 upcoming = tasks[position + len(ahead) : position + 2 * workers]
-                ahead.extend(pool.submit(work, each) for each in upcoming)
+                ahead.extend(submit(work, each) for each in upcoming)
                 yield ahead.popleft().result()
             if progress:
                 progress((position + 1) / len(tasks))
 
 
-def part_of(progress: Progress | None, part: int, parts: int) -> Progress | None:
-    """The progress of one of several equal parts of a job."""
-    return progress and (lambda done: progress((part + done) / parts))
+def check_interrupted() -> None:
+    """Ends a worker's task once its job is given up, as on Ctrl-C. Long tasks call this between steps."""
+    for event in _abandoned.get():
+        if event.is_set():
+            raise CancelledError
+
+
+def thread_count(jobs: int | None = None) -> int:
+    """`jobs`, or else as many as the cores that this process may use."""
+    if jobs and jobs > 0:
+        return jobs
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def blas_threads() -> int:
     """As many as the user lets BLAS have, for work that takes the place of its threads."""
-    return max((each["num_threads"] for each in _thread_pools().select(user_api="blas").info()), default=1)
+    return _BLAS.own_threads()
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@contextmanager
+def _pool(workers: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Gives a function that starts a task. On leaving, waiting tasks are dropped and running ones told."""
+    abandoned, pool = threading.Event(), ThreadPoolExecutor(max(workers, 1))
+    context = copy_context()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    try:
+        yield lambda work, task: pool.submit(context.copy().run, work, task)
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
 
 
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
+class _Blas:
+    """Its threads would fight ours, and make sums depend on their number.
+
+    Their number is the whole process's, so the first job to start lowers it and the last to end restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._jobs = threading.RLock(), 0
+        self._limit: Any = None
+
+    @cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    def own_threads(self) -> int:
+        with self._lock:
+            if self._jobs:
+                return int(self._limit.get_original_num_threads().get("blas") or 1)
+            return max((each["num_threads"] for each in self._libraries.info()), default=1)
+
+    @contextmanager
+    def at_one_thread(self) -> Iterator[None]:
+        with self._lock:
+            if not self._jobs:
+                self._limit = self._libraries.limit(limits=1)
+            self._jobs += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    self._limit.restore_original_limits()
+
+
+_BLAS = _Blas()
