@@ -2,6 +2,7 @@
 
 from math import log
 
+import numpy as np
 import pandas as pd
 import pytest
 from markup import (
@@ -24,6 +25,7 @@ from support import derived, model, tag
 
 import pmmlfi
 from pmmlfi.errors import InvalidMarkupError, Note, UnsupportedError
+from pmmlfi.scoring.dataset import read_dataset
 
 STRINGS = {"s": "string", "a": "double", "b": "double", "y": "double"}
 CLASSIFIES = {"functionName": "classification"}
@@ -245,3 +247,45 @@ def test_anomaly_scores():
 def test_a_file_with_no_model_gives_its_derived_fields():
     scorer = pmmlfi.Scorer(read("", "ab", dictionary=derived("total", "a", "b")))
     assert scorer.features(pd.DataFrame({"a": [1], "b": [2]})).to_dict("list") == {"total": [3]}
+
+
+def margins(markup, fields, **columns):
+    """The margin's scale, its classes and its values, and the scorer's predictions."""
+    scorer = pmmlfi.Scorer(read(markup, fields))
+    compiled, rows = scorer.compiled, pd.DataFrame(columns)
+    margin, dataset = compiled.results["y"].margin, read_dataset(compiled, rows)
+    values = compiled.program.run([each.slot for each in margin.columns], dataset.rows(dataset.records))
+    classes = [compiled.symbols.spell(each, "string") for each in margin.classes]
+    return margin.scale, classes, values[0], scorer.predict(rows, probabilities=True)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        tag("NeuralLayer", neuron("p", h=1), neuron("q", 0.5, h=-2), normalizationMethod="softmax"),
+        tag("NeuralLayer", neuron("s", 0.5, h=-3), activationFunction="logistic")
+        + tag("NeuralLayer", neuron("q", s=1), neuron("p", 1, s=-1)),
+    ],
+)
+def test_a_networks_margin_is_its_log_odds(ending):
+    encodings = (tag("DerivedField", tag("NormDiscrete", field="y", value=each)) for each in "pq")
+    body = tag("NeuralInputs", tag("NeuralInput", neural_field("a"), id="i"))
+    body += tag("NeuralLayer", neuron("h", i=1), activationFunction="tanh") + ending
+    body += tag(
+        "NeuralOutputs",
+        *(tag("NeuralOutput", each, outputNeuron=name) for name, each in zip("pq", encodings, strict=True)),
+    )
+    markup = model("NeuralNetwork", body, "a", activationFunction="identity", **CLASSIFIES)
+    scale, classes, values, found = margins(markup, {"a": "double", "y": ["p", "q"]}, a=[-1, 0.3])
+    assert (scale, classes) == ("log-odds", ["q"])
+    assert values == pytest.approx(np.log(found["probability(q)"] / found["probability(p)"]).tolist())
+
+
+def test_an_ordinal_models_margin_is_that_of_its_highest_class():
+    tables = table(-1, "p", a=2) + table(1, "q", a=2) + table(0, "r")
+    markup = with_attributes(
+        model(body=tables, inputs="a", normalizationMethod="cloglog", **CLASSIFIES), "y", 'optype="ordinal"'
+    )
+    scale, classes, values, found = margins(markup, {"a": "double", "y": list("pqr")}, a=[-1, 0.3])
+    assert (scale, classes) == ("log-log", ["r"])
+    assert np.exp(-np.exp(-values)) == pytest.approx(found["probability(r)"].tolist())

@@ -12,7 +12,13 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.models import links
-from pmmlfi.scoring.models.regression import power_feature, product_feature, weighted_terms
+from pmmlfi.scoring.models.regression import (
+    Predictor,
+    are_parallel,
+    linear_predictors,
+    power_feature,
+    product_feature,
+)
 from pmmlfi.scoring.result import Margin, Result
 
 _TYPES = (
@@ -58,14 +64,14 @@ def compile_model(context: ModelContext) -> Result:
     if kind == "multinomialLogistic":
         scores = _scores(context, classes if reference in stated else [*classes[:-1], np.nan])
         return links.by_softmax(context, classes, scores, reference=1)
-    scores = _scores(context, classes[:-1])
+    predictors = _predictors(context, classes[:-1])
+    scores = linear_predictors(context, predictors)
     if kind == "ordinalMultinomial":
-        link, _ = links.INVERSE_LINKS[context.choice(model, "cumulativeLink", links.INVERSE_LINKS)]
-        shifted = [_with_offset(context, build.pick(scores, at)) for at in range(len(classes) - 1)]
-        cumulative = build.apply(link, build.stack(shifted), width=len(shifted))
-        return context.target.classified(
-            classes, build.apply(links.between_thresholds, cumulative, width=len(classes))
+        link = context.choice(model, "cumulativeLink", links.INVERSE_LINKS)
+        shifted = build.stack(
+            [_with_offset(context, build.pick(scores, at)) for at in range(len(predictors))]
         )
+        return links.by_thresholds(context, classes, shifted, link, is_parallel=are_parallel(predictors))
     if kind != "generalizedLinear" or len(classes) > 2:
         raise context.unsupported(model, f" of type {kind} with {len(classes)} classes")
     share, margin = _linked(context, build.pick(scores, 0))
@@ -74,6 +80,10 @@ def compile_model(context: ModelContext) -> Result:
 
 
 def _scores(context: ModelContext, classes: Sequence[float | None]) -> Column:
+    return linear_predictors(context, _predictors(context, classes))
+
+
+def _predictors(context: ModelContext, classes: Sequence[float | None]) -> list[Predictor]:
     """The linear predictor of each class. NaN stands for a reference class, whose predictor is 0."""
     model = context.element
     cells_of: dict[tuple[str, float | None], list[Element]] = {}
@@ -95,7 +105,7 @@ def _scores(context: ModelContext, classes: Sequence[float | None]) -> Column:
                 terms[at].append((product, beta))
             else:
                 intercepts[at] += beta
-    return weighted_terms(context, terms, intercepts)
+    return list(map(Predictor, terms, intercepts))
 
 
 def _class_of(context: ModelContext, cell: Element) -> float | None:
@@ -191,9 +201,9 @@ def _cox(context: ModelContext, score: Column) -> Result:
             own = build.where(context.is_level(stratum, context.text(table, "value"), table), own, baseline)
         baseline = own
     assert baseline is not None
-    return Result(
-        build.apply(np.multiply, baseline, build.apply(np.exp, build.rescale(score, 1, -reference)))
-    )
+    relative = build.rescale(score, 1, -reference)
+    hazard = build.apply(np.multiply, baseline, build.apply(np.exp, relative))
+    return Result(hazard, margin=Margin([relative], "log hazard ratio"))
 
 
 def _hazard(time: Floats, *, times: Floats, hazards: Floats, last: float) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.scoring.builder import Column
+from pmmlfi.scoring.builder import Builder, Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.transforms.functions import special
@@ -45,17 +45,30 @@ INVERSE_LINKS: dict[str, tuple[Callable[[Floats], Floats], str]] = {
     "cauchit": (_cauchit, "cauchit"),
     "exp": (np.exp, "log"),
 }
+# The link that gives 1 - p from minus the score.
+_OF_THE_REST = {
+    "logit": "logit",
+    "probit": "probit",
+    "cauchit": "cauchit",
+    "cloglog": "loglog",
+    "loglog": "cloglog",
+}
 
 
 def by_softmax(context: ModelContext, classes: Sequence[float], scores: Column, reference: int = 0) -> Result:
-    """Of two classes, the margin is the log-odds against the `reference`."""
-    build = context.build
+    probabilities = context.build.apply(softmax, scores, width=len(classes))
+    return context.target.classified(
+        classes, probabilities, softmax_margin(context.build, classes, scores, reference)
+    )
+
+
+def softmax_margin(build: Builder, classes: Sequence[float], scores: Column, reference: int = 0) -> Margin:
+    """Of two classes, it is the log-odds against the `reference`."""
     columns = [build.pick(scores, at) for at in range(len(classes))]
-    margin = Margin(columns, "log-odds", classes)
-    if len(classes) == 2:
-        odds = build.apply(np.subtract, columns[1 - reference], columns[reference], slopes=[0, 1, -1])
-        margin = Margin([odds], "log-odds", [classes[1 - reference]])
-    return context.target.classified(classes, build.apply(softmax, scores, width=len(classes)), margin)
+    if len(classes) != 2:
+        return Margin(columns, "log-odds", classes)
+    odds = build.apply(np.subtract, columns[1 - reference], columns[reference], slopes=[0, 1, -1])
+    return Margin([odds], "log-odds", [classes[1 - reference]])
 
 
 def with_remainder(shares: Floats) -> Floats:
@@ -67,6 +80,21 @@ def first_of_two(share: Floats) -> Floats:
     return with_remainder(np.clip(share, 0, 1)[None])
 
 
-def between_thresholds(cumulative: Floats) -> Floats:
-    """Ordered classes' probabilities, from the cumulative ones of all but the last."""
+def by_thresholds(
+    context: ModelContext, classes: Sequence[float], scores: Column, link: str, *, is_parallel: bool
+) -> Result:
+    """Ordered classes, from a score for each but the last, which says how likely it or a lower one is.
+
+    Where the scores differ only by their intercepts, the margin is that of the highest class.
+    """
+    build, function = context.build, INVERSE_LINKS[link][0] if link in INVERSE_LINKS else np.asarray
+    cumulative = build.apply(function, scores, width=len(classes) - 1)
+    margin = None
+    if is_parallel and link in _OF_THE_REST:
+        highest = build.rescale(build.pick(scores, len(classes) - 2), -1)
+        margin = Margin([highest], INVERSE_LINKS[_OF_THE_REST[link]][1], classes[-1:])
+    return context.target.classified(classes, build.apply(_between, cumulative, width=len(classes)), margin)
+
+
+def _between(cumulative: Floats) -> Floats:
     return np.diff(cumulative, axis=0, prepend=0, append=1)

@@ -11,8 +11,10 @@ from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import FirstLayer, ModelContext
 from pmmlfi.scoring.markup import attribute
+from pmmlfi.scoring.models import links
 from pmmlfi.scoring.models.layers import ACTIVATIONS, Activation, Dense, Network, Radial
-from pmmlfi.scoring.result import Result
+from pmmlfi.scoring.models.logits import logits_of
+from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.transforms.expressions import named_input
 from pmmlfi.scoring.transforms.mappings import interpolate, norm_points
 
@@ -38,8 +40,22 @@ def compile_model(context: ModelContext) -> Result:
             np.vstack(layers.first_weights).T,
         )
     outputs = _outputs(context)
-    values = layers.compile(columns, [neuron for neuron, _ in outputs])
-    return _result(context, outputs, values)
+    network, arguments = layers.joined(columns, [neuron for neuron, _ in outputs])
+
+    def step(part: Network) -> Column:
+        is_heavy = layers.operations > 1000
+        return context.build.apply(
+            part, *arguments, width=len(part.outputs), heavy=is_heavy, operations=layers.operations // 8
+        )
+
+    result = _result(context, outputs, step(network))
+    if (logits := logits_of(network)) is None or not result.classes:
+        return result
+    scores = step(logits.network)
+    if logits.favoured is None:
+        return replace(result, margin=links.softmax_margin(context.build, result.classes, scores))
+    margin = Margin([context.build.pick(scores, 0)], logits.scale, [result.classes[logits.favoured]])
+    return replace(result, margin=margin)
 
 
 class _Layers:
@@ -55,7 +71,7 @@ class _Layers:
         self._starts = [0, len(inputs)]
         self._input_weights: list[Floats] = []
         self._input_biases: list[Floats] = []
-        self._operations = 0
+        self.operations = 0
 
     def add(self, element: Element) -> None:
         context = self.context
@@ -78,8 +94,8 @@ class _Layers:
         self._numbers |= {context.text(each, "id"): at for at, each in enumerate(neurons, self._starts[-1])}
         self._starts.append(self._starts[-1] + len(neurons))
 
-    def compile(self, columns: Sequence[Column], outputs: Sequence[Element]) -> Column:
-        """[outputs, rows], for these NeuralOutputs."""
+    def joined(self, columns: Sequence[Column], outputs: Sequence[Element]) -> tuple[Network, list[Column]]:
+        """The network that gives these NeuralOutputs, and its arguments."""
         build, places = self.context.build, []
         for each in outputs:
             number = self._numbers.get(self.context.text(each, "outputNeuron"), 0)
@@ -90,16 +106,8 @@ class _Layers:
         biases = np.concatenate(self._input_biases)
         plain, weights, block_sums = build.split_blocks(columns, np.vstack(self._input_weights))
         widest = max(len(biases), *(self._widths[at] for at in range(len(self._layers))))
-        operations = self._operations + weights.size
-        network = Network(weights, biases, self._layers, places, widest)
-        return build.apply(
-            network,
-            *plain,
-            *block_sums,
-            width=len(places),
-            heavy=operations > 1000,
-            operations=operations // 8,
-        )
+        self.operations += weights.size
+        return Network(weights, biases, self._layers, places, widest), [*plain, *block_sums]
 
     def _dense(self, neurons: Sequence[Element], activation: Activation) -> Dense:
         weights = self._weights(neurons, 0.0)
@@ -108,7 +116,7 @@ class _Layers:
         if _INPUTS in weights:
             self.first_weights += [weights[_INPUTS]] if len(weights) == 1 else []
             entering = self._enter(weights.pop(_INPUTS), biases)
-        self._operations += sum(each.size for each in weights.values())
+        self.operations += sum(each.size for each in weights.values())
         return Dense(
             entering, {source: _compact(each) for source, each in weights.items()}, biases, activation
         )
@@ -119,7 +127,7 @@ class _Layers:
         widths = np.array([_inherited(self.context, "width", None, each, element) for each in neurons])
         altitudes = np.array([_inherited(self.context, "altitude", 1.0, each, element) for each in neurons])
         entering = self._enter(np.eye(inputs), np.zeros(inputs)) if _INPUTS in by_source else None
-        self._operations += 24 * centres.size
+        self.operations += 24 * centres.size
         heights = altitudes ** (~np.isnan(centres)).sum(axis=1)
         return Radial(
             entering, [each for each in by_source if each != _INPUTS], centres, widths, heights, activation
@@ -133,9 +141,9 @@ class _Layers:
 
     def _weights(self, neurons: Sequence[Element], unlinked: float) -> dict[int, Floats]:
         """[neurons, that layer's neurons] for each layer that they read, in order."""
-        links = [self._links(neuron) for neuron in neurons]
-        rows = np.repeat(np.arange(len(neurons)), [each.shape[1] for each in links])
-        numbers, weights = np.hstack(links)
+        cons = [self._links(neuron) for neuron in neurons]
+        rows = np.repeat(np.arange(len(neurons)), [each.shape[1] for each in cons])
+        numbers, weights = np.hstack(cons)
         sources = np.searchsorted(self._starts, numbers, side="right") - 2
         found = {}
         for source in np.unique(sources).tolist() or [_INPUTS]:
@@ -148,14 +156,14 @@ class _Layers:
 
     def _links(self, neuron: Element) -> Floats:
         """[2, Cons]: the number of the neuron that each comes from, and its weight."""
-        links = neuron.findall("Con")
-        numbers = [self._numbers.get(each.get("from", "")) for each in links]
+        cons = neuron.findall("Con")
+        numbers = [self._numbers.get(each.get("from", "")) for each in cons]
         if None in numbers:
-            stranger = links[numbers.index(None)]
+            stranger = cons[numbers.index(None)]
             raise self.context.invalid(
                 stranger, f"comes from {stranger.get('from')!r}, which is no earlier neuron"
             )
-        return np.array([numbers, [self.context.number(each, "weight") for each in links]], dtype=float)
+        return np.array([numbers, [self.context.number(each, "weight") for each in cons]], dtype=float)
 
 
 def _compact(weights: Floats) -> Any:

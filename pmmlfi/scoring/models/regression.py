@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,13 @@ from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.models import links
 from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.transforms.expressions import named_input
+
+
+class Predictor(NamedTuple):
+    """A linear predictor: columns with their coefficients, and an intercept."""
+
+    terms: Sequence[tuple[Column, float]]
+    intercept: float
 
 
 def compile_model(context: ModelContext) -> Result:
@@ -47,10 +55,9 @@ def compile_model(context: ModelContext) -> Result:
         shares = build.apply(links.first_of_two, context.rounded(build.apply(link, score)), width=2)
         return context.target.classified(classes, shares, Margin([score], scale, classes[:1]))
     if context.target.optype == "ordinal":
-        cumulative = build.apply(link, _scores(context, tables[:-1]), width=count - 1)
-        return context.target.classified(
-            classes, build.apply(links.between_thresholds, cumulative, width=count)
-        )
+        predictors = [_predictor(context, table) for table in tables[:-1]]
+        scores = context.rounded(linear_predictors(context, predictors))
+        return links.by_thresholds(context, classes, scores, method, is_parallel=are_parallel(predictors))
     if method == "none":
         return context.target.classified(
             classes, build.apply(links.with_remainder, _scores(context, tables[:-1]), width=count)
@@ -81,27 +88,30 @@ def product_feature(context: ModelContext, factors: Sequence[tuple[str, Column]]
     return context.features.add(":".join(names), product)
 
 
-def weighted_terms(
-    context: ModelContext, terms: Sequence[Sequence[tuple[Column, float]]], intercepts: Sequence[float]
-) -> Column:
-    """[outputs, rows], from each output's columns and their coefficients."""
-    columns = {column.slot: column for each in terms for column, _ in each}
+def linear_predictors(context: ModelContext, predictors: Sequence[Predictor]) -> Column:
+    """[predictors, rows]."""
+    columns = {column.slot: column for each in predictors for column, _ in each.terms}
     position = {slot: at for at, slot in enumerate(columns)}
-    weights = np.zeros((len(terms), len(columns)))
-    for output, each in enumerate(terms):
-        for column, coefficient in each:
-            weights[output, position[column.slot]] += coefficient
-    return context.build.linear(list(columns.values()), weights, np.array(intercepts, dtype=float))
+    weights = np.zeros((len(predictors), len(columns)))
+    for row, each in zip(weights, predictors, strict=True):
+        for column, coefficient in each.terms:
+            row[position[column.slot]] += coefficient
+    intercepts = np.array([each.intercept for each in predictors], dtype=float)
+    return context.build.linear(list(columns.values()), weights, intercepts)
+
+
+def are_parallel(predictors: Sequence[Predictor]) -> bool:
+    """Whether they differ by their intercepts alone."""
+    return len({frozenset((column.slot, slope) for column, slope in each.terms) for each in predictors}) == 1
 
 
 def _scores(context: ModelContext, tables: Sequence[Element]) -> Column:
-    terms = [
-        [(_term(context, each), context.number(each, "coefficient")) for each in children(table)]
-        for table in tables
-    ]
-    return context.rounded(
-        weighted_terms(context, terms, [context.number(table, "intercept") for table in tables])
-    )
+    return context.rounded(linear_predictors(context, [_predictor(context, table) for table in tables]))
+
+
+def _predictor(context: ModelContext, table: Element) -> Predictor:
+    terms = [(_term(context, each), context.number(each, "coefficient")) for each in children(table)]
+    return Predictor(terms, context.number(table, "intercept"))
 
 
 def _term(context: ModelContext, element: Element) -> Column:
