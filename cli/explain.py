@@ -10,6 +10,17 @@ from . import options
 from .data import data_options
 from .output import progress_bar, tell, write_frame
 
+# What is explained. The command gets `class_`, `scale` and `output`.
+quantity_options = options.together(
+    click.option("--class", "class_", metavar="NAME", help="The class.  [default: the positive one, or all]"),
+    click.option(
+        "--scale",
+        type=click.Choice(["margin", "probability"], case_sensitive=False),
+        help="[default: the margin, if the model is a sum there]",
+    ),
+    options.output_field,
+)
+
 
 @click.command()
 @options.one_model

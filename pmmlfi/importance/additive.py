@@ -1,6 +1,6 @@
 """Tracing a model's margin back to the features and trees that it is a weighted sum of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,11 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Linear, Pick, stack
+from pmmlfi.scoring.program import Program
 from pmmlfi.scoring.trees.forest import Forest
+
+# The scale of the other class's score, where it is not the same.
+_MIRRORED_SCALES = {"complementary log-log": "log-log", "log-log": "complementary log-log"}
 
 
 class Part(NamedTuple):
@@ -36,6 +40,14 @@ class Outputs:
     classes: list[float]  # whose each part is; empty for a number
     are_labels: bool = False  # the parts hold a label, and each output is 1 where that is its class
 
+    def mirrored(self, other: float) -> "Outputs":
+        """Of the one output of two classes, that of the other class."""
+        if self.are_labels:
+            return replace(self, classes=[other])
+        is_share = self.scale in ("probability", "share of the vote")
+        part = self.parts[0].scaled(-1, 1 if is_share else 0)
+        return Outputs([part], _MIRRORED_SCALES.get(self.scale, self.scale), [other])
+
 
 class WeightedForest(NamedTuple):
     forest: Forest
@@ -52,17 +64,18 @@ class Sum:
 def as_sums(model: CompiledModel, outputs: Outputs) -> list[Sum] | None:
     """None unless every output is a constant plus multiples of features and of trees' leaves."""
     features = {column.slot for copies in model.feature_columns.values() for column in copies}
-    sums = [_trace(model, part, features) for part in outputs.parts]
+    program = model.program.expanded
+    sums = [_trace(program, part, features) for part in outputs.parts]
     return None if None in sums else [each for each in sums if each]
 
 
-def _trace(model: CompiledModel, output: Part, features: set[int]) -> Sum | None:
-    steps, constant = model.program.steps, output.constant
+def _trace(program: Program, output: Part, features: set[int]) -> Sum | None:
+    steps, constant = program.steps, output.constant
     coefficients: dict[int, float] = {}
     forests: list[WeightedForest] = []
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
     pending: dict[int, dict[int, float]] = {output.slot: {output.row: output.factor}}
-    for slot in reversed(model.program.plan([output.slot], features)):
+    for slot in reversed(program.plan([output.slot], features)):
         step = steps[slot]
         for row, weight in pending.pop(slot, {}).items():
             terms: list[tuple[int, int, float]] = []
