@@ -49,6 +49,11 @@ def is_regular_file(path: FilePath) -> bool:
     return path != STANDARD_STREAM and Path(path).is_file()
 
 
+def is_folder(path: FilePath) -> bool:
+    # Path.is_dir raises on a path that cannot be reached.
+    return path != STANDARD_STREAM and os.path.isdir(path)  # noqa: PTH112
+
+
 def _read_path(path: FilePath, name: str, limit: int) -> bytes:
     if is_regular_file(path):
         check_size(Path(path).stat().st_size, name, limit)

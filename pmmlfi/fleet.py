@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from pmmlfi.api import read
 from pmmlfi.errors import DataError, PmmlfiError, collected_notes, note
-from pmmlfi.files import STANDARD_STREAM, FilePath
+from pmmlfi.files import STANDARD_STREAM, FilePath, is_folder
 from pmmlfi.lineage import queries
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def model_files(paths: Paths) -> list[str]:
     given = map(str, [paths] if isinstance(paths, str | os.PathLike) else paths)
     files = []
     for path in given:
-        below = _models_below(path) if _is_folder(path) else []
+        below = _models_below(path) if is_folder(path) else []
         files += below or [path]
     return files
 
@@ -122,11 +122,6 @@ def _models_below(folder: str) -> list[str]:
     return list(map(str, sorted(found)))
 
 
-def _is_folder(path: str) -> bool:
-    # Path.is_dir raises on a path that cannot be reached.
-    return path != STANDARD_STREAM and os.path.isdir(path)  # noqa: PTH112
-
-
 def _cost(file: str) -> int:
     try:
         return _COST_OF_A_FILE + Path(file).stat().st_size * (15 if file.endswith(".gz") else 1)
@@ -135,7 +130,7 @@ def _cost(file: str) -> int:
 
 
 def _attempt(job: Callable[[str], list[Row]], file: str) -> _Outcome[Row]:
-    if _is_folder(file):
+    if is_folder(file):
         return _Outcome([], f"{file}: holds no readable file that ends in {', '.join(_SUFFIXES)}.")
     with collected_notes() as notes:
         try:

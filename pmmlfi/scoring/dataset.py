@@ -19,9 +19,9 @@ from pmmlfi.scoring.decoding import decode
 from pmmlfi.scoring.faults import NO_PREDICTION, UNREADABLE, causes, fault, is_missing
 from pmmlfi.scoring.headers import input_columns, input_positions
 from pmmlfi.scoring.inputs import Input
+from pmmlfi.scoring.odd_rows import Totals, check_first_row, numeric_inputs
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.tally import ColumnTally, Count, Tally
-from pmmlfi.scoring.values import NUMBERS
 from pmmlfi.tables import source
 from pmmlfi.tables.blanks import blank_rows, padding_rows
 from pmmlfi.tables.columns import copied_column
@@ -39,8 +39,13 @@ class _Reading:
     source: DataSource
     column_names: Mapping[str, str]  # by input
     tally: Tally
+    totals: Totals
     is_in_batches: bool
     records: int = 0  # in the batches so far
+
+    def finish(self) -> None:
+        self.totals.check()
+        self.tally.tell_about_cells()
 
 
 class Dataset:
@@ -61,11 +66,13 @@ class Dataset:
         # Why the model rejects each row, or 0.
         self.rejections: Ints = np.zeros(len(table), dtype=np.int32)
         self._column_of_cause: dict[int, int] = {}
-        self._texts_in_first_row: list[int] = []
-        self._first_row_has_number = False
         self.columns = self._read_inputs()
         if not reading.tally.rows:
-            self._check_first_row()
+            check_first_row(table, model.inputs, self.positions)
+        if table.is_file:
+            reading.totals.add(
+                table, {each.slot: self.columns[each.slot] for each in numeric_inputs(model.inputs)}
+            )
         reading.tally.rows += len(table)
         # The rows to give a result for: all but those that a spreadsheet padded the table with.
         self.records: Ints = np.flatnonzero(~padding_rows(table, set(self.positions.values())))
@@ -140,12 +147,9 @@ class Dataset:
         tally = self._reading.tally.columns.setdefault(field.name, ColumnTally(field.type))
         is_nan = np.isnan(values)
         tally.has_value |= not is_nan.all()
-        self._first_row_has_number |= field.type in NUMBERS and not is_nan[0]
         is_unknown = field.is_unknown_category(values)
         if is_nan.any() and (is_unreadable := causes(values) > 0).any():
             tally.unreadable.add(int(is_unreadable.sum()), self._cell(index, int(is_unreadable.argmax())))
-            if is_unreadable[0] and field.type in NUMBERS:
-                self._texts_in_first_row.append(index)
             values = np.where(is_unreadable, field.for_unreadable, values)
             is_unknown = is_unknown | is_unreadable
         if (is_unknown.any() or _can_reject(field)) and (rejections := causes(field(values))).any():
@@ -163,13 +167,6 @@ class Dataset:
         texts = (self.symbols.texts[int(each)] for each in pd.unique(unknown_strings))
         tally.garbled = tally.garbled or next((repr(text[:40]) for text in texts if not text.isascii()), "")
 
-    def _check_first_row(self) -> None:
-        if len(self._texts_in_first_row) > 1 and not self._first_row_has_number and len(self.table) > 1:
-            raise DataError(
-                f"{self.table.place(0)}: has text, such as {self._text(self._texts_in_first_row[0], 0)}, "
-                "where the numbers belong. If it holds units or a second header, remove it."
-            )
-
     def _index(self, first: int) -> pd.Index[Any]:
         """A pandas frame's own, or else the records' numbers from 0."""
         column = self.table.columns[self.table.loaded()[0]] if self.table.header else None
@@ -186,10 +183,7 @@ class Dataset:
         return f"first at {self.table.where(row)}{lacking}"
 
     def _cell(self, index: int, row: int) -> str:
-        return f"first at {self.table.where(row)}: {self._text(index, row)}"
-
-    def _text(self, index: int, row: int) -> str:
-        return repr(str(self.table.cell(index, row))[:40])
+        return f"first at {self.table.where(row)}: {str(self.table.cell(index, row))[:40]!r}"
 
 
 Data: TypeAlias = source.Data | Dataset
@@ -203,7 +197,7 @@ def read_dataset(model: CompiledModel, data: Data, others: Collection[str] = ())
         data = data.source
     reading, expected = _start(model, DataSource.of(data), others, is_in_batches=False)
     dataset = Dataset(read_table(reading.source, expected), model, reading)
-    reading.tally.tell_about_cells()
+    reading.finish()
     return dataset
 
 
@@ -217,7 +211,7 @@ def read_in_batches(
     while table is not None:
         dataset = Dataset(table, model, reading)
         if (table := next(tables, None)) is None:
-            reading.tally.tell_about_cells()  # so that a small table is refused before any result is out
+            reading.finish()  # so that a small table is refused before any result is out
         yield dataset
     reading.tally.tell_about_failures()
 
@@ -233,7 +227,7 @@ def _start(
     column_names = input_columns(model.inputs, data)
     expected = [*column_names.values(), *model.results, *others]
     tally = Tally(open_table(data, expected).name)
-    return _Reading(data, column_names, tally, is_in_batches), expected
+    return _Reading(data, column_names, tally, Totals(), is_in_batches), expected
 
 
 def _can_reject(field: Input) -> bool:

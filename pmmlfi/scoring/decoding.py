@@ -9,7 +9,7 @@ from pmmlfi.arrays import Floats
 from pmmlfi.scoring.values import Symbols
 
 _PLAIN_TYPES = {"integer": "int64", "boolean": "bool"}
-_NULLABLE_TYPES = {"integer": "Int64", "boolean": "boolean"}
+_NULLABLE_TYPES: dict[str, Any] = {"integer": "Int64", "boolean": "boolean"}
 
 
 def decode(values: Floats, data_type: str, symbols: Symbols) -> Any:

@@ -4,12 +4,13 @@ import io
 import lzma
 import os
 import re
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 from pmmlfi.errors import DataError, listing
@@ -32,7 +33,6 @@ class Content:
         self.name = "stdin" if path == STANDARD_STREAM else str(path)
         self._packing = self._member = ""
         self._stored: bytes | Path = b""
-        self._temporary: IO[bytes] | None = None
         with self._explained():
             if is_regular_file(path) and Path(path).stat().st_size > _KEPT_BYTES:
                 self._stored = Path(os.path.realpath(path))
@@ -82,9 +82,6 @@ class Content:
                 while stream.read(_PIECE):
                     check_size(stream.tell(), self.name, limit)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_temporary": None}  # a worker reads it by its path
-
     def _store(self, stream: IO[bytes]) -> None:
         content = stream.read(_KEPT_BYTES + 1)
         if len(content) <= _KEPT_BYTES:
@@ -92,12 +89,12 @@ class Content:
             return
         from tempfile import NamedTemporaryFile
 
-        copy = NamedTemporaryFile(prefix="pmmlfi-")  # noqa: SIM115, as it lives as long as this object
-        while copy.write(content):
-            check_size(copy.tell(), self.name, MAX_BYTES)
-            content = stream.read(_PIECE)
-        copy.flush()
-        self._stored, self._temporary = Path(copy.name), copy
+        with NamedTemporaryFile(prefix="pmmlfi-", delete=False) as copy:
+            weakref.finalize(self, Path(copy.name).unlink, missing_ok=True)  # at exit, if not before
+            while copy.write(content):
+                check_size(copy.tell(), self.name, MAX_BYTES)
+                content = stream.read(_PIECE)
+        self._stored = Path(copy.name)
 
     def _find_member(self) -> None:
         try:

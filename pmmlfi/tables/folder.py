@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from pmmlfi.errors import DataError, listing
+from pmmlfi.tables.content import Content
 from pmmlfi.tables.table import Cells, LazyColumns, Reader, Table
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -21,11 +22,11 @@ _LOGS = ("_delta_log", ".hoodie")
 class FolderReader(Reader):
     """The parts follow each other in the order of their names. A folder `key=value` adds a column."""
 
-    def __init__(self, folder: Path, name: str, open_part: Callable[[Path], Reader]) -> None:
+    def __init__(self, folder: Path, name: str, open_part: Callable[[Content], Reader]) -> None:
         self.name = name
         self._folder, self._open_part = folder, open_part
         self._parts = _parts_in(folder, name)
-        self._first = open_part(self._parts[0])
+        self._first = open_part(Content(self._parts[0]))
         self.header = self._header_of(self._first, self._parts[0])
         self.assumes_decimal_point = self._first.assumes_decimal_point
         self.is_encoding_guessed = self._first.is_encoding_guessed
@@ -34,7 +35,7 @@ class FolderReader(Reader):
     def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
         row = 1
         for path in self._parts:
-            part = self._first if path == self._parts[0] else self._open_part(path)
+            part = self._first if path == self._parts[0] else self._open_part(Content(path))
             own = self._own_indices(part, path)
             self._first_rows[path] = row
             for batch in part.batches(

@@ -1,6 +1,7 @@
 """Tables that were saved from objects: JSON, JSON Lines and NumPy's .npy."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -36,8 +37,9 @@ def json_reader(text: Text, expected: Collection[str]) -> MemoryReader:
     """A record on each line; a list of records, pairs or values; or an object of values or columns."""
     text.content.check_size(MAX_BYTES)
     source = text.whole().decode()
-    lines = {number: line for number, line in enumerate(source.split("\n"), 1) if line.strip()}
-    if text.content.suffix in LINES_SUFFIXES or _is_record_per_line(list(lines.values())[:2], expected):
+    lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", source), 1) if line.strip()}
+    is_named_lines = text.content.suffix in LINES_SUFFIXES and source.lstrip().startswith("{")
+    if is_named_lines or _is_record_per_line(list(lines.values())[:2], expected):
         records = [_parse(line, text.name, number) for number, line in lines.items()]
         table = _from_records(text.name, records, list(lines), "line")
     else:

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from pmmlfi.errors import note
-from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.tables.batches import all_rows, batches_of
 from pmmlfi.tables.content import Content
 from pmmlfi.tables.delimited import LIST, DelimitedReader
@@ -69,18 +68,17 @@ def _open(source: DataSource, expected: Collection[str]) -> Reader:
         return MemoryReader(data, is_file=data.is_file)
     if not isinstance(data, str | os.PathLike):
         return frame_reader(data)
-    open_part = partial(_open_file, encoding=source.encoding, sheet=source.sheet, expected=list(expected))
-    if data != STANDARD_STREAM and os.path.isdir(data):  # noqa: PTH112, as Path.is_dir can raise
-        from pmmlfi.tables.folder import FolderReader
+    open_file = partial(_open_file, encoding=source.encoding, sheet=source.sheet, expected=list(expected))
+    if (content := source.content()) is not None:
+        return open_file(content)
+    from pmmlfi.tables.folder import FolderReader
 
-        return FolderReader(Path(data).absolute(), str(data), open_part)
-    return open_part(data)
+    return FolderReader(Path(data).absolute(), str(data), open_file)
 
 
 def _open_file(
-    path: str | os.PathLike[str], encoding: str | None, sheet: str | None, expected: Collection[str]
+    content: Content, encoding: str | None, sheet: str | None, expected: Collection[str]
 ) -> Reader:
-    content = Content(path)
     start = content.start()
     if start.startswith(b"PK\x03\x04"):
         from pmmlfi.tables.workbook import workbook_reader

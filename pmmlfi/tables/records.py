@@ -143,10 +143,11 @@ class Records:
         if any(len(cells) != width for cells in rows):
             return False
         separators = (width - 1) * (len(rows) - 1)
-        is_numeric = [
-            {is_number(each.decode()) for each in column if each} for column in zip(*rows, strict=True)
+        columns = [
+            [is_number(each.decode()) for each in column if each] for column in zip(*rows, strict=True)
         ]
-        agree = {True} in is_numeric and {True, False} not in is_numeric
+        has_numbers = any(sum(column) == len(rows) for column in columns)
+        agree = has_numbers and all(len(set(column)) < 2 for column in columns)
         return separators >= _MANY_SEPARATORS or (separators > 1 and agree)
 
 

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import codecs
+import os
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
 from pmmlfi.errors import DataError
-from pmmlfi.files import FilePath
+from pmmlfi.files import FilePath, is_folder
 from pmmlfi.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from pmmlfi.tables.content import Content
+
+_OPENING = threading.Lock()
 
 
 class ArrowRows(Protocol):
@@ -47,6 +54,8 @@ class DataSource:
     kept: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.data, DataSource):
+            raise DataError("The data is a DataSource already. Change its options with dataclasses.replace.")
         if self.max_rows is not None and not (isinstance(self.max_rows, Integral) and self.max_rows > 0):
             raise DataError(f"`max_rows=` must be a whole number of 1 or more, not {self.max_rows!r}.")
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
@@ -58,6 +67,24 @@ class DataSource:
                 raise DataError(
                     f"`encoding=` must name a text encoding, such as 'gbk', not {self.encoding!r}."
                 ) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get what was read here, since they cannot read stdin or a pipe again."""
+        with suppress(DataError):  # a worker will meet it too, and report it
+            self.content()
+        return self.__dict__
+
+    def content(self) -> Content | None:
+        """The file's bytes. None for a folder or a frame."""
+        from pmmlfi.tables.content import Content
+
+        if not isinstance(self.data, str | os.PathLike) or is_folder(self.data):
+            return None
+        with _OPENING:
+            if "content" not in self.kept:
+                self.kept["content"] = Content(self.data)
+        content: Content = self.kept["content"]
+        return content
 
     @staticmethod
     def of(data: Data) -> DataSource:

@@ -178,13 +178,14 @@ def test_values_that_the_model_tolerates_are_counted_too():
         lenient.predict(ROWS.assign(debt="EUR " + ROWS.debt.astype(str)))
 
 
-def test_a_row_of_units_is_not_scored_as_missing_values(write):
+@pytest.mark.parametrize("units", ["years,EUR,EUR,,years,,,,,%", "-,-,-,-,-,,,,,-"])
+def test_a_row_of_units_is_not_scored_as_missing_values(units, write):
     header, body = LOANS.read_text().split("\n", 1)
     result = run(
         "score",
         FIXTURES / "lightgbm.pmml",
         "--data",
-        write("rows.csv", f"{header}\nyears,EUR,EUR,,years,,,,,%\n{body}"),
+        write("rows.csv", f"{header}\n{units}\n{body}"),
     )
     assert (result.code, result.stdout) == (2, "")
     assert "line 2: has text" in result.stderr

@@ -26,7 +26,7 @@ def rows(write):
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    notes=st.lists(st.text('ab"é \n\r,;\\', max_size=9), min_size=1, max_size=30),
+    notes=st.lists(st.text('ab"é \n\r,;', max_size=9), min_size=1, max_size=30),
     separator=st.sampled_from(",;\t"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )

@@ -161,9 +161,10 @@ def test_only_the_expected_columns_are_read_at_first(suffix, loans, tmp_path, sm
 
 def test_a_source_reads_its_file_once_and_can_go_to_a_worker(write):
     source = DataSource(path := write("t.csv", "a,b,c\n1,2,3\n"))
-    read_table(source, ["a"])
+    unread = pickle.dumps(source)
     path.unlink()
-    assert column(pickle.loads(pickle.dumps(source)), "c") == [3]
+    read_table(source, ["a"])
+    assert [column(pickle.loads(each), "c") for each in (unread, pickle.dumps(source))] == [[3], [3]]
 
 
 def test_a_packed_file_too_large_for_memory_is_read_from_disk(loans, tmp_path, monkeypatch):

@@ -80,6 +80,15 @@ def test_the_last_row_can_settle_the_order_of_day_and_month(last, is_april, writ
     assert scores["y"].tolist() == [*[is_april] * 200, 0]
 
 
+def test_a_row_of_totals_is_no_record(write):
+    scorer, rows = pmmlfi.Scorer(read(linear(a=1))), table(write, [2] * 300).read_text()
+    for score in (scorer.predict, lambda data: list(scorer.batches(data))):
+        with pytest.raises(DataError, match="line 302: holds the totals"):
+            score(write("t.csv", rows + "Total;600\n" + ";\n" * 200))
+    for record in ("Total;5\n", "Last;600\n"):
+        assert len(scorer.predict(write("t.csv", rows + record))) == 301
+
+
 def test_padding_is_skipped_even_where_it_fills_a_batch(scorer, write):
     scores, _ = both_ways(scorer, write("t.csv", LOANS.read_text() + ",,,,,,,,,\n" * 200))
     assert len(scores) == 400
