@@ -16,8 +16,8 @@ from pmmlfi.scoring.program import ROW_COUNT, Program, Step
 from pmmlfi.scoring.values import CLOCKS, NUMBERS, Symbols
 
 Made = TypeVar("Made")
-# Fewer columns of a block than this are summed faster one by one.
-_FEWEST_IN_BLOCK = 10**9
+# Fewer columns of a block than this, or than the outputs, are summed faster one by one.
+_FEWEST_IN_BLOCK = 12
 
 
 class Column(NamedTuple):
@@ -132,7 +132,7 @@ class Builder:
         for at, column in enumerate(columns):
             if column.entry:
                 by_block.setdefault((column.entry.block, column.entry.key_slot), []).append(at)
-        blocks = [each for each in by_block.values() if len(each) >= _FEWEST_IN_BLOCK]
+        blocks = [each for each in by_block.values() if len(each) >= max(_FEWEST_IN_BLOCK, len(weights))]
         sums = [self._expandable_sum([columns[at] for at in each], weights[:, each]) for each in blocks]
         others = sorted(set(range(len(columns))).difference(*blocks))
         if not others:

@@ -13,7 +13,7 @@ from pmmlfi.arrays import Floats, Ints, Progress
 from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.faults import COMMON_CAUSES, carry
 from pmmlfi.scoring.values import Symbols
-from pmmlfi.threads import chunked, in_threads
+from pmmlfi.threads import check_interrupted, chunked, in_threads
 
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
@@ -115,6 +115,7 @@ class Program:
         """Fill in the plan's slots. After each, those in `spent` are dropped, to reuse their memory."""
         for slot in plan:
             if slot not in values:
+                check_interrupted()
                 step = self.steps[slot]
                 values[slot] = step.compute(
                     [values[each] for each in step.inputs], values.symbols if step.reads_strings else None
@@ -156,4 +157,5 @@ def batches(rows: int, cells_per_row: int) -> Iterator[slice]:
     """Slices for a step that makes many values of each row. They fit in the cache, and let Ctrl-C in."""
     size = max(_CELLS_IN_CACHE // max(cells_per_row, 1), 8)
     for start in range(0, rows, size):
+        check_interrupted()
         yield slice(start, start + size)

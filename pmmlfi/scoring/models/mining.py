@@ -154,13 +154,20 @@ def _last_that_applies(context: ModelContext, segments: Sequence[_Segment]) -> R
     data_type = target.type if target.is_classifier else results[0].value.type
     value = chosen([build.cast(each.value, data_type) for each in results], data_type)
     if not target.is_classifier:
-        return Result(value, ranked=ranked)
+        reasons = [
+            reason._replace(code=build.where(build.is_level(position, at), reason.code))
+            for at, each in reversed(list(enumerate(results)))
+            for reason in each.reasons
+        ]
+        is_adverse = any(each.higher_is_adverse for each in results)
+        return Result(value, ranked=ranked, reasons=reasons, higher_is_adverse=is_adverse)
     aligned = [ensembles.in_target_type(context, each) for each in results]
     classes = target.classes(label for each in aligned for label in each.classes)
     if not any(each.probabilities for each in aligned):
         return Result(value, classes, ranked=ranked)
     probabilities = chosen([ensembles.probabilities(context, each, classes) for each in aligned])
-    return Result(value, classes, probabilities, ranked=ranked)
+    votes = probabilities if all(each.votes for each in aligned) else None
+    return Result(value, classes, probabilities, votes=votes, ranked=ranked)
 
 
 def _unless_any_missing(context: ModelContext, result: Result, others: Sequence[Column]) -> Result:

@@ -1,5 +1,7 @@
 """Scorecard."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pmmlfi.arrays import Floats
@@ -7,7 +9,7 @@ from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.result import Result
+from pmmlfi.scoring.result import Reason, Result
 from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.expressions import derived
 from pmmlfi.scoring.transforms.predicates import predicate_of
@@ -19,32 +21,39 @@ def compile_model(context: ModelContext) -> Result:
     characteristics = card.findall("Characteristics/Characteristic")
     matches = [_matching_attribute(context, each) for each in characteristics]
     points = [_points(context, each, match) for each, match in zip(characteristics, matches, strict=True)]
-    total = build.linear(
-        points, np.ones((1, len(points))), np.array([context.number(card, "initialScore", 0.0)])
-    )
-    value = context.rounded(build.pick(total, 0))
-    has_codes = card.find("Characteristics//*[@reasonCode]") is not None
-    if not (context.flag(card, "useReasonCodes", True) and has_codes):
-        return Result(value)
+    initial = np.array([context.number(card, "initialScore", 0.0)])
+    value = context.rounded(build.pick(build.linear(points, np.ones((1, len(points))), initial), 0))
+    algorithm = context.choice(card, "reasonCodeAlgorithm", ("pointsAbove", "pointsBelow"), "pointsBelow")
+    result = Result(value, higher_is_adverse=algorithm == "pointsAbove")
+    texts = dict.fromkeys(text for each in characteristics for text in _codes(each) if text is not None)
+    if not (context.flag(card, "useReasonCodes", True) and texts):
+        return result
 
-    sign = (
-        1
-        if context.choice(card, "reasonCodeAlgorithm", ("pointsAbove", "pointsBelow"), "pointsBelow")
-        == "pointsAbove"
-        else -1
-    )
-    gaps, codes, known = [], [], dict[float, None]()
+    sign, reasons = 1 if result.higher_is_adverse else -1, []
     for each, match, own in zip(characteristics, matches, points, strict=True):
         baseline = context.number(each if "baselineScore" in each.attrib else card, "baselineScore")
-        texts = [option.get("reasonCode", each.get("reasonCode")) for option in each.iterfind("Attribute")]
-        numbers = [np.nan if text is None else build.symbols.number(text) for text in texts]
-        known |= dict.fromkeys(number for number in numbers if number == number)
-        gaps.append(build.rescale(own, sign, -sign * baseline))
-        codes.append(build.lookup(match, dict(enumerate(numbers)), "string"))
-    reasons = build.apply(_ranked_reasons, *gaps, *codes, width=len(known), known=np.array(list(known)))
-    return Result(
-        value, ranked={"reasonCode": [build.pick(reasons, at, "string") for at in range(len(known))]}
+        numbers = [np.nan if text is None else build.symbols.number(text) for text in _codes(each)]
+        code = build.lookup(match, dict(enumerate(numbers)), "string")
+        reasons.append(Reason(_feature_name(context, each), code, build.rescale(own, sign, -sign * baseline)))
+    known = np.array([build.symbols.number(text) for text in texts])
+    columns = [*(each.gap for each in reasons), *(each.code for each in reasons)]
+    in_order = build.apply(_ranked_reasons, *columns, width=len(known), known=known)
+    by_rank = [build.pick(in_order, at, "string") for at in range(len(known))]
+    return replace(result, ranked={"reasonCode": by_rank}, reasons=reasons)
+
+
+def _codes(characteristic: Element) -> list[str | None]:
+    """Each Attribute's reason code."""
+    shared = characteristic.get("reasonCode")
+    return [each.get("reasonCode", shared) for each in characteristic.iterfind("Attribute")]
+
+
+def _feature_name(context: ModelContext, characteristic: Element) -> str:
+    """Its points are a feature, named for the fields that decide them."""
+    fields = dict.fromkeys(
+        name for each in characteristic.iter("*") if (name := each.get("field")) is not None
     )
+    return ":".join(map(context.features.name, fields)) or "constant(1.0)"
 
 
 def _matching_attribute(context: ModelContext, characteristic: Element) -> Column:
@@ -60,7 +69,6 @@ def _matching_attribute(context: ModelContext, characteristic: Element) -> Colum
 
 
 def _points(context: ModelContext, characteristic: Element, match: Column) -> Column:
-    """A characteristic's points. They are a feature, named for the fields that decide them."""
     options = [
         context.build.constant(context.number(each, "partialScore"))
         if (formula := each.find("ComplexPartialScore")) is None
@@ -68,10 +76,7 @@ def _points(context: ModelContext, characteristic: Element, match: Column) -> Co
         for each in characteristic.iterfind("Attribute")
     ]
     points = context.build.apply(logic.choose, match, *options, lazy=True)
-    fields = dict.fromkeys(
-        name for each in characteristic.iter("*") if (name := each.get("field")) is not None
-    )
-    return context.features.add(":".join(map(context.features.name, fields)) or "constant(1.0)", points)
+    return context.features.add(_feature_name(context, characteristic), points)
 
 
 def _ranked_reasons(*columns: Floats, known: Floats) -> Floats:

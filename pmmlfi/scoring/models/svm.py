@@ -1,7 +1,7 @@
 """SupportVectorMachineModel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,7 +54,8 @@ def compile_model(context: ModelContext) -> Result:
         _votes, decisions, width=len(classes), thresholds=thresholds, below=below, above=above
     )
     margin = Margin([build.pick(decisions, 0)], "decision value", first if largest_wins else second)
-    return context.target.classified(classes, votes, margin if len(machines) == 1 else None)
+    result = context.target.classified(classes, votes, margin if len(machines) == 1 else None)
+    return replace(result, votes=result.probabilities)
 
 
 def _decisions(context: ModelContext, machines: Sequence[Element]) -> Column:

@@ -11,6 +11,7 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.text.vocabulary import Matching, TermCounter, Vocabulary, spans
 from pmmlfi.scoring.values import Symbols
+from pmmlfi.threads import check_interrupted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -50,6 +51,7 @@ class _Counts:
                 self._row_of = np.concatenate([self._row_of, added])
             new = np.unique(strings[self._row_of[strings] == _UNCOUNTED])
             for start in range(0, len(new), _BATCH):
+                check_interrupted()
                 self._add(symbols, new[start : start + _BATCH])
             return self._row_of[strings]
 

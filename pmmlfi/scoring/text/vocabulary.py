@@ -12,6 +12,7 @@ import numpy as np
 
 from pmmlfi.arrays import Bools, Ints
 from pmmlfi.scoring.text.words import Tokeniser
+from pmmlfi.threads import check_interrupted
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -136,6 +137,7 @@ class TermCounter:
         distinct, position = np.unique(words, return_inverse=True)
         seen = [spelling.get(number, "") for number in distinct.tolist()]
         for column, term in vocabulary.terms.items():
+            check_interrupted()
             distances = cdist(term, seen, scorer=Levenshtein.distance, score_cutoff=matching.most_edits)
             distances[:, distinct < 0] = matching.most_edits + 1
             places = max(len(words) - len(term) + 1, 0)
