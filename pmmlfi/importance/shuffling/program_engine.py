@@ -9,7 +9,7 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.shuffling.protocol import Trials
+from pmmlfi.importance.shuffling.protocol import Engine, Trials
 from pmmlfi.scoring.program import Program, Values
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
 from pmmlfi.threads import chunked
@@ -38,12 +38,17 @@ class ShuffledProgram:
             return {name: model.summary.fields_of[name] for name in model.feature_columns}
         return {name: [name] for name in model.fields}
 
-    def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> "ProgramEngine":
+    def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> Engine:
         slots = [[slot for name in group for slot in self._slots(name)] for group in groups]
-        program = self.sample.model.program
-        return ProgramEngine(
-            program.expanded if self.features else program, self.sample, view, slots, repeats
-        )
+
+        def make_plain(program: Program, own: Sequence[Sequence[int]]) -> Engine:
+            return ProgramEngine(program, self.sample, view, own, repeats)
+
+        if self.features:
+            from pmmlfi.importance.shuffling.block_engine import feature_engine  # SciPy is slow to import
+
+            return feature_engine(self.sample, view, slots, make_plain)
+        return make_plain(self.sample.model.program, slots)
 
     def _slots(self, name: str) -> list[int]:
         """An offset has none, so that it stays with its row."""
