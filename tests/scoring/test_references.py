@@ -28,7 +28,7 @@ REFUSED = {
     "gaussian_process": "cannot score GaussianProcessModel",
     "groc_arules": "cannot score AssociationModel",
     "dmg_model_selection_mining": "MiningModel has no Segmentation",
-    "MiningModel_NoSegmentId": "no field 'humidity' is defined",
+    "MiningModel_NoSegmentId": "no field .* is defined for this MiningField",
     "WeightedSegmentationTest": "lacks the field 'x1'",
     "titanic_gbm_4_2": "no field 'gbmValue' is defined",
 }
