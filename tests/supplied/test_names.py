@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
-from support import FIXTURES, answers, derived, document, local, model, segmentation
+from support import FIXTURES, answers, derived, document, local, model, segmentation, tag
 
 import pmmlfi
 from pmmlfi import PmmlfiError
@@ -67,6 +67,27 @@ def test_bins_and_components():
     assert written_names(content, ["bins__a_2.0", "pca__pca0"]) == ["discretize(a)=2", "pca(a, b)[0]"]
 
 
+@pytest.mark.parametrize(
+    ("name", "feature"),
+    [
+        ("purposehome", "purpose=home"),
+        ("as.factor(purpose)car", "purpose=car"),
+        ("age:housingrent", "age:housing=rent"),
+        ("I(age^2)", "age^2"),
+        ("`age`", "age"),
+        ("(Intercept)", "constant(1.0)"),
+        ("purposeIndex", "purpose"),
+        ("purposeIndexVec_home", "purpose=home"),
+        ("purposeVec___unknown", "purpose=__unknown"),
+        ("income_imputed", "income"),
+        ("housing.own", "housing=own"),
+        ("debt & housing", "debt:housing"),
+    ],
+)
+def test_the_names_of_r_spark_h2o_and_ebm(name, feature):
+    assert written_names(FIXTURES / "tree.pmml", [name]) == [feature]
+
+
 def test_xgboosts_casts_are_left_out_of_names():
     assert written_names(FIXTURES / "xgboost.pmml", ["num__age", "ratio__debt_ratio"]) == [
         "age",
@@ -108,6 +129,57 @@ def test_a_nameless_array_fits_numbered_fields(container):
     assert stated(NUMBERED, container([1, 0, 3, 4, 0])) == {"x1": 1, "x3": 3, "x4": 4}
 
 
+def regression(*names):
+    return tag("RegressionTable", *(tag("NumericPredictor", name=name, coefficient=1) for name in names))
+
+
+X = ["x1", "x2"]
+BEHIND_A_TRANSFORMER = {
+    "derives 'scaled": document(model(body=local(derived("scaled(x2)", "x2")), inputs=X), X),
+    "out of order": document(model(inputs=X), X[::-1]),
+    "fields out of order": document(model(body=regression("x2", "x1"), inputs=X), X),
+    "x1 has categories": document(model(inputs=X), {"x1": ["a", "b"], "x2": "double"}),
+    "imputes x1": document(model(inputs=X), X).replace(b'"x1"/>', b'"x1" missingValueReplacement="0"/>'),
+}
+
+
+@pytest.mark.parametrize("sign", BEHIND_A_TRANSFORMER)
+@pytest.mark.parametrize("values", [[3, 1], {"f0": 3, "f1": 1}, {"Column_0": 3}])
+def test_numbered_values_need_names_behind_a_transformer(sign, values):
+    with pytest.raises(PmmlfiError, match=f"{sign}.*moved or mixed"):
+        stated(BEHIND_A_TRANSFORMER[sign], values)
+    assert stated(BEHIND_A_TRANSFORMER[sign], values, names=["x1", "x0"])["x2"] == 3
+
+
+def test_a_cast_is_no_transformer():
+    content = document(model(body=local(derived("float(x2)", "x2")), inputs=X), X)
+    assert stated(content, [3, 1]) == {"x1": 3, "x2": 1}
+
+
+@pytest.mark.parametrize(
+    ("source", "values"),
+    [
+        ("tree", {"housing=own": 1, "housing=rent": -0.3, "age": 0.8}),
+        ("tree", {"age": -0.9, "debt": 1}),
+        ("logistic", None),
+    ],
+)
+def test_signed_values_are_refused_unless_their_sizes_are_asked_for(source, values):
+    path = FIXTURES / f"{source}.pmml"
+    if source == "logistic":  # a negative that is small, but is the file's own coefficient
+        own = pmmlfi.read(path).xpath("number(//CategoricalPredictor[@value = 'home']/@coefficient)")
+        values = {"age": 1000, "cat__purpose_home": own}
+    with pytest.raises(PmmlfiError, match="have signs.*`abs=True`"):
+        stated(path, values)
+    assert sum(stated(path, values, abs=True).values()) == pytest.approx(sum(map(abs, values.values())))
+
+
+def test_permutations_small_negatives_pass():
+    values = {"age": 0.25, "housing=own": 0.0625, "housing=rent": -0.015625, "tenure": -0.03125}
+    found = stated(FIXTURES / "tree.pmml", values)
+    assert (found["housing"], found["tenure"]) == (0.046875, -0.03125)
+
+
 @pytest.mark.parametrize("values", [{"f2": 5, "f0": 1}, pd.Series([1, 0, 5]).sort_values(ascending=False)])
 def test_numbered_values_take_names_by_number_and_not_in_order(values):
     assert stated(document(model()), values, names=["b", "pruned", "a"]) == {"a": 5, "b": 1}
@@ -143,9 +215,12 @@ def test_values_are_written_as_given_unless_normalized():
         (FIXTURES / "tree.pmml", {"housing=rant": 1}, {}, "Did you mean 'housing=rent'"),
         (FIXTURES / "tree.pmml", {"age": 1}, {"names": ["debt"]}, "already has the name 'age'"),
         (FIXTURES / "tree.pmml", {"f1": 1}, {"names": ["debt"]}, "too few for 'f1'"),
+        (FIXTURES / "tree.pmml", {"income_ratio": 1}, {}, "no feature 'income_ratio'"),
+        (FIXTURES / "tree.pmml", {"purposeboat": 1}, {}, "no feature 'purposeboat'"),
+        (FIXTURES / "tree.pmml", pd.Series({"age": 1}, name="rank"), {}, "holds ranks"),
         (FIXTURES / "tree.pmml", {"f0": 1}, {}, "no feature 'f0'"),
         (FIXTURES / "tree.pmml", {"default": 1}, {}, "not an input"),
-        (FIXTURES / "tree.pmml", np.ones(6), {}, "no names.*--names FILE"),
+        (FIXTURES / "tree.pmml", np.ones(6), {}, "no names.*`names=`"),
         (FIXTURES / "tree.pmml", np.ones(2), {"names": ["age"]}, "1 names for 2"),
         (FIXTURES / "tree.pmml", {"age": np.nan}, {}, "'age' is nan"),
         (FIXTURES / "tree.pmml", {"age": np.inf}, {}, "'age' is inf"),

@@ -6,12 +6,13 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pmmlfi import PmmlfiError
-from pmmlfi.tables.importances import from_file
+from pmmlfi.supplied.reading import from_file, from_python
 
 VALUES = {"âge": 0.5, "home=own": 0.125, "debt ratio": 0.375}
 SERIES = pd.Series(VALUES)
@@ -45,6 +46,16 @@ TABLES = {
     "other headers": CLEAN.replace("name,importance", "column,gain"),
     "other headers reversed": FRAME[["importance", "name"]].to_csv(index=False, header=["gain", "column"]),
     "other headers and an index": FRAME.to_csv(header=["column", "gain"]),
+    "a rank beside the values": FRAME.assign(rank=[1, 3, 2]).to_csv(header=["name", "score", "rank"]),
+    "a spread beside the values": FRAME.assign(std=0.01).to_csv(header=["feature", "mean", "std"]),
+    "DataFrame(zip(names, values))": pd.DataFrame(VALUES.items()).to_csv(),
+    "R's summary(gbm)": FRAME.set_index(FRAME.name.rename(None)).to_csv(header=["var", "rel.inf"]),
+    "R's xgb.importance": FRAME.assign(a=0.2, b=0.3).to_csv(header=["Feature", "Gain", "Cover", "Frequency"]),
+    "H2O's varimp": FRAME.assign(a=0.2, b=0.3).to_csv(
+        header=["variable", "relative_importance", "scaled_importance", "percentage"]
+    ),
+    "Spark's attributes": FRAME.set_axis([2, 0, 1]).rename_axis("idx").to_csv(header=["name", "score"]),
+    "CatBoost's prettified": FRAME.to_csv(header=["Feature Id", "Importances"]),
     "header's case and spaces": CLEAN.replace("name,importance", " Feature , IMPORTANCE "),
     "no header": FRAME.to_csv(index=False, header=False),
     "no header, reversed": FRAME[["importance", "name"]].to_csv(index=False, header=False),
@@ -69,6 +80,35 @@ TABLES = {
 def test_every_way_to_save_a_table_reads_alike(content, write):
     name = "table.json" if content == TABLES["JSON in UTF-16"] else "table"
     assert pairs(write(name, content)) == list(VALUES.items())
+
+
+@pytest.mark.parametrize("classes", ["A,B", "0,1"])
+def test_a_column_can_be_chosen(classes, write):
+    path = write("t.csv", f",{classes},MeanDecreaseAccuracy,MeanDecreaseGini\na,1,2,3,4\nb,5,6,7,8\n")
+    assert pairs(path, None, "meandecreasegini") == [("a", 4), ("b", 8)]
+    with pytest.raises(PmmlfiError, match="Choose one with `column=`"):
+        from_file(path)
+    with pytest.raises(PmmlfiError, match="no column 'MeanDecreaseGin'. Did you mean"):
+        from_file(path, column="MeanDecreaseGin")
+
+
+def test_small_counts_under_a_known_header_are_no_ranks(write):
+    assert pairs(write("t.csv", "name,importance\na,2\nb,3\nc,1\n")) == [("a", 2), ("b", 3), ("c", 1)]
+
+
+OBJECTS = {
+    "frame": FRAME,
+    "sorted frame": FRAME.sort_values("importance"),
+    "names in the index": SERIES.to_frame("Overall"),
+    "frame of pairs": pd.DataFrame(VALUES.items()),
+    "pairs": list(VALUES.items()),
+    "Arrow": pa.Table.from_pandas(FRAME),
+}
+
+
+@pytest.mark.parametrize("importances", OBJECTS.values(), ids=OBJECTS)
+def test_objects_read_as_their_files_do(importances):
+    assert {each.name: each.value for each in from_python(importances)[None]} == VALUES
 
 
 ARRAYS = {
@@ -143,7 +183,12 @@ def test_a_segment_column_groups_the_rows(write):
         ("name,importance\na,0,5\n", "line 2: has 3 cells"),
         ("0,5\n0,125\n", "line 1: its comma could be a decimal comma"),
         ("name,importance,importance\na,1,2\n", "columns 2 and 3"),
-        ("name,gain,cover\na,1,2\n", "no column 'importance'"),
+        ("name,gain,cover\na,1,2\n", "'gain', 'cover' could hold the importances.*`column=`"),
+        ("rank,feature\n1,a\n2,b\n", "'rank' holds ranks"),
+        ("feature,Ranking\na,1.5\nb,1.5\n", "'Ranking' holds ranks"),
+        (",feature\n7,a\n2,b\n", "holds ranks or row numbers"),
+        ("a,2\nb,3\nc,1\n", "column 2 holds ranks"),
+        ("method,field,importance\ngain,a,1\nshap,a,2\n", "several methods"),
         ("file,field,importance\nx,a,1\ny,a,2\n", "several files"),
         ("segment,name,importance\n/1,a,1\n,b,2\n", "line 3: has no segment"),
         ('{"a": 1,', "line 1: not valid JSON"),
