@@ -58,7 +58,7 @@ def own_importances(
             _by_output(estimator, "feature_importances_").mean(axis=0), "feature_importances_", members
         )
     raise UnsupportedError(
-        f"{class_name(estimator)} has no importances of its own, or is not fitted. To measure them on "
+        f"{class_name(estimator)} has no importances of its own. To measure them on "
         "rows, call annotate with the result of pmmlfi.measure."
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.errors import DataError, listing
-from pmmlfi.estimators.kinds import class_name, is_a, library_of, unwrapped
+from pmmlfi.estimators.kinds import check_fitted, class_name, is_a, library_of, unwrapped
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.numbered import check_raw_columns, column_number
 from pmmlfi.tables.frames import as_frame
@@ -29,6 +29,7 @@ class EstimatorInput(NamedTuple):
 
 
 def estimator_input(estimator: Any, scope: Scope, data: Any, names: Sequence[str] | None) -> EstimatorInput:
+    check_fitted(estimator)
     estimator = unwrapped(estimator)
     fitted_names = _attribute(estimator, _NAME_ATTRIBUTES)
     own = None if fitted_names is None else [str(name) for name in np.atleast_1d(fitted_names)]

@@ -100,6 +100,8 @@ def _only_values(table: Table, numeric: Sequence[int]) -> int:
 
 
 def _holds_ranks(table: Table, index: int) -> bool:
+    if any(table.header) and _is_index(table, index):
+        return True
     cells = [cell.strip().removesuffix(".0") for cell in texts(table, index) if cell.strip()]
     if _RANK.fullmatch(header := loose(table.header[index])):
         # A `gini index` holds fractions, but so do ranks that are tied.

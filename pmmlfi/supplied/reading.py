@@ -36,14 +36,14 @@ def from_file(
 
 
 def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> BySegment:
+    if hasattr(importances, "columns"):
+        return _with_names(_from_table(_as_table(importances), column), names)
     if isinstance(importances, str | bytes | os.PathLike) or not isinstance(importances, Iterable):
         raise DataError(
             "Give importances as a Ranking, a mapping, a Series, a DataFrame or an array, not "
             f"{type(importances).__name__}. For a file, call annotate_from; for a fitted model, "
             "annotate_estimator."
         )
-    if hasattr(importances, "columns"):
-        return _with_names(_from_table(_as_table(importances), column), names)
     if column is not None:
         raise DataError(f"`column=` goes with a table, and these are a {type(importances).__name__}.")
     if re.search(r"(?<![a-z])rank(s|ing)?(?![a-z])", str(getattr(importances, "name", "")).casefold()):

@@ -133,6 +133,8 @@ class Spellings:
     def _categories(self, name: str, exact: bool) -> Iterator[str]:
         for field, value in self._field_and_value(name, exact):
             declared = self.features.categories(field)
+            if not declared and "__" in f"_{value}" and value not in _OTHER_CATEGORIES:
+                continue  # `title_tfidf__price` is a prefix and a name, though any text can be a `title`
             if not (declared or self._is_categorical(field)):
                 yield from self._bins(field, value)
             elif value in _OTHER_CATEGORIES or self.features.has_category(field, value):

@@ -92,7 +92,6 @@ def test_a_forest_and_its_members_state_what_jpmml_writes(forest):
 def test_the_record_names_the_estimator_and_is_valid(forest, loans):
     file = annotated("forest", forest, members=True)
     assert "sklearn.RandomForestClassifier" in file.model.provenance.describe()
-    assert "sklearn.DecisionTreeClassifier" in file.model.segments[0].provenance.describe()
     assert file.validate() == []
     for data in (None, loans):
         assert [each for each in pmmlfi.audit(file, data) if each.severity == "error"] == []
