@@ -29,6 +29,7 @@ def from_file(
     source: FilePath | DataSource, names: Names | None = None, column: str | None = None
 ) -> BySegment:
     table = read_table(source, (*NAMES, *VALUES, "segment", *filter(None, [column])))
+    table.load(range(len(table.header)))
     has_chosen_header = column is not None and table.find(column) is not None
     if not has_chosen_header:
         table = with_header(table, has_names=names is not None)
@@ -97,7 +98,10 @@ def _from_table(table: Table, column: str | None) -> BySegment:
         if len(found) > 1 and at not in roles:
             raise DataError(f"{table.name}: holds importances for several {header}s: {listing(found)}.")
     names, values, segments = (texts(table, at) for at in (*roles, table.find("segment")))
-    marks, has_segments, from_zero = decimal_marks(values), any(segments), counts_from_zero(names)
+    has_segments, from_zero = any(segments), counts_from_zero(names)
+    marks = decimal_marks(values)
+    if not marks and table.reader is not None and not table.reader.assumes_decimal_point:
+        marks = {".", ","}
     is_field = roles.name is not None and loose(table.header[roles.name]) == "field"
     groups: BySegment = {}
     for row, (name, text, segment) in enumerate(zip(names, values, segments, strict=True)):

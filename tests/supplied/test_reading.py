@@ -184,6 +184,8 @@ def test_a_segment_column_groups_the_rows(write):
         ("0,5\n0,125\n", "line 1: its comma could be a decimal comma"),
         ("name,importance,importance\na,1,2\n", "columns 2 and 3"),
         ("name,gain,cover\na,1,2\n", "'gain', 'cover' could hold the importances.*`column=`"),
+        ("name;importance\na;39.885\nb;12\n", "'39.885' could be 39.885 or 39885"),
+        ('name,importance,note\na,1,"big\nb,2,x\n', "quote"),
         ("rank,feature\n1,a\n2,b\n", "'rank' holds ranks"),
         ("feature,Ranking\na,1.5\nb,1.5\n", "'Ranking' holds ranks"),
         (",feature\n7,a\n2,b\n", "holds ranks or row numbers"),
