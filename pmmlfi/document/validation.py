@@ -42,6 +42,8 @@ _Validator = Callable[[Element], list[tuple[int, str]]]
 
 
 class Problem(NamedTuple):
+    """One thing that `validate` found. A note is about vendor markup, and is no fault."""
+
     file: str
     line: int
     severity: Literal["error", "note"]
@@ -133,7 +135,8 @@ def _without_repeated_notes(problems: list[Problem]) -> Iterator[Problem]:
         if problem.severity == "error":
             yield problem
         elif count := counts.pop(problem.message, 0):
-            yield problem._replace(message=problem.message + (f" It occurs {count} times." * (count > 1)))
+            times = f" It occurs {count} times." if count > 1 else ""
+            yield problem._replace(message=problem.message + times)
 
 
 def _schema_path(name: str) -> str:

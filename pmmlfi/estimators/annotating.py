@@ -178,7 +178,7 @@ def _trees(scope: Scope) -> list[Scope]:
 
 
 def _splitting_trees(scope: Scope) -> list[Scope]:
-    dependence = Dependence(scope.top)
+    dependence = scope.shared(Dependence)
     return [each for each in _trees(scope) if dependence.at(each).own_names]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from pmmlfi.document.xml import Element, children
+from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Field, Scope, is_computed
 
 # The parts through which a model names the fields that it reads. A model with none may read every input.
@@ -60,6 +61,13 @@ class Dependence:
     def unused_inputs(self) -> list[str]:
         used = {field.name for field in self.fields}
         return [name for name in self.scope.model.inputs if name not in used]
+
+    @cached_property
+    def read_names(self) -> set[str]:
+        """The names that the model or a member reads directly, with and without their casts."""
+        features = Features(self.scope)
+        own = {*self.own_names, *map(features.without_casts, self.own_names)}
+        return own.union(*(member.read_names for member in self.members))
 
     @cached_property
     def own_names(self) -> list[str]:

@@ -31,6 +31,8 @@ class Features:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._inputs = set(scope.model.inputs)
+        self._sources: dict[str, list[str] | None] = {}
+        self._inputs_of: dict[str, list[str] | None] = {}
         self._categories: dict[str, list[str]] = {}
         self._category_keys: dict[str, set[str | float]] = {}
 
@@ -41,15 +43,21 @@ class Features:
 
     def sources(self, name: str) -> list[str] | None:
         """The distinct source fields of a feature."""
-        terms = self.terms(name)
-        if terms is None:
-            return None
-        return list(dict.fromkeys(name for term in terms for name in self.scope.source_names(term.field)))
+        if name not in self._sources:
+            terms = self.terms(name)
+            found = (source for term in terms or () for source in self.scope.source_names(term.field))
+            self._sources[name] = None if terms is None else list(dict.fromkeys(found))
+        return self._sources[name]
 
     def inputs(self, name: str) -> list[str] | None:
         """The model's active fields that carry a feature's importance; None if the model cannot see it."""
         if name in self._inputs:
             return [name]
+        if name not in self._inputs_of:
+            self._inputs_of[name] = self._find_inputs(name)
+        return self._inputs_of[name]
+
+    def _find_inputs(self, name: str) -> list[str] | None:
         terms = self.terms(name)
         carriers = [self._carriers(term.field) for term in terms or ()]
         if terms is None or None in carriers:

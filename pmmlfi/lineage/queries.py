@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pmmlfi.errors import DataError, suggest
@@ -10,6 +11,8 @@ from pmmlfi.lineage.scope import Scope, trace
 
 
 class FieldImportance(NamedTuple):
+    """What one model states for one field."""
+
     file: str
     segment: str
     model: str
@@ -18,6 +21,8 @@ class FieldImportance(NamedTuple):
 
 
 class FieldSummary(NamedTuple):
+    """One field's importance across the members of a file."""
+
     file: str
     field: str
     count: int  # type: ignore[assignment]
@@ -28,6 +33,8 @@ class FieldSummary(NamedTuple):
 
 
 class SourceShare(NamedTuple):
+    """The part of a derived field's importance that goes to one of its sources."""
+
     segment: str
     name: str
     source: str
@@ -70,18 +77,14 @@ def check_fields(fields: Iterable[str], names: dict[str, bool], where: str) -> N
         if not names[field]:
             raise DataError(
                 f"{where}: {field!r} is a derived field, whose importance goes to its sources. "
-                "To query it, add --as-written (as_written=True)."
+                "To query it, add `as_written=True`."
             )
 
 
 def summarize(rows: Sequence[FieldImportance]) -> list[FieldSummary]:
     """Each field's distribution over a file's members: the stating models with no stating model below."""
-    above = {
-        (row.file, row.segment[:end] or "/")
-        for row in rows
-        for end, character in enumerate(row.segment)
-        if character == "/" and row.segment != "/"
-    }
+    segments = {(row.file, row.segment) for row in rows}
+    above = {(file, str(parent)) for file, path in segments for parent in PurePosixPath(path).parents}
     groups: dict[tuple[str, str], list[float]] = {}
     for row in rows:
         if (row.file, row.segment) not in above:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from pmmlfi.document.model import Model
 from pmmlfi.document.pmml import NoModel
@@ -20,6 +20,8 @@ _REFERRING_TAGS = (
 )
 _NUMBERED_FIELD = re.compile(r"x([1-9]\d{0,8})")
 _CHAINS = ("modelChain", "multiModelChain", "x-multiModelChain")
+
+_T = TypeVar("_T")
 
 
 class Field(NamedTuple):
@@ -57,6 +59,7 @@ class Scope:
         self._parts: dict[Field, list[Field]] = {}
         self._traced: dict[Field, list[str]] = {}
         self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
+        self._shared: dict[object, object] = {}
         self.members = [Scope(segment, self) for segment in model.segments]
 
     @property
@@ -65,23 +68,34 @@ class Scope:
         return not isinstance(self.model, NoModel)
 
     def at(self, model: Model) -> Scope:
+        """The scope of any model in the same top-level one."""
         return self.at(model.parent).members[model.position - 1] if model.parent else self.top
 
+    def shared(self, build: Callable[[Scope], _T]) -> _T:
+        """What `build` makes of the top-level scope. It is made once, for all the members."""
+        if build not in self.top._shared:
+            self.top._shared[build] = build(self.top)
+        return cast(_T, self.top._shared[build])
+
     def walk(self) -> Iterator[Scope]:
+        """This scope and all below it, in document order."""
         yield self
         for member in self.members:
             yield from member.walk()
 
     @cached_property
     def sources(self) -> dict[str, Field]:
+        """The DataFields."""
         return self.top._define(self.model.outline.root, "DataDictionary/DataField", "source")
 
     @cached_property
     def dictionary(self) -> dict[str, Field]:
+        """The DerivedFields of the TransformationDictionary."""
         return self.top._define(self.model.outline.root, "TransformationDictionary/DerivedField", "derived")
 
     @cached_property
     def is_chain(self) -> bool:
+        """Whether the members hand their outputs on to later ones."""
         segmentation = self.model.element.find("Segmentation")
         return segmentation is not None and segmentation.get("multipleModelMethod") in _CHAINS
 
@@ -98,15 +112,12 @@ class Scope:
     def lookup(self, name: str) -> Field | None:
         """The definition that the model's own expressions and predicates see."""
         if name not in self._found:
-            is_input = name in self.model.mining_fields and (
-                name not in self.derived or self.lookup_outside(name)
-            )
-            own = (
-                Field(name, "input", self.model.mining_fields[name], self)
-                if is_input
-                else self.derived.get(name)
-            )
-            self._found[name] = own or self.lookup_outside(name)
+            outside, listed = self.lookup_outside(name), self.model.mining_fields.get(name)
+            # Some exporters list a model's own derived fields among its MiningFields.
+            if listed is not None and (outside or name not in self.derived):
+                self._found[name] = Field(name, "input", listed, self)
+            else:
+                self._found[name] = self.derived.get(name) or outside
         return self._found[name]
 
     def lookup_outside(self, name: str) -> Field | None:
@@ -116,6 +127,7 @@ class Scope:
         return self.parent.output_before(name, self.model.position) or self.parent.lookup(name)
 
     def output_before(self, name: str, position: int) -> Field | None:
+        """The last OutputField of this name in the members before a position."""
         earlier = [field for at, field in self.member_outputs.get(name, ()) if at < position]
         return earlier[-1] if earlier else None
 
@@ -143,6 +155,7 @@ class Scope:
         return self._parts[field]
 
     def input_fields(self) -> list[Field]:
+        """The definitions of the model's active fields."""
         return [self.lookup(name) or self._undeclared(name) for name in self.model.inputs]
 
     def definitions(self, name: str) -> list[Field]:
@@ -151,6 +164,7 @@ class Scope:
         return [field] if field else self._inner_definitions.get(name, [])
 
     def known_names(self) -> list[str]:
+        """Every name that is defined in, below or around the model."""
         return list(dict.fromkeys(self._own_names() + (self.parent.known_names() if self.parent else [])))
 
     def names_with(self, key: Callable[[str], str], wanted: str) -> list[str]:
@@ -181,6 +195,7 @@ class Scope:
         return known[field]
 
     def check_acyclic(self) -> None:
+        """Refuse a file in which a field is computed from itself."""
         fields = [*self.dictionary.values()]
         for scope in self.walk():
             fields += [*scope.derived.values(), *scope.outputs.values()]

@@ -15,6 +15,7 @@ from pmmlfi.supplied.importance import Supplied
 from pmmlfi.supplied.origins import COLUMN, Origin, Reading
 from pmmlfi.supplied.signs import Coefficients
 from pmmlfi.supplied.spellings import Spelled, Spellings
+from pmmlfi.supplied.wrappers import as_seen
 
 
 @dataclass
@@ -93,8 +94,11 @@ class Matcher:
         is_transformed = bool(prefix or supplied.transformer)
         # A derived field under its own name is what the user means, whatever else is made of it.
         if is_transformed or not is_known or name in self.scope.top.sources or len(readings) > 1:
-            origins = self.spellings.origins
-            readings = [r for each in readings for r in origins.followed(each, is_transformed=is_transformed)]
+            readings = [
+                seen
+                for each in readings
+                for seen in as_seen(each, self.features, is_transformed=is_transformed)
+            ]
         member = next((each.member for each in readings if each.member), "")
         return Spelled(list(dict.fromkeys(readings)), member or supplied.transformer or prefix)
 
@@ -108,7 +112,7 @@ class Matcher:
 
     def _are_fields(self, supplied: Sequence[Supplied]) -> bool:
         """Whether the table is one of the model's inputs, as permuting a pipeline's own columns gives."""
-        model, origins = self.scope.model, self.spellings.origins
+        model = self.scope.model
         values = {each.name or "": each.value for each in supplied}
         is_plain = len(values) == len(supplied) and not any(each.transformer for each in supplied)
         if not (is_plain and values.keys() <= set(model.inputs)):
@@ -116,7 +120,9 @@ class Matcher:
         if supplied[0].is_field or len(values) < len(model.inputs):
             return True
         # A Normalizer passes its columns' names on unchanged, so these could be the estimator's too.
-        seen = {name: origins.followed(Reading(name, COLUMN), is_transformed=False)[0] for name in values}
+        seen = {
+            name: as_seen(Reading(name, COLUMN), self.features, is_transformed=False)[0] for name in values
+        }
         mixed = [each.feature for each in seen.values() if each.origin != COLUMN]
         if not mixed or any(map(self.features.categories, values)):
             return True
@@ -154,10 +160,10 @@ class Matcher:
             tied.setdefault(frozenset(group.origins), []).append(group)
         for rivals in tied.values():
             origins = rivals[0].origins
-            ordered = (
-                self.spellings.origins.in_pipeline_order(origins) if len(rivals) == len(origins) else None
-            )
-            if (ordered and is_in_order) or all(map(self._has_same_fields, rivals)):
+            ordered = self.spellings.origins.in_pipeline_order(origins, self.scope)
+            if (ordered and is_in_order and len(rivals) == len(origins)) or all(
+                map(self._has_same_fields, rivals)
+            ):
                 for number, group in enumerate(rivals):
                     group.keep([(ordered or origins)[number % len(origins)]])
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 from pmmlfi.errors import suggest
 from pmmlfi.lineage.features import Features
-from pmmlfi.lineage.scope import grouped_by
+from pmmlfi.lineage.scope import Scope, grouped_by
 from pmmlfi.supplied.origins import COLUMN, Origins, Reading
+from pmmlfi.supplied.wrappers import wrappers_of
 from pmmlfi.tables.table import loose
 
 # XGBoost and LightGBM each have a name for an unnamed column, and an export may use the other's.
@@ -42,7 +42,7 @@ class Spellings:
     def __init__(self, features: Features) -> None:
         self.features = features
         self.scope = features.scope
-        self.origins = Origins(features)
+        self.origins = self.scope.shared(Origins)
         self._loose_categories: dict[str, dict[str, list[str]]] = {}
 
     def read(self, name: str) -> Spelled:
@@ -94,7 +94,7 @@ class Spellings:
 
     def _factor(self, name: str, exact: bool) -> list[Reading]:
         columns = [Reading(each, COLUMN) for each in self._columns(name, exact)]
-        return columns + self.origins.spelled(name, exact)
+        return columns + self.origins.spelled(name, self.scope, exact)
 
     def _columns(self, name: str, exact: bool) -> list[str]:
         if self.features.terms(name, declared_only=True) is not None:
@@ -104,7 +104,9 @@ class Spellings:
         if name in _CONSTANTS:
             return ["constant(1.0)"]
         if power := re.fullmatch(r"(?:I\()?(.+?)(\^\d+)\)?", name):
-            bases = self._fields(power[1], exact) or [each.feature for each in self.origins.spelled(power[1])]
+            bases = self._fields(power[1], exact) or [
+                each.feature for each in self.origins.spelled(power[1], self.scope)
+            ]
             return [base + power[2] for base in bases]
         if name.startswith("missingindicator_"):
             return list(map(self._indicator, self._fields(name.removeprefix("missingindicator_"), exact)))
@@ -151,27 +153,28 @@ class Spellings:
             if value := name[cut.end() :]:
                 yield from ((field, value) for field in self._fields(name[: cut.start()], exact))
         if not exact:  # R puts nothing between the two
-            for length, fields in self._listing_fields.items():
+            for length, fields in self.scope.shared(_fields_with_levels).items():
                 if name[:length] in fields and name[length : length + 1] not in "_=.":
                     yield name[:length], name[length:]
-
-    @cached_property
-    def _listing_fields(self) -> dict[int, set[str]]:
-        """The fields whose every category is known, by the length of their names."""
-        found: dict[int, set[str]] = {}
-        for name, field in self.scope.top.sources.items():
-            is_boolean = field.element is not None and field.element.get("dataType") == "boolean"
-            if is_boolean or self.features.categories(name):
-                found.setdefault(len(name), set()).add(name)
-        return found
 
     def _bins(self, field: str, value: str) -> list[str]:
         """`discretize(Age)=2` for KBinsDiscretizer's `Age_2.0`."""
         number = value.removesuffix(".0")
-        binned = [each for each in self.origins.wrappers(field) if self._is_categorical(each)]
+        binned = [each for each in wrappers_of(field, self.scope) if self._is_categorical(each)]
         return [f"{binned[0]}={number}"] if number.isdecimal() and binned else []
 
     def _is_categorical(self, field: str) -> bool:
         known = [self.scope.top.sources.get(field), *self.scope.top.definitions(field)]
         types = [each.element.get("optype") for each in known if each and each.element is not None]
         return "categorical" in types or "ordinal" in types
+
+
+def _fields_with_levels(top: Scope) -> dict[int, set[str]]:
+    """The fields whose every category is known, by the length of their names."""
+    found: dict[int, set[str]] = {}
+    features = Features(top)
+    for name, field in top.sources.items():
+        element = field.element
+        if element is not None and (element.get("dataType") == "boolean" or features.categories(name)):
+            found.setdefault(len(name), set()).add(name)
+    return found
