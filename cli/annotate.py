@@ -21,7 +21,9 @@ from .provenance import as_json, write_json
 @click.option(
     "--from", "table", type=options.FILE, metavar="TABLE", help="Importances: CSV, JSON, .xlsx, .npy."
 )
-@click.option("--normalize", is_flag=True, help="Scale supplied importances to sum to 1.")
+@click.option("--column", metavar="NAME", help="--from: the column of the values, where several could be.")
+@click.option("--abs", "absolute", is_flag=True, help="--from: take each value's size, as coefficients need.")
+@click.option("--normalize", is_flag=True, help="--from: scale the values to sum to 1.")
 @data_options(keep=("names", "encoding", "sheet"))
 @options.method
 @options.segment
@@ -37,6 +39,8 @@ def annotate(
     output: str | None,
     in_place: bool,
     table: str | None,
+    column: str | None,
+    absolute: bool,
     normalize: bool,
     data: DataSource | None,
     method: str | None,
@@ -65,12 +69,25 @@ def annotate(
         raise click.UsageError(
             "Either supply importances with --from, or compute them with --data or --method."
         )
+    if table is None and (column or absolute):
+        raise click.UsageError("--column and --abs go with --from.")
+    if table is not None and provenance:
+        raise click.UsageError("--provenance goes with --data or --method: supplied values have none.")
     inputs = (table, data, names, background, given["network"])
     check_output(file or path, *inputs)
     check_output(provenance, path, file, *inputs)
     document = pmmlfi.read(path, choice)
     if table is not None:
-        segments = document.annotate_from(table, segment, names=names, normalize=normalize)
+        segments = document.annotate_from(
+            table,
+            segment,
+            names=names,
+            column=column,
+            abs=absolute,
+            normalize=normalize,
+            encoding=encoding,
+            sheet=sheet,
+        )
     else:
         notes: list[str] = []
         with progress_bar("Measuring") as progress, recorded_notes(notes):
@@ -90,4 +107,5 @@ def annotate(
             if provenance:
                 write_json(provenance, as_json(record, notes))
     document.write(file or path)
-    tell(f"Wrote {file or path}, with importances in {len(segments)} model{'s' * (len(segments) > 1)}.")
+    models = "1 model" if len(segments) == 1 else f"{len(segments)} models"
+    tell(f"Wrote {file or path}, with importances in {models}.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 import pmmlfi
+from pmmlfi.errors import DataError
 
 from . import options
 from .output import finish, tell, write_lines, write_table
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
 @options.one_model
 @options.segment
 @options.features
+@options.provenance
 @options.plot
 @options.style
 def show(
-    path: str, choice: str | None, segment: str | None, features: bool, plot: str | None, style: str
+    path: str,
+    choice: str | None,
+    segment: str | None,
+    features: bool,
+    provenance: str | None,
+    plot: str | None,
+    style: str,
 ) -> None:
     """Print the importances that a model states, ranked.
 
@@ -30,7 +38,11 @@ def show(
     Example:
       pmmlfi show annotated.pmml --segment /3 --features
     """
-    model = pmmlfi.read(path, choice).model.segment(segment or "/")
+    document = pmmlfi.read(path, choice)
+    document.require_model()
+    model = document.model.segment(segment or "/")
+    if provenance:
+        _write_provenance(model, provenance, path)
     ranking = model.ranking(features=features)
     if not ranking:
         tell(_how_to_add(model))
@@ -46,6 +58,16 @@ def show(
         write_table([*columns, "measured", "std", "low", "high"], ranking, style, bar="share")
     elif ranking or style != "table":
         write_table(columns, [row[:3] for row in ranking], style, bar="share")
+
+
+def _write_provenance(model: Model, file: str, path: str) -> None:
+    from .data import check_output
+    from .provenance import as_json, write_json
+
+    check_output(file, path)
+    if model.provenance is None:
+        raise DataError(f"{model.label}: has no record of how its importances were computed.")
+    write_json(file, as_json(model.provenance))
 
 
 def _how_to_add(model: Model) -> str:

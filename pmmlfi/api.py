@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from pmmlfi.document.description import describe
 from pmmlfi.document.pmml import PmmlFile, Source
 from pmmlfi.errors import DataError, listing
 from pmmlfi.files import FilePath
@@ -14,73 +16,141 @@ from pmmlfi.lineage.scope import Scope
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
 
+    from pmmlfi.document.model import Model
+    from pmmlfi.document.stated import Annotation
     from pmmlfi.document.validation import Problem
     from pmmlfi.document.xpath import XPathResult
     from pmmlfi.importance.losses.names import MetricChoice
     from pmmlfi.importance.ranking import Ranking
     from pmmlfi.importance.study import TargetChoice
-    from pmmlfi.lineage.annotating import Supplied
+    from pmmlfi.supplied.reading import BySegment, Importances, Names
     from pmmlfi.tables.source import Data
 
 
 class Document(PmmlFile):
-    """A PMML document. `model` is the top-level model that its methods work on."""
+    """A PMML document in memory, as `pmmlfi.read` gives it. Nothing changes on disk until `write`.
+
+    Attributes:
+        model: The top-level model that its methods work on.
+        models: All of its top-level models. Most files have one.
+    """
 
     def __init__(self, source: Source, model: int | str | None = None) -> None:
         super().__init__(source, model)
         self.scope = Scope(self.model)
         self.scope.check_acyclic()
 
+    def __repr__(self) -> str:
+        return describe(self).text()
+
+    def _repr_html_(self) -> str:
+        return describe(self).html()
+
     def annotate(
         self,
-        importances: Any,
-        segment: str = "/",
+        importances: Ranking | Importances,
+        segment: str | None = None,
         *,
-        names: Iterable[str] | None = None,
+        names: Names | None = None,
+        column: str | None = None,
+        abs: bool = False,
         normalize: bool = False,
     ) -> None:
-        """Replace what one model states with a Ranking, a mapping, a Series, or an array and its `names`.
+        """Replace the importances that a model states.
 
-        A Ranking is written as shares, with its provenance, to the segment that it was measured on.
+        Args:
+            importances: A Ranking, which is written as shares with its provenance; or a mapping, a Series,
+                a DataFrame or an array, whose values are written as they are.
+            segment: The path of the member to annotate, such as `/1/3`. By default it is the top model, the
+                one that a Ranking was measured on, or those in a DataFrame's `segment` column.
+            names: The features that an array's values belong to, in order.
+            column: The column of a DataFrame that holds the values, where several could.
+            abs: Take the size of each value, as coefficients need.
+            normalize: Scale the values to sum to 1.
         """
         from pmmlfi.importance.ranking import Ranking
+        from pmmlfi.supplied.reading import from_python
 
-        if isinstance(importances, Ranking):
-            if names is not None or self.model.segment(segment).path not in ("/", importances.segment):
-                raise DataError(f"A Ranking has its own names, and its own segment: {importances.segment}.")
+        if not isinstance(importances, Ranking):
+            self._write_supplied(from_python(importances, names, column), segment, abs, normalize)
+        elif names is not None or column is not None or abs:
+            raise DataError("A Ranking is written as it is. Leave out `names=`, `column=` and `abs=`.")
+        elif self.model.segment(segment or "/").path not in ("/", importances.segment):
+            raise DataError(f"The Ranking was measured on segment {importances.segment}, not on {segment}.")
+        else:
             self._write_rankings([importances])
-            return
-        from pmmlfi.tables.importances import from_python
-
-        self.state({segment: from_python(importances, names)}, normalize=normalize)
 
     def annotate_from(
         self,
         table: FilePath,
         segment: str | None = None,
         *,
-        names: FilePath | None = None,
+        names: FilePath | Iterable[str] | None = None,
+        column: str | None = None,
+        abs: bool = False,
+        normalize: bool = False,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> list[str]:
+        """As `annotate`, from a file. Returns the paths of the segments that were written.
+
+        Args:
+            table: A file of names and values: CSV, JSON, .xlsx, Parquet or .npy.
+            segment: The member to annotate. Where the table has a `segment` column, this picks its rows.
+            names: A file or a list that names a bare array's values, in order.
+            column: The column that holds the values, where several could.
+            abs: Take the size of each value, as coefficients need.
+            normalize: Scale the values to sum to 1.
+            encoding: Of text that is not UTF-8, UTF-16 or Windows-1252.
+            sheet: Of a workbook in which several sheets would fit.
+        """
+        from pmmlfi.supplied.reading import from_file
+        from pmmlfi.tables.source import DataSource
+
+        if not isinstance(table, str | os.PathLike):
+            raise DataError(f"annotate_from takes a file's path, not {type(table).__name__}. Call annotate.")
+        given = DataSource(names, encoding) if isinstance(names, str | os.PathLike) else names
+        supplied = from_file(DataSource(table, encoding, sheet), given, column)
+        return self._write_supplied(supplied, segment, abs, normalize)
+
+    def annotate_estimator(
+        self,
+        estimator: Any,
+        data: Data | ArrayLike | None = None,
+        members: bool = False,
+        *,
+        names: Iterable[str] | None = None,
+        attribute: str | None = None,
         normalize: bool = False,
     ) -> list[str]:
-        """Annotate from a file, and return the segments written.
+        """Write the importances of the fitted estimator that this file is an export of.
 
-        Where the table has a `segment` column, `segment` picks that segment's rows.
+        Trees give their impurity, boosters their total gain, and linear models their coefficients times
+        their columns' standard deviations. Returns the paths of the segments that were written.
+
+        Args:
+            estimator: scikit-learn's, or a pipeline or search; or an XGBoost, LightGBM or CatBoost model.
+            data: Rows that the estimator and the file must predict alike. A linear model needs them unless
+                all its columns are standardised.
+            members: Also write each member's importances, at its segment.
+            names: The columns, in order, of an estimator that was fitted to an array.
+            attribute: Take the sizes of this attribute's values instead, such as `"feature_importances_"`.
+            normalize: Scale each model's values to sum to 1.
         """
-        from pmmlfi.tables.importances import from_file
+        from pmmlfi.estimators.annotating import EstimatorAnnotator
+        from pmmlfi.estimators.rows import estimator_input
 
-        by_segment: dict[str, list[Supplied]] = {}
-        for stated_segment, supplied in from_file(table, names).items():
-            try:
-                path = self.model.segment(stated_segment or segment or "/").path
-            except DataError as error:
-                raise DataError(f"{supplied[0].place}: {error}" if stated_segment else str(error)) from None
-            if segment is None or path == self.model.segment(segment).path:
-                by_segment.setdefault(path, []).extend(supplied)
-        if not by_segment:
-            raise DataError(f"{table}: has no rows for segment {segment}.")
-        self.state(by_segment, normalize=normalize)
-        return list(by_segment)
+        self.require_model()
+        given = estimator_input(estimator, self.scope, data, names)
+        if data is not None:
+            from pmmlfi.estimators.agreement import check_agreement
+            from pmmlfi.scoring.scorer import Scorer
+
+            check_agreement(estimator, given, Scorer(self))
+        annotator = EstimatorAnnotator(members, attribute, normalize)
+        return self._replace(annotator.annotations(estimator, given, self.scope))
 
     def annotate_computed(
         self,
@@ -153,21 +223,35 @@ class Document(PmmlFile):
         rankings[0].check_is_more_than_noise()
         self.replace_importances(annotations)
 
-    def state(self, supplied: Mapping[str, Sequence[Supplied]], *, normalize: bool = False) -> None:
-        """Write supplied values, by segment path, to all of their models or to none."""
-        from pmmlfi.lineage.annotating import annotation_for
+    def _write_supplied(
+        self, supplied: BySegment, segment: str | None, abs: bool, normalize: bool
+    ) -> list[str]:
+        from pmmlfi.supplied.annotating import annotations_for
 
-        annotations = {}
-        for path, values in supplied.items():
-            model = self.model.segment(path)
-            annotations[model] = annotation_for(self.scope.at(model), values, normalize=normalize)
+        self.require_model()
+        return self._replace(
+            annotations_for(self.scope, supplied, segment, absolute=abs, normalize=normalize)
+        )
+
+    def _replace(self, annotations: Mapping[Model, Annotation]) -> list[str]:
         self.replace_importances(annotations)
+        return [model.path for model in annotations]
 
     def query(
         self, fields: Sequence[str] | str = (), *, as_written: bool = False, summary: bool = False
     ) -> pd.DataFrame:
-        """One row per field for each model that states importances; with `summary`, one per field."""
-        fields = [fields] if isinstance(fields, str) else list(fields or ())
+        """One row per field for each model that states importances.
+
+        Args:
+            fields: The fields to list. By default, all.
+            as_written: Keep a member's derived fields, instead of splitting them among their sources.
+            summary: Give one row per field, with its count, mean, spread and range across the members.
+        """
+        if fields is None or isinstance(fields, str):
+            fields = [fields] if fields else []
+        if not isinstance(fields, Iterable):
+            raise DataError(f"`fields=` must be a name or a list of names, not {type(fields).__name__}.")
+        fields = [str(name) for name in fields]
         queries.check_fields(fields, queries.queryable_names(self.scope, as_written=as_written), self.name)
         rows = queries.field_importances(self.scope, fields, as_written=as_written)
         if summary:
@@ -176,7 +260,7 @@ class Document(PmmlFile):
 
     def lineage(self) -> pd.DataFrame:
         """The source fields of each derived field."""
-        return _frame(list(queries.derived_sources(self.scope)), queries.Source._fields)
+        return _frame(list(queries.derived_sources(self.scope)), queries.SourceShare._fields)
 
     def xpath(self, expression: str, /, **variables: str | float | bool) -> XPathResult:
         """Any XPath 1.0, with no namespace prefixes. Nodes come back as a list of strings."""
@@ -185,13 +269,17 @@ class Document(PmmlFile):
         return evaluate(self, expression, variables)
 
     def validate(self, xsd: FilePath | None = None) -> list[Problem]:
+        """Check each MiningSchema and the importances in it; with `xsd`, the whole document against that."""
         from pmmlfi.document.validation import validate
 
         return validate(self, xsd)
 
 
 def read(source: Source, model: int | str | None = None) -> Document:
-    """Read PMML, gzipped or not, from a path, bytes or a binary file."""
+    """Read PMML, gzipped or not, from a path, bytes or a binary file.
+
+    Where the file has several top-level models, `model` picks one: by its position from 1, or by its name.
+    """
     return Document(source, model)
 
 

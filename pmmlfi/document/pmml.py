@@ -31,6 +31,10 @@ class PmmlFile:
 
     def __init__(self, source: Source, model: int | str | None = None) -> None:
         is_path = isinstance(source, str | os.PathLike)
+        if not (is_path or isinstance(source, bytes) or hasattr(source, "read")):
+            raise DataError(f"PMML is read from a path, bytes or a binary file, not {type(source).__name__}.")
+        if isinstance(source, str) and source.lstrip().startswith("<"):
+            raise DataError("A string is taken for a path. To read PMML from text, encode it as bytes.")
         self.name = str(source if is_path else getattr(source, "name", "<bytes>"))
         content, self._gzipped = read_bytes(source, self.name, MAX_BYTES)
         content, self._encoding = to_utf8(content, self.name)
@@ -82,6 +86,8 @@ class PmmlFile:
 
     def write(self, path: FilePath) -> None:
         """Write atomically. A path that ends in `.gz`, or that a gzipped file came from, is gzipped."""
+        if not isinstance(path, str | os.PathLike):
+            raise DataError(f"write takes a path, not {type(path).__name__}. For the content, call to_bytes.")
         if str(path).lower().endswith(".gz") or (self._gzipped and str(path) == self.name):
             import gzip
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
@@ -52,6 +53,8 @@ class Problem(NamedTuple):
 
 def validate(file: PmmlFile, xsd: FilePath | None = None) -> list[Problem]:
     """Check each MiningSchema and the tables in it; with `xsd`, the whole document too."""
+    if not isinstance(xsd, str | os.PathLike | None):
+        raise DataError(f"`xsd=` must be the path of a schema, not {type(xsd).__name__}.")
     outline = file.current_outline()
     found = list(_check_document(outline, xsd) if xsd else _check_mining_schemas(outline, file.version))
     for schema in outline.root.iter("MiningSchema"):

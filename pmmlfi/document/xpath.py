@@ -25,6 +25,8 @@ _STEP = re.compile(rf"{_LITERAL}|/(\w+)")
 
 def evaluate(file: PmmlFile, expression: str, variables: Mapping[str, str | float | bool]) -> XPathResult:
     """A node set as a list of strings (elements with children or no text as XML); else the plain value."""
+    if not isinstance(expression, str):
+        raise DataError(f"An XPath is a string, not {type(expression).__name__}.")
     path = _ELEMENT_PREFIX.sub(lambda match: match[1] or "", expression).strip()
     steps = filter(None, _STEP.findall(path))
     in_outline = _ATTRIBUTE_PATH.fullmatch(path) and not any(map(file.outline.bodies_mention, steps))
@@ -38,7 +40,7 @@ def evaluate(file: PmmlFile, expression: str, variables: Mapping[str, str | floa
             element.tag = local_name(element)
         result = etree.XPath(path, namespaces=prefixes, smart_strings=False)(root, **variables)
         return [_text(node) for node in result] if isinstance(result, list) else result
-    except (etree.XPathError, ValueError) as error:
+    except (etree.XPathError, TypeError, ValueError) as error:
         raise DataError(f"The XPath {expression!r} cannot be run: {error}.") from error
     finally:
         for element, tag in renamed:

@@ -125,6 +125,7 @@ class EstimatorAnnotator:
             "estimator": f"{library_of(estimator)}.{class_name(estimator)}",
             "libraryVersion": library_version(estimator),
             "measure": own.measure,
+            "assumed": f"The values are those of the fitted {library_of(estimator)}.{class_name(estimator)}.",
         }
         annotation = annotation_for(scope, supplied, normalize=self.normalize and bool(own.values.any()))
         return annotation._replace(provenance=Provenance("estimator", settings, ()))

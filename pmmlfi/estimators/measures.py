@@ -52,7 +52,9 @@ def own_importances(
         mean = np.mean([member.values for member in each], axis=0)
         return OwnImportances(mean, f"mean of members' {each[0].measure}", lambda: [each])
     if hasattr(estimator, "coef_"):
-        return OwnImportances(_sizes(_by_output(estimator, "coef_"), estimator) * spreads(), "coef_ x std")
+        return OwnImportances(
+            _sizes(_by_output(estimator, "coef_"), estimator) * spreads(), "scale-aware coefficients"
+        )
     if hasattr(estimator, "feature_importances_"):
         return OwnImportances(
             _by_output(estimator, "feature_importances_").mean(axis=0), "feature_importances_", members

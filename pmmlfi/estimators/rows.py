@@ -1,6 +1,6 @@
 """The columns that an estimator was fitted to, and the user's rows in that form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from pmmlfi.estimators.kinds import check_fitted, class_name, is_a, library_of, 
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.numbered import check_raw_columns, column_number
 from pmmlfi.tables.frames import as_frame
+from pmmlfi.tables.names import read_names
 from pmmlfi.tables.reading import read_table
 
 # Where each library keeps the names of the columns: sklearn2pmml, scikit-learn, CatBoost, XGBoost, LightGBM.
@@ -28,9 +29,10 @@ class EstimatorInput(NamedTuple):
     rows_for_file: pd.DataFrame | None = None
 
 
-def estimator_input(estimator: Any, scope: Scope, data: Any, names: Sequence[str] | None) -> EstimatorInput:
+def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str] | None) -> EstimatorInput:
     check_fitted(estimator)
     estimator = unwrapped(estimator)
+    names = None if names is None else [each.name for each in read_names(names)]
     fitted_names = _attribute(estimator, _NAME_ATTRIBUTES)
     own = None if fitted_names is None else [str(name) for name in np.atleast_1d(fitted_names)]
     if (

@@ -41,9 +41,6 @@ class SourceShare(NamedTuple):
     share: float
 
 
-Source = SourceShare
-
-
 def by_source(scope: Scope) -> dict[str, float]:
     """A model's stated importances, with derived inputs resolved to source fields."""
     return split_equally(scope.model.stated_fields().items(), scope.source_names)

@@ -10,7 +10,7 @@ from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.importance import Supplied
 from pmmlfi.supplied.matching import Matcher
-from pmmlfi.supplied.numbered import with_field_numbers
+from pmmlfi.supplied.numbered import counted_from_one, with_field_numbers
 from pmmlfi.supplied.reading import BySegment
 from pmmlfi.supplied.signs import check_signs
 
@@ -62,6 +62,12 @@ def annotation_for(
     return Annotation(split_equally(rows, features.inputs), rows)
 
 
+def features_named(names: Sequence[str], scope: Scope, owner: str) -> list[str]:
+    """The model's feature for each of some columns, in any library's spelling. `owner` begins a refusal."""
+    supplied = [Supplied(name, 1.0, owner) for name in counted_from_one(names, scope)]
+    return [feature for feature, _ in _matched(Matcher(Features(scope)), supplied)]
+
+
 def _matched(matcher: Matcher, supplied: Sequence[Supplied]) -> list[tuple[str, float]]:
     model, rows = matcher.scope.model, []
     for each, feature in zip(supplied, matcher.match(supplied), strict=True):
@@ -71,8 +77,8 @@ def _matched(matcher: Matcher, supplied: Sequence[Supplied]) -> list[tuple[str, 
             raise DataError(f"{each.place}: {model.label} has no feature {given!r}.{hint}")
         if each.value and matcher.features.inputs(feature or "") is None:
             raise DataError(
-                f"{each.place}: {given!r} has importance {each.value}, but is not an input of "
-                f"{model.label}, whose inputs are {listing(model.inputs)}."
+                f"{each.place}: {given!r} is not an input of {model.label}, "
+                f"whose inputs are {listing(model.inputs)}."
             )
         # Exporters prune unused features from the file, but list them with their zeros.
         rows.append((feature or given.strip(), each.value))

@@ -23,7 +23,7 @@ _TEXT_WORDS = ("text", "word", "term", "token", "tfidf", "countvec", "bow", "ngr
 
 
 class Origin(NamedTuple):
-    """The transformer that made a group of features. `aliases` are words by which a user may have named it."""
+    """The transformer that made a group of features. `aliases` are words that a user may call it by."""
 
     name: str
     aliases: tuple[str, ...] = ()

@@ -14,9 +14,11 @@ from pmmlfi.supplied.numbered import column_number, counts_from_zero
 from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, parse_number, unguard
 from pmmlfi.tables.names import PlacedName, read_names
 from pmmlfi.tables.reading import read_table
-from pmmlfi.tables.source import DataSource
+from pmmlfi.tables.source import ArrowRows, DataSource
 from pmmlfi.tables.table import Table, loose
 
+# A mapping, a Series, a table or an array.
+Importances: TypeAlias = Iterable[Any] | ArrowRows
 Names: TypeAlias = FilePath | DataSource | Iterable[str]
 # The importances by segment path. They are under None where the user's table names no segment.
 BySegment: TypeAlias = dict[str | None, list[Supplied]]
@@ -28,6 +30,7 @@ _SEVERAL = ("file", "method", "metric", "slice")
 def from_file(
     source: FilePath | DataSource, names: Names | None = None, column: str | None = None
 ) -> BySegment:
+    column = None if column is None else str(column)
     table = read_table(source, (*NAMES, *VALUES, "segment", *filter(None, [column])))
     table.load(range(len(table.header)))
     has_chosen_header = column is not None and table.find(column) is not None
@@ -38,7 +41,9 @@ def from_file(
 
 def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> BySegment:
     if hasattr(importances, "columns"):
-        return _with_names(_from_table(_as_table(importances), column), names)
+        return _with_names(
+            _from_table(_as_table(importances), None if column is None else str(column)), names
+        )
     if isinstance(importances, str | bytes | os.PathLike) or not isinstance(importances, Iterable):
         raise DataError(
             "Give importances as a Ranking, a mapping, a Series, a DataFrame or an array, not "
@@ -149,7 +154,7 @@ def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: st
     elif len(names) != len(supplied):
         raise DataError(f"{source}: has {len(names)} names for {len(supplied)} importances.")
     return [
-        Supplied(name, each.value, place, from_zero)
+        each._replace(name=name, place=place, beside_x0=from_zero, is_field=False)
         for each, (name, place) in zip(supplied, names, strict=True)
     ]
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from pmmlfi.document.outline import finite_number
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, note
 from pmmlfi.lineage.features import Features
 
-# The largest negative that passes for noise, as a part of the largest value: where it would cancel positive
-# values of its field, and where it stands alone.
-_NOISE_WITHIN_A_FIELD, _NOISE_ALONE = 0.1, 0.5
+# The largest negative that passes for noise, as a part of the largest value.
+_NOISE = 0.1
+# A rise in log loss, or a fall in accuracy, AUC or R², that is noise however weak the model is.
+_NOISE_AT_ANY_SCALE = 0.01
 # Tables round what they print.
 _TOLERANCE = 1e-4
 
@@ -49,20 +50,31 @@ class Coefficients:
 
 
 def check_signs(rows: Sequence[tuple[str, float]], coefficients: Coefficients) -> None:
-    """Refuse values whose sign is a direction. Permutation's small negatives pass."""
+    """Refuse the file's own coefficients, and values that cancel. Permutation's small negatives pass."""
     features = coefficients.features
     negatives = [(name, value) for name, value in rows if value < 0 and features.inputs(name)]
     if not negatives:
         return
-    largest = max(0.0, *(value for name, value in rows if features.inputs(name)))
+    noise = max(_NOISE_AT_ANY_SCALE, _NOISE * max(value for name, value in rows if features.inputs(name)))
     raised = {field for name, value in rows if value > 0 for field in features.inputs(name) or ()}
-    are_coefficients = coefficients.give(negatives, signed=True)
-    for name, value in sorted(negatives, key=lambda row: row[1]):
+    label, advice = features.scope.model.label, "Take their sizes with `abs=True`."
+    negatives.sort(key=lambda row: row[1])
+    for name, value in negatives:
         cancelled = [field for field in features.inputs(name) or () if field in raised]
-        if are_coefficients or -value > largest * (_NOISE_WITHIN_A_FIELD if cancelled else _NOISE_ALONE):
-            harm = f"cancel other values of {cancelled[0]!r}" if cancelled else "rank it below unused fields"
+        if cancelled and -value > noise:
             raise DataError(
-                f"{features.scope.model.label}: the values have signs, as coefficients do: {name!r} has "
-                f"{value:.6g}, which would {harm}. Take their sizes with `abs=True`. If negatives mean "
-                "no importance, as in permutation, set them to 0."
+                f"{label}: the values have signs, as coefficients do: the {value:.6g} of {name!r} would "
+                f"cancel other values of {cancelled[0]!r}. {advice} If negatives mean no importance, as in "
+                "permutation, set them to 0."
             )
+    name, value = negatives[0]
+    if coefficients.give(negatives, signed=True):
+        raise DataError(
+            f"{label}: the values have signs, being the model's coefficients: the {value:.6g} of {name!r} "
+            f"would rank it below unused fields. {advice}"
+        )
+    if -value > noise:
+        note(
+            f"{label}: {name!r} has {value:.6g}, which ranks it below unused fields. If the signs are "
+            "directions, add `abs=True`."
+        )

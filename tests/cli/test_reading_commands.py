@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import FIXTURE_NAMES, FIXTURES, derived, document, local, model, rows_of, run, segmentation
 
@@ -167,4 +169,27 @@ def test_the_quick_commands_load_no_heavy_library(command):
     )
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert (result.returncode, "lxml.etree" in loaded) == (0, True)
-    assert not loaded & {"numpy", "pandas", "numba", "tensorflow", "matplotlib", "joblib", "xmlschema"}
+    assert "numpy" not in loaded or command[0] == "annotate"  # whose table Arrow reads
+    assert not loaded & {"pandas", "numba", "tensorflow", "matplotlib", "joblib", "xmlschema"}
+
+
+def test_the_options_for_a_supplied_table(write, tmp_path):
+    path = write("m.pmml", document(model(inputs=["年龄", "b"]), ["年龄", "b", "y"]))
+    table = write("t.csv", "name,coef,t\n年龄,-3,7\nb,1,9\n".encode("gbk"))
+    options = ["--column", "coef", "--abs", "--encoding", "gbk"]
+    assert run("annotate", path, "--from", table, *options, "--in-place").code == 0
+    assert [(row["field"], row["importance"]) for row in rows_of("show", path)] == [("年龄", 3), ("b", 1)]
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for sheet, value in (("old", 5), ("new", 6)):
+            pd.DataFrame({"name": ["b"], "importance": [value]}).to_excel(book, sheet_name=sheet)
+    assert "--sheet" in run("annotate", path, "--from", tmp_path / "t.xlsx", "--in-place").stderr
+    assert run("annotate", path, "--from", tmp_path / "t.xlsx", "--sheet", "new", "--in-place").code == 0
+    assert rows_of("show", path)[0]["importance"] == 6
+
+
+def test_show_writes_the_record_that_annotate_wrote(tmp_path):
+    path, first, second = (tmp_path / name for name in ("m.pmml", "1.json", "2.json"))
+    assert "no record" in run("show", FOREST, "--provenance", first).stderr
+    assert run("annotate", FOREST, "--method", "splits", "-o", path, "--provenance", first).code == 0
+    assert run("show", path, "--provenance", second).code == 0
+    assert json.loads(second.read_text()) == json.loads(first.read_text()) | {"notes": []}

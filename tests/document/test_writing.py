@@ -3,13 +3,13 @@
 import gzip
 import io
 
+import pandas as pd
 import pytest
 from lxml import etree
 from support import FIXTURES, document, model, segmentation
 
 import pmmlfi
 from pmmlfi.document.stated import Annotation, Measure, Provenance
-from pmmlfi.lineage.annotating import Supplied
 
 PLAIN = document(model())
 
@@ -113,7 +113,7 @@ def test_one_segment_changes_alone():
 def test_a_failure_in_one_segment_changes_none():
     file = pmmlfi.read(content := document(model("MiningModel", segmentation(model()))))
     with pytest.raises(pmmlfi.PmmlfiError, match="XML cannot store"):
-        file.state({"/": [Supplied("a", 1.0, "")], "/1": [Supplied("\x01", 0.0, "")]})
+        file.annotate(pd.DataFrame({"segment": ["/", "/1"], "name": ["a", "\x01"], "importance": [1, 0]}))
     assert file.to_bytes() == content
 
 

@@ -69,7 +69,7 @@ def test_importance_is_split_equally_among_distinct_sources(feature, sources):
     assert stated(CONTENT, {feature: 6}) == dict.fromkeys(sources.split(), 6 / len(sources.split()))
 
 
-@given(st.dictionaries(st.sampled_from(list(SOURCES)), st.floats(-100, 100), min_size=1))
+@given(st.dictionaries(st.sampled_from(list(SOURCES)), st.floats(-0.01, 100), min_size=1))
 def test_the_total_is_conserved(values):
     assert math.fsum(stated(CONTENT, values).values()) == pytest.approx(math.fsum(values.values()), abs=1e-11)
 

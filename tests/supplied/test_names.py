@@ -160,7 +160,6 @@ def test_a_cast_is_no_transformer():
     ("source", "values"),
     [
         ("tree", {"housing=own": 1, "housing=rent": -0.3, "age": 0.8}),
-        ("tree", {"age": -0.9, "debt": 1}),
         ("logistic", None),
     ],
 )
@@ -172,6 +171,11 @@ def test_signed_values_are_refused_unless_their_sizes_are_asked_for(source, valu
     with pytest.raises(PmmlfiError, match="have signs.*`abs=True`"):
         stated(path, values)
     assert sum(stated(path, values, abs=True).values()) == pytest.approx(sum(map(abs, values.values())))
+
+
+def test_a_large_negative_that_cancels_nothing_is_written_with_a_note():
+    with pytest.warns(pmmlfi.errors.Note, match="`abs=True`"):
+        assert stated(FIXTURES / "tree.pmml", {"age": -0.9, "debt": 1})["age"] == -0.9
 
 
 def test_permutations_small_negatives_pass():
