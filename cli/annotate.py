@@ -6,6 +6,7 @@ import click
 
 import pmmlfi
 from pmmlfi.errors import recorded_notes
+from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.tables.source import DataSource
 
 from . import options
@@ -108,4 +109,5 @@ def annotate(
                 write_json(provenance, as_json(record, notes))
     document.write(file or path)
     models = "1 model" if len(segments) == 1 else f"{len(segments)} models"
-    tell(f"Wrote {file or path}, with importances in {models}.")
+    written = "stdout" if (file or path) == STANDARD_STREAM else file or path
+    tell(f"Wrote {written}, with importances in {models}.")

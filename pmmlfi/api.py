@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from pmmlfi.importance.losses.names import MetricChoice
     from pmmlfi.importance.ranking import Ranking
     from pmmlfi.importance.study import TargetChoice
-    from pmmlfi.supplied.reading import BySegment, Importances, Names
+    from pmmlfi.supplied.importance import SuppliedTable
+    from pmmlfi.supplied.reading import Importances, Names
     from pmmlfi.tables.source import Data
 
 
@@ -224,7 +225,7 @@ class Document(PmmlFile):
         self.replace_importances(annotations)
 
     def _write_supplied(
-        self, supplied: BySegment, segment: str | None, abs: bool, normalize: bool
+        self, supplied: SuppliedTable, segment: str | None, abs: bool, normalize: bool
     ) -> list[str]:
         from pmmlfi.supplied.annotating import annotations_for
 

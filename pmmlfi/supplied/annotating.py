@@ -8,20 +8,19 @@ from pmmlfi.document.stated import LARGEST, Annotation
 from pmmlfi.errors import DataError, listing, note
 from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.supplied.importance import Supplied
+from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.matching import Matcher
 from pmmlfi.supplied.numbered import counted_from_one, with_field_numbers
-from pmmlfi.supplied.reading import BySegment
 from pmmlfi.supplied.signs import check_signs
 
 
 def annotations_for(
-    top: Scope, groups: BySegment, segment: str | None, *, absolute: bool, normalize: bool
+    top: Scope, given: SuppliedTable, segment: str | None, *, absolute: bool, normalize: bool
 ) -> dict[Model, Annotation]:
     """What each model will state. Where the rows name their segments, `segment` picks one's rows."""
     chosen = None if segment is None else top.model.segment(segment)
     by_model: dict[Model, list[Supplied]] = {}
-    for path, supplied in groups.items():
+    for path, supplied in given.by_segment.items():
         try:
             model = (chosen or top.model) if path is None else top.model.segment(path)
         except DataError as error:
@@ -29,7 +28,7 @@ def annotations_for(
         if chosen in (None, model):
             by_model.setdefault(model, []).extend(supplied)
     if not by_model:
-        raise DataError(f"The table of importances has no rows for segment {segment}.")
+        raise DataError(f"{given.source}: has no rows for segment {segment}.")
     return {
         model: annotation_for(top.at(model), supplied, absolute=absolute, normalize=normalize)
         for model, supplied in by_model.items()

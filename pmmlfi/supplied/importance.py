@@ -1,4 +1,4 @@
-"""One importance as the user gave it."""
+"""Importances as the user gave them."""
 
 from typing import NamedTuple
 
@@ -17,3 +17,10 @@ class Supplied(NamedTuple):
     # Known of a fitted pipeline: the step that made the column, and the input columns that it was given.
     transformer: str = ""
     made_from: frozenset[str] = frozenset()
+
+
+class SuppliedTable(NamedTuple):
+    """All that the user gave. The rows are under None where they name no segment."""
+
+    source: str
+    by_segment: dict[str | None, list[Supplied]]

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from pmmlfi.errors import DataError, listing
 from pmmlfi.files import FilePath
 from pmmlfi.supplied.columns import NAMES, VALUES, find_roles, texts, with_header
-from pmmlfi.supplied.importance import Supplied
+from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.numbered import column_number, counts_from_zero
 from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, parse_number, unguard
 from pmmlfi.tables.names import PlacedName, read_names
@@ -20,16 +20,15 @@ from pmmlfi.tables.table import Table, loose
 # A mapping, a Series, a table or an array.
 Importances: TypeAlias = Iterable[Any] | ArrowRows
 Names: TypeAlias = FilePath | DataSource | Iterable[str]
-# The importances by segment path. They are under None where the user's table names no segment.
-BySegment: TypeAlias = dict[str | None, list[Supplied]]
 
+_IN_MEMORY = "the importances"
 # Columns by which `query` and `rank` set several rankings apart in one table.
 _SEVERAL = ("file", "method", "metric", "slice")
 
 
 def from_file(
     source: FilePath | DataSource, names: Names | None = None, column: str | None = None
-) -> BySegment:
+) -> SuppliedTable:
     column = None if column is None else str(column)
     table = read_table(source, (*NAMES, *VALUES, "segment", *filter(None, [column])))
     table.load(range(len(table.header)))
@@ -39,7 +38,7 @@ def from_file(
     return _with_names(_from_table(table, column), names)
 
 
-def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> BySegment:
+def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> SuppliedTable:
     if hasattr(importances, "columns"):
         return _with_names(
             _from_table(_as_table(importances), None if column is None else str(column)), names
@@ -62,7 +61,7 @@ def from_python(importances: Any, names: Names | None = None, column: str | None
             supplied.append(Supplied(label, float(value), place, is_field=is_field))
         except (TypeError, ValueError, OverflowError):
             raise DataError(f"{place}: {value!r} is not a number.") from None
-    return _with_names({None: supplied}, names)
+    return _with_names(SuppliedTable(_IN_MEMORY, {None: supplied}), names)
 
 
 def _pairs(values: Any) -> list[tuple[Any, Any]]:
@@ -90,10 +89,10 @@ def _as_table(frame: Any) -> Table:
     else:
         table = read_table(frame)
         header, columns = list(table.header), [table.cells(at) for at in range(len(table.header))]
-    return Table("the importances", header, columns)
+    return Table(_IN_MEMORY, header, columns)
 
 
-def _from_table(table: Table, column: str | None) -> BySegment:
+def _from_table(table: Table, column: str | None) -> SuppliedTable:
     if not len(table):
         raise DataError(f"{table.name}: holds no importances.")
     roles = find_roles(table, column)
@@ -108,7 +107,7 @@ def _from_table(table: Table, column: str | None) -> BySegment:
     if not marks and table.reader is not None and not table.reader.assumes_decimal_point:
         marks = {".", ","}
     is_field = roles.name is not None and loose(table.header[roles.name]) == "field"
-    groups: BySegment = {}
+    groups: dict[str | None, list[Supplied]] = {}
     for row, (name, text, segment) in enumerate(zip(names, values, segments, strict=True)):
         if not (name.strip() or text.strip()):
             continue
@@ -127,7 +126,7 @@ def _from_table(table: Table, column: str | None) -> BySegment:
         groups.setdefault(segment.strip() or None, []).append(supplied)
     if not groups:
         raise DataError(f"{table.name}: holds no importances.")
-    return groups
+    return SuppliedTable(table.name, groups)
 
 
 def _number(text: str, marks: set[str], name: str, place: str) -> float:
@@ -138,13 +137,14 @@ def _number(text: str, marks: set[str], name: str, place: str) -> float:
     return value
 
 
-def _with_names(groups: BySegment, names: Names | None) -> BySegment:
+def _with_names(table: SuppliedTable, names: Names | None) -> SuppliedTable:
     if names is None:
-        return groups
+        return table
+    groups = table.by_segment
     path = names.data if isinstance(names, DataSource) else names
     source = str(path) if isinstance(path, str | os.PathLike) else "`names=`"
     given = read_names(names, len(next(iter(groups.values()))))
-    return {segment: _named(group, given, source) for segment, group in groups.items()}
+    return SuppliedTable(table.source, {path: _named(rows, given, source) for path, rows in groups.items()})
 
 
 def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: str) -> list[Supplied]:

@@ -191,7 +191,7 @@ def test_coefficients_are_scaled_by_rows_or_by_the_pipelines_scaler():
     assert annotated(content, plain, X).model.stated_fields() == pytest.approx(SIZES)
     scaled = make_pipeline(StandardScaler(), SelectKBest(f_regression, k=3), LinearRegression()).fit(X, Y)
     assert annotated(content, scaled).model.stated_fields() == pytest.approx(SIZES)
-    with pytest.raises(PmmlfiError, match="not standardised.*`data=`"):
+    with pytest.raises(PmmlfiError, match=r"not standardised.*`data=`"):
         annotated(content, plain)
 
 

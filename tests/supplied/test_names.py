@@ -168,7 +168,7 @@ def test_signed_values_are_refused_unless_their_sizes_are_asked_for(source, valu
     if source == "logistic":  # a negative that is small, but is the file's own coefficient
         own = pmmlfi.read(path).xpath("number(//CategoricalPredictor[@value = 'home']/@coefficient)")
         values = {"age": 1000, "cat__purpose_home": own}
-    with pytest.raises(PmmlfiError, match="have signs.*`abs=True`"):
+    with pytest.raises(PmmlfiError, match=r"have signs.*`abs=True`"):
         stated(path, values)
     assert sum(stated(path, values, abs=True).values()) == pytest.approx(sum(map(abs, values.values())))
 

@@ -26,7 +26,7 @@ def saved(save, *args, **options):
 
 
 def pairs(*paths):
-    return [(each.name, each.value) for each in from_file(*paths)[None]]
+    return [(each.name, each.value) for each in from_file(*paths).by_segment[None]]
 
 
 TABLES = {
@@ -88,7 +88,7 @@ def test_a_column_can_be_chosen(classes, write):
     assert pairs(path, None, "meandecreasegini") == [("a", 4), ("b", 8)]
     with pytest.raises(PmmlfiError, match="Choose one with `column=`"):
         from_file(path)
-    with pytest.raises(PmmlfiError, match="no column 'MeanDecreaseGin'. Did you mean"):
+    with pytest.raises(PmmlfiError, match=r"no column 'MeanDecreaseGin'. Did you mean"):
         from_file(path, column="MeanDecreaseGin")
 
 
@@ -108,12 +108,12 @@ OBJECTS = {
 
 @pytest.mark.parametrize("importances", OBJECTS.values(), ids=OBJECTS)
 def test_objects_read_as_their_files_do(importances):
-    assert {each.name: each.value for each in from_python(importances)[None]} == VALUES
+    assert {each.name: each.value for each in from_python(importances).by_segment[None]} == VALUES
 
 
 ARRAYS = {
     "npy": saved(np.save, SERIES.to_numpy()),
-    "npy of one row": saved(np.save, SERIES.to_numpy()[None]),
+    "npy of one row": saved(np.save, SERIES.to_numpy().by_segment[None]),
     "savetxt": saved(np.savetxt, SERIES.to_numpy()),
     "one line": "0.5,0.125,0.375\n",
     "sorted, with its index": FRAME.importance.sort_values().to_csv(),
@@ -165,7 +165,7 @@ def test_a_first_value_that_is_not_finite_is_not_taken_for_a_header(write):
 
 def test_a_segment_column_groups_the_rows(write):
     groups = from_file(write("t.csv", "segment,name,importance\n/,a,1\n/2,a,2\n/,b,3\n"))
-    assert {path: [each.value for each in group] for path, group in groups.items()} == {
+    assert {path: [each.value for each in group] for path, group in groups.by_segment.items()} == {
         "/": [1, 3],
         "/2": [2],
     }
@@ -231,4 +231,4 @@ def test_a_damaged_table_gives_finite_values_or_a_message(content, tmp_path_fact
     except PmmlfiError as error:
         assert str(error).startswith(str(path))
     else:
-        assert np.isfinite([each.value for group in groups.values() for each in group]).all()
+        assert np.isfinite([each.value for group in groups.by_segment.values() for each in group]).all()
