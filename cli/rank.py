@@ -1,6 +1,8 @@
 """The rank command."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,15 +14,30 @@ from .data import check_output, data_options, second_table
 from .output import progress_bar, tell, write_table
 from .provenance import as_json, write_json
 
+if TYPE_CHECKING:
+    from pmmlfi.importance.ranking import Ranking
+    from pmmlfi.importance.side_by_side import SideBySide
+
 
 @click.command()
 @click.argument("path", metavar="[MODEL]", type=options.FILE, required=False)
 @options.which_model
 @data_options()
-@options.method
+@options.method_option(multiple=True)
 @options.segment
 @options.features
-@options.measuring
+@options.target
+@options.weights
+@options.output_field
+@options.metric_option(multiple=True)
+@options.settings
+@click.option("--by", metavar="COLUMN", help="Rank each slice of the rows, and mark the shares that differ.")
+@click.option(
+    "--retain",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="Print only the fewest fields that carry this share, such as 0.95.",
+)
 @options.network
 @options.provenance
 @options.plot
@@ -29,7 +46,10 @@ def rank(
     path: str | None,
     choice: str | None,
     data: DataSource | None,
-    method: str | None,
+    method: tuple[str, ...],
+    metric: tuple[str, ...],
+    by: str | None,
+    retain: float | None,
     segment: str | None,
     background: str | None,
     provenance: str | None,
@@ -45,24 +65,49 @@ def rank(
     Example:
       pmmlfi rank model.pmml --data rows.csv --plot ranking.png
       pmmlfi rank model.pmml --method splits --features
+      pmmlfi rank model.pmml --data rows.csv --method stated --method permutation
       pmmlfi rank --data rows.csv --target y
     """
     check_output(provenance, path, data, background)
-    document = None if path is None else pmmlfi.read(path, choice)
-    with progress_bar("Ranking") as progress:
-        ranking = pmmlfi.measure(
-            document,
-            data,
-            method,
-            segment or "/",
-            background=second_table(background),
-            progress=progress,
-            **given,
+    is_several = bool(by) or len(method) > 1 or len(metric) > 1
+    if is_several and (retain or plot):
+        raise click.UsageError(
+            "--retain and --plot take one ranking: one --method and --metric, and no --by."
         )
-    for line in ranking.provenance.lines():
+    document = None if path is None else pmmlfi.read(path, choice)
+    given |= {"segment": segment or "/", "background": second_table(background)}
+    with progress_bar("Ranking") as progress:
+        if is_several:
+            result = pmmlfi.compare(document, data, method, metrics=metric, by=by, progress=progress, **given)
+        else:
+            given |= {"method": next(iter(method), None), "metric": next(iter(metric), None)}
+            ranking = pmmlfi.measure(document, data, retain=retain, progress=progress, **given)
+    if is_several:
+        _print_several(result, provenance, style)
+    else:
+        _print_one(ranking, provenance, plot, style)
+
+
+def _print_one(ranking: Ranking, provenance: str | None, plot: str | None, style: str) -> None:
+    for line in ranking.summary():
         tell(line)
     if provenance:
-        write_json(provenance, as_json(ranking.provenance, ranking.notes))
+        kept = {"retention": ranking.retention._asdict()} if ranking.retention else {}
+        write_json(provenance, as_json(ranking.provenance, ranking.notes) | kept)
     if plot:
         ranking.plot(plot)
-    write_table(ranking.columns, ranking.rows(), style, bar="share")
+    rows = ranking.rows()[: len(ranking.retention.kept) if ranking.retention else None]
+    write_table(ranking.columns, rows, style, bar="share")
+
+
+def _print_several(result: SideBySide, provenance: str | None, style: str) -> None:
+    for line in result.summary():
+        tell(line)
+    if provenance:
+        records = [
+            dict(zip(result.keys, key, strict=True)) | as_json(ranking.provenance, ranking.notes)
+            for key, ranking in result.rankings.items()
+        ]
+        write_json(provenance, records)
+    frame = result.frame()
+    write_table(list(frame.columns), list(frame.itertuples(index=False)), style, bar="share")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pmmlfi.auditing.audit import audit as audit
     from pmmlfi.auditing.audit import audit_files as audit_files
     from pmmlfi.auditing.comparison import diff as diff
+    from pmmlfi.comparing import compare as compare
     from pmmlfi.errors import PmmlfiError as PmmlfiError
     from pmmlfi.explaining import contributions as contributions
     from pmmlfi.explaining import explain as explain
@@ -39,6 +40,7 @@ _HOMES = {
     "contributions": "explaining",
     "explain": "explaining",
     "measure": "measuring",
+    "compare": "comparing",
     "Ranking": "importance.ranking",
     "DataSource": "tables.source",
     "permutation_importance": "measuring",

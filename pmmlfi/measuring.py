@@ -12,6 +12,7 @@ from pmmlfi.importance.ranking import Ranking
 from pmmlfi.importance.study import TargetChoice
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import choose_method
+from pmmlfi.methods.retaining import ranked_with_retention
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data
 
@@ -41,6 +42,7 @@ def measure(
     samples: int | None = None,
     network: FilePath | None = None,
     names: FilePath | Sequence[str] | None = None,
+    retain: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,
@@ -67,6 +69,7 @@ def measure(
         samples: For shap, the samples per row where it is not exact.
         network: A `.keras` file to rank in the model's place.
         names: The columns that the fields `x1`, `x2`, … or a network's inputs stand for.
+        retain: Also find the fewest fields that carry this share, as the result's `retention`.
         seed: For shuffles and samples.
         jobs: The number of threads. It never changes a result.
         progress: A function that is called with the fraction done.
@@ -97,7 +100,7 @@ def measure(
         samples=samples,
         seed=seed,
     )
-    return chosen.rank(study)
+    return chosen.rank(study) if retain is None else ranked_with_retention(chosen, study, retain)
 
 
 def _as_frame(function: Callable[P, Ranking]) -> Callable[P, pd.DataFrame]:

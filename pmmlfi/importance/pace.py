@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -23,9 +22,9 @@ class Pace:
 
     @property
     def threads(self) -> int:
-        if self.jobs and self.jobs > 0:
-            return self.jobs
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        from pmmlfi.threads import thread_count
+
+        return thread_count(self.jobs)
 
     def part(self, position: int, count: int) -> Pace:
         """For one of several equal parts of the job."""

@@ -143,7 +143,8 @@ def _cut_score(model: CompiledModel, prediction: Prediction) -> Outputs | None:
 
 
 def _with_final_output(model: CompiledModel, prediction: Prediction) -> Prediction:
-    for name, column in model.declarations.final_output.items():
+    # A model that applies a link of its own has come to its prediction.
+    for name, column in () if prediction.score else model.declarations.final_output.items():
         values = along(model, prediction.result.value.slot, column.slot, _NEAR_ZERO)
         if values is not None and _is_strictly_monotone(values[np.isfinite(values)]):
             remark = f"The target's value is only a step, so the output {name!r} is used."

@@ -13,7 +13,7 @@ from pmmlfi.document.provenance import Fit, Measure, Provenance, spelled
 from pmmlfi.document.stated import Annotation, Ranked, named_shares, shares
 from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath
-from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.measurement import Measurement, Retention
 from pmmlfi.lineage.features import split_equally
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Ranking:
         method: The method's name.
         fit: How well the model predicts the target on the rows. None without a target.
         notes: What a reader should know, such as which rows were left out.
+        retention: With `retain=`, the fields to keep and the cost of dropping the others.
         segment: The path of the model that was measured: `/` unless it is a member.
     """
 
@@ -44,6 +45,7 @@ class Ranking:
     by_feature: bool = False  # whether measures of features are shown as they are, or split among fields
     fit: Fit | None = None
     notes: Sequence[str] = ()
+    retention: Retention | None = None
 
     @property
     def settings(self) -> Mapping[str, object]:
@@ -140,6 +142,10 @@ class Ranking:
     def check_is_more_than_noise(self) -> None:
         """Shares always sum to 1, so those of noise would look like a result."""
         measures = self.measurement.measures
+        if not self.measurement.is_writable:
+            raise DataError(
+                f"{self.label}: already states these importances. Choose a method that measures them."
+            )
         if self.fit and not self.fit.has_skill:
             raise DataError(
                 f"{self.label}: has no skill on these rows, so its shares would be noise. Check that the "
@@ -157,15 +163,18 @@ class Ranking:
                 f"{self.settings.get('rows')} rows, so the shares would be noise. Give more rows."
             )
 
+    def summary(self) -> list[str]:
+        """What was measured and how well the model fits, a line each."""
+        return [*self.provenance.lines(), *([self.retention.describe()] if self.retention else [])]
+
     def __repr__(self) -> str:
         table = self._shown().to_string(max_rows=_PRINTED_ROWS, float_format="{:.4g}".format, na_rep="")
-        return "\n".join([*self.provenance.lines(), table, *self.notes])
+        return "\n".join([*self.summary(), table, *self.notes])
 
     def _repr_html_(self) -> str:
         table = self._shown().to_html(max_rows=_PRINTED_ROWS, float_format="{:.4g}".format, na_rep="")
         above, below = (
-            "".join(f"<p>{escape(line)}</p>" for line in each)
-            for each in (self.provenance.lines(), self.notes)
+            "".join(f"<p>{escape(line)}</p>" for line in each) for each in (self.summary(), self.notes)
         )
         return above + table + below
 

@@ -63,7 +63,7 @@ def check_no_target_is_overlooked(table: ScoredTable, taken: Collection[str | No
     likeness = {data.header[at]: _likeness(table, at) for at in spare}
     if likely := sorted((name for name in likeness if likeness[name]), key=lambda name: -likeness[name]):
         why = "holds the model's classes" if likeness[likely[0]] >= 1 else "follows the model's predictions"
-        others = f" So may {listing(likely[1:], 4)} be." if likely[1:] else ""
+        others = f" Less likely: {listing(likely[1:], 4)}." if likely[1:] else ""
         raise DataError(
             f"{data.name}: has no values for the target {target!r}, but the column {likely[0]!r} {why}, "
             f"so it may be the target.{others} Name it with `target={likely[0]!r}`, or give `target=False` "

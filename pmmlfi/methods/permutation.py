@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
+from pmmlfi.document.provenance import Measure
+from pmmlfi.errors import UnsupportedError, note
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.settings import COUNT, GROUPS, METRIC, SEED, setting
+
+if TYPE_CHECKING:
+    from pmmlfi.importance.losses.metrics import Metric
+    from pmmlfi.importance.shuffling.protocol import Shuffleable
+    from pmmlfi.importance.shuffling.tasks import Shuffled
+
+Groups = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,26 +34,83 @@ class Permutation(Method):
     metric: MetricChoice | None = setting(None, METRIC)
     repeats: int = setting(5, COUNT)
     seed: int = setting(0, SEED)
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = setting(None, GROUPS)
+    groups: Groups | Literal["auto"] | None = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
-        from pmmlfi.importance.losses.metrics import choose_metric
-        from pmmlfi.importance.shuffling.loop import shuffle_and_score
-        from pmmlfi.importance.shuffling.permutation import as_measurement, grouped_inputs
-        from pmmlfi.importance.shuffling.program_engine import ShuffledProgram
-        from pmmlfi.importance.shuffling.shuffles import draw_shuffles
+        from pmmlfi.importance.shuffling.permutation import grouped_inputs
 
         if study.network or study.source is None:
             from pmmlfi.rankers.on_tables import rank_network
 
             return rank_network(self.name, study, self.repeats, self.seed)
-        model = ShuffledProgram(study.sample, self.features)
-        groups = grouped_inputs(model, self.groups or {})
-        metric = choose_metric(model.scored, self.metric)
+        model, chosen = self._shuffleable(study), self._chosen_groups(study)
+        measurement = self._measure_groups(study, model, grouped_inputs(model, chosen))
+        self.note_related_fields(study, measurement)
+        details = {**study.details(study.sample), "assumed": study.without_target()}
+        if self.groups == "auto":  # the record has the groups that were found
+            details["groups"] = json.dumps(chosen) if chosen else None
+        return replace(measurement, level=self.level).with_details(details)
+
+    def measure_group(self, study: Study, members: Sequence[str]) -> Measure:
+        """Only these inputs, shuffled together."""
+        return self._measure_groups(study, self._shuffleable(study), {"": members}).measures[0]
+
+    def shuffle(self, study: Study, model: Shuffleable, groups: Groups, metric: Metric) -> Shuffled:
+        from pmmlfi.importance.shuffling.loop import shuffle_and_score
+        from pmmlfi.importance.shuffling.shuffles import draw_shuffles
+
         donors = draw_shuffles(len(model.scored), self.repeats, self.seed)[None]
-        shuffled = shuffle_and_score(model, groups, metric, donors, self.seed, study.pace)
-        measurement = replace(as_measurement(model, groups, metric, shuffled), level=self.level)
-        return measurement.with_details({**study.details(study.sample), "assumed": study.without_target()})
+        return shuffle_and_score(model, groups, metric, donors, self.seed, study.pace)
+
+    def note_related_fields(self, study: Study, measurement: Measurement) -> None:
+        from pmmlfi.importance.related import fields
+
+        if study.segment == "/" and (related := fields.nearly_determined(study.sample, measurement)):
+            note(f"{study.label}: {fields.describe(related)}")
 
     def for_member(self, member: Study) -> Self:
         return self if predicts_target(member.scope) else replace(self, metric=None)
+
+    def _shuffleable(self, study: Study) -> Shuffleable:
+        from pmmlfi.importance.shuffling.program_engine import ShuffledProgram
+
+        return ShuffledProgram(study.sample, self.features)
+
+    def _measure_groups(self, study: Study, model: Shuffleable, groups: Groups) -> Measurement:
+        from pmmlfi.importance.losses.metrics import choose_metric
+        from pmmlfi.importance.shuffling.permutation import as_measurement
+
+        metric = choose_metric(model.scored, self.metric)
+        return as_measurement(model, groups, metric, self.shuffle(study, model, groups, metric))
+
+    def _chosen_groups(self, study: Study) -> Groups:
+        from pmmlfi.importance.related.fields import related_groups
+
+        if not isinstance(self.groups, str):
+            return self.groups or {}
+        if self.features:
+            raise UnsupportedError("`groups='auto'` groups fields, so it does not go with `features=True`.")
+        return related_groups(study.sample)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditional(Permutation):
+    """How much the loss grows when a field is shuffled among rows that the other fields make look alike."""
+
+    name = "conditional"
+    ranks_networks = False
+
+    def shuffle(self, study: Study, model: Shuffleable, groups: Groups, metric: Metric) -> Shuffled:
+        from pmmlfi.importance.related.fields import all_variables
+        from pmmlfi.importance.shuffling.conditional import shuffle_conditionally
+
+        if self.features:
+            raise UnsupportedError(
+                f"{study.label}: the features of one field determine each other, so conditional importance "
+                "measures fields. Leave out `features=True`."
+            )
+        variables = all_variables(study.sample)
+        return shuffle_conditionally(model, variables, groups, metric, self.repeats, self.seed, study.pace)
+
+    def note_related_fields(self, study: Study, measurement: Measurement) -> None:
+        """It allows for them."""

@@ -6,12 +6,14 @@ from pmmlfi.errors import DataError, listing, note, suggest
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.paper import Correlation, Hybrid, Perturbation, Weight
-from pmmlfi.methods.permutation import Permutation
+from pmmlfi.methods.permutation import Conditional, Permutation
 from pmmlfi.methods.shap import Shap
+from pmmlfi.methods.stated import Stated
 from pmmlfi.methods.structure import Coefficients, Gain, Splits
 
 _CLASSES: tuple[type[Method], ...] = (
     Permutation,
+    Conditional,
     Shap,
     Gain,
     Splits,
@@ -20,6 +22,7 @@ _CLASSES: tuple[type[Method], ...] = (
     Weight,
     Perturbation,
     Hybrid,
+    Stated,
 )
 METHODS = {each.name: each for each in _CLASSES}
 

@@ -58,13 +58,14 @@ def _note_oddities(model: Shuffleable, metric: Metric, measures: Sequence[Measur
     label = model.scored.label
     if isinstance(metric, CalibratedMetric) or not measures:
         return
+    size = max(abs(each.value) for each in measures)
     if metric.view == "labels" and not any(each.value or each.std for each in measures):
         hint = "" if model.scored.values is None else " Leave out `metric=` to measure its probabilities."
         note(
             f"{label}: no shuffle changed a prediction's class, so every importance by {metric.name} "
             f"is 0.{hint}"
         )
-    elif helped := [each.name for each in measures if each.high is not None and each.high < 0]:
+    elif helped := [each.name for each in measures if each.value < -size / 10 and (each.high or 0) < 0]:
         note(
             f"{label}: shuffling {listing(helped, 4)} improves {metric.name}, which happens when a model is "
             "not calibrated or runs against its target. Leave out `metric=` to allow for that."

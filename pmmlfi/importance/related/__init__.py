@@ -1,0 +1,1 @@
+"""How well some columns can be predicted from others."""
