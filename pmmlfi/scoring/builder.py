@@ -69,7 +69,6 @@ class Builder:
                 can_fail=fails or bool(failing),
                 carries=() if lazy else failing,
                 slopes=None if slopes is None else tuple(slopes),
-                is_heavy=heavy,
                 reads_strings=reads_strings,
                 operations=operations,
                 entry=entry,

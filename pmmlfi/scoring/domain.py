@@ -1,5 +1,6 @@
 """The values that a field declares."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ class Domain:
     ) -> None:
         self.valid = tuple(valid)
         self.invalid = tuple(invalid)
-        self.missing = tuple(missing)
+        self.missing = tuple(each for each in missing if not math.isnan(each))  # NaN is missing anyway
         self.intervals = tuple(intervals)
         self.is_ordinal = is_ordinal
         self._sorted_valid = np.unique(np.array(valid, dtype=float))

@@ -33,7 +33,8 @@ def fault(cause: int) -> float:
 
 def causes(values: Floats) -> Ints:
     """For each row, the number of its cause, or 0."""
-    found = np.where(np.isnan(values), (values.view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK, 0)
+    found, gaps = np.zeros(values.shape, np.int64), np.nonzero(np.isnan(values))
+    found[gaps] = (values[gaps].view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK
     return np.asarray(found.max(axis=0)) if found.ndim > 1 else found
 
 

@@ -4,6 +4,7 @@ A slot holds [rows] values, or [width, rows] for such things as class probabilit
 to their inputs, so chunks of rows can run on several threads.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from pmmlfi.threads import check_interrupted, chunked, in_threads
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
 _CELLS_IN_CACHE = 2**17
+# Calling a step holds the GIL for as long as a few thousand operations take.
+_OPERATIONS_PER_CALL = 60_000
 
 
 class Values(dict[int, Floats]):
@@ -37,8 +40,6 @@ class Step(NamedTuple):
     carries: tuple[int, ...] = ()
     # Where the step is a constant plus a multiple of each input: the constant, then the multiples.
     slopes: tuple[float, ...] | None = None
-    # Whether it works long enough without the GIL for threads to pay.
-    is_heavy: bool = False
     # Whether the function takes the data's `Symbols` before its inputs.
     reads_strings: bool = False
     # The arithmetic operations for one row, where they far outnumber its inputs and outputs.
@@ -105,8 +106,16 @@ class Program:
         return sorted(needed)
 
     def cost(self, plan: Iterable[int]) -> int:
-        """Roughly the operations that one row takes. A core does a few hundred million a second."""
+        """Roughly the operations that one row takes. A core does up to a billion a second."""
         return sum(self.steps[slot].cost for slot in plan)
+
+    def chunks(self, plan: Sequence[int], rows: int) -> list[slice]:
+        """As many chunks as keep threads busy, each large enough for Python's share of the time to be small."""
+        enough = _OPERATIONS_PER_CALL * len(plan) // max(self.cost(plan), 1) + 1
+        parts = 2 ** math.ceil(math.log2(max(rows / enough, 1)))  # so that they divide evenly among cores
+        return chunked(
+            rows, sum(self.steps[slot].width for slot in plan), fewest=min(enough, 512), parts=parts
+        )
 
     @np.errstate(all="ignore")
     def evaluate(
@@ -133,8 +142,7 @@ class Program:
     ) -> list[Floats]:
         """The outputs for all rows, computed a chunk at a time."""
         plan = self.plan(outputs)
-        parts = 4 if any(self.steps[slot].is_heavy for slot in plan) else 1
-        chunks = chunked(len(rows.selected), sum(self.steps[slot].width for slot in plan), parts=parts)
+        chunks = self.chunks(plan, len(rows.selected))
 
         last_reader = {source: slot for slot in plan for source in self.steps[slot].inputs}
         spent: dict[int, list[int]] = {}

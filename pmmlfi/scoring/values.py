@@ -142,6 +142,15 @@ def positions_in(values: Floats, keys: Floats) -> Ints:
     """Where each value stands among sorted keys; `len(keys)` if it is not one of them."""
     if not len(keys):
         return np.zeros(values.shape, dtype=np.intp)
+    if keys[-1] - keys[0] < values.size and abs(keys[0]) < 2**31 and not (keys % 1).any():
+        # Strings' numbers are close together, so a table can stand in for the search.
+        table = np.full(int(keys[-1] - keys[0]) + 1, len(keys))
+        table[(keys - keys[0]).astype(np.intp)] = np.arange(len(keys))
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.intp)
+        offsets = whole - int(keys[0])
+        is_in_table = (whole == values) & (offsets.view(np.uintp) < len(table))
+        return np.where(is_in_table, table.take(offsets, mode="clip"), len(keys))
     found = np.minimum(np.searchsorted(keys, values), len(keys) - 1)
     return np.where(keys[found] == values, found, len(keys))
 

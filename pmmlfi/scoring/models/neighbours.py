@@ -32,7 +32,6 @@ def compile_model(context: ModelContext) -> Result:
         partial(comparison.nearest, points, count),
         *columns,
         width=2 * count,
-        heavy=True,
         operations=points.size // 8 + len(instances.rows),
     )
 

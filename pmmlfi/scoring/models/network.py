@@ -43,9 +43,8 @@ def compile_model(context: ModelContext) -> Result:
     network, arguments = layers.joined(columns, [neuron for neuron, _ in outputs])
 
     def step(part: Network) -> Column:
-        is_heavy = layers.operations > 1000
         return context.build.apply(
-            part, *arguments, width=len(part.outputs), heavy=is_heavy, operations=layers.operations // 8
+            part, *arguments, width=len(part.outputs), operations=layers.operations // 8
         )
 
     result = _result(context, outputs, step(network))

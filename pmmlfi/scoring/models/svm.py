@@ -98,7 +98,7 @@ def _decisions(context: ModelContext, machines: Sequence[Element]) -> Column:
     gamma, offset, degree = (context.number(kernel, name, 1.0) for name in ("gamma", "coef0", "degree"))
     function = _Machines(str(kernel.tag), gamma, offset, degree, support, weights, intercepts)
     return build.apply(
-        function, *columns, width=len(machines), heavy=True, operations=support.size // 16 + 2 * len(support)
+        function, *columns, width=len(machines), operations=support.size // 16 + 2 * len(support)
     )
 
 
