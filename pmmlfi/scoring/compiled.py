@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from pmmlfi.scoring.declarations import Declarations
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.interpreter import room_to_compile
 from pmmlfi.scoring.models.mining import CHAINS, method_of
-from pmmlfi.scoring.program import Program
+from pmmlfi.scoring.program import Program, Size
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.summary import Summary
 from pmmlfi.scoring.trees.shape import Shape
@@ -23,12 +24,14 @@ from pmmlfi.scoring.values import Symbols
 from pmmlfi.scoring.verification import Verification, verified_names, verify
 
 UNNAMED_TARGET = "_target"
+_ADDING_MEMBER = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledModel:
     label: str
-    program: Program
+    program: Program  # it also gets the steps of members that are compiled later
+    own_size: Size  # of the program before them
     symbols: Symbols
     inputs: Sequence[Input]  # the columns that are read from the data
     fields: Mapping[str, Column]  # the active fields, as the model sees them
@@ -79,7 +82,12 @@ class CompiledModel:
 
     def member(self, scope: Scope, outputs: Collection[str] = ()) -> CompiledModel:
         """A member of this model. It reads the same data, into the same slots."""
-        return self if scope is self.scope else _compile(Compiler(scope, self._kept_compiler()), outputs)
+        if scope is self.scope:
+            return self
+        compiler = self._kept_compiler()
+        with _ADDING_MEMBER:  # its steps go after this model's own, and only once
+            key = ("member", compiler, scope, *outputs)
+            return compiler.build.once(key, lambda: _compile(Compiler(scope, compiler), outputs))
 
     def shapes(self, trees: Sequence[Scope]) -> list[Shape]:
         return self._kept_compiler().shapes(trees)
@@ -90,7 +98,7 @@ class CompiledModel:
         return self.compiler
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"compiler": None}
+        return self.__dict__ | {"compiler": None, "program": self.program.cut_to(self.own_size)}
 
 
 def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> CompiledModel:
@@ -112,6 +120,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         label=scope.model.label,
         probabilities=_probability_columns(build, results),
         program=build.program,
+        own_size=build.program.size,
         symbols=build.symbols,
         inputs=inputs,
         fields=fields,

@@ -24,8 +24,16 @@ def attribute(element: Element, name: str) -> str | None:
     return element.get(f"x-{name}") if value is None else value
 
 
+def text_in(element: Element | None) -> str:
+    """An element's own text, which comments may interrupt."""
+    if element is None:
+        return ""
+    text = element.text or ""
+    return text + "".join(each.tail or "" for each in element) if len(element) else text
+
+
 def array_items(array: Element) -> list[str]:
-    text = "".join(array.itertext("Array"))
+    text = text_in(array)
     if text.isascii() and '"' not in text:
         return text.split()
     return [(bare or quoted).replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(text)]
@@ -98,8 +106,8 @@ class Markup:
         indices, entries = (
             [self.to_number(item, sparse) for item in text.split()]
             for text in (
-                sparse.findtext("Indices", ""),
-                sparse.findtext("REAL-Entries") or sparse.findtext("INT-Entries", ""),
+                text_in(sparse.find("Indices")),
+                text_in(sparse.find("REAL-Entries")) or text_in(sparse.find("INT-Entries")),
             )
         )
         if len(indices) != len(entries) or not all(1 <= index <= size for index in indices):
@@ -120,7 +128,7 @@ class Markup:
         if (locator := holder.find("TableLocator")) is not None:
             raise self.unsupported(locator)
         return [
-            {local_name(cell): cell.text or "" for cell in row.iterchildren("*")}
+            {local_name(cell): text_in(cell) for cell in row.iterchildren("*")}
             for row in holder.iterfind("InlineTable/row")
         ]
 

@@ -79,11 +79,26 @@ class Rows(NamedTuple):
         return self._replace(selected=self.selected[rows])
 
 
+class Size(NamedTuple):
+    steps: int
+    causes: int
+
+
 class Program:
     def __init__(self) -> None:
         self.steps = [Step(None)]
         # Why rows fail, by number. 0 is no failure.
         self.causes = list(COMMON_CAUSES)
+
+    @property
+    def size(self) -> Size:
+        return Size(len(self.steps), len(self.causes))
+
+    def cut_to(self, size: Size) -> "Program":
+        """The program as it was at an earlier size."""
+        program = Program()
+        program.steps, program.causes = self.steps[: size.steps], self.causes[: size.causes]
+        return program
 
     @property
     def expanded(self) -> "Program":
@@ -110,7 +125,7 @@ class Program:
         return sum(self.steps[slot].cost for slot in plan)
 
     def chunks(self, plan: Sequence[int], rows: int) -> list[slice]:
-        """As many chunks as keep threads busy, each large enough for Python's share of the time to be small."""
+        """Many chunks, for threads, but each large enough for Python's share of the time to be small."""
         enough = _OPERATIONS_PER_CALL * len(plan) // max(self.cost(plan), 1) + 1
         parts = 2 ** math.ceil(math.log2(max(rows / enough, 1)))  # so that they divide evenly among cores
         return chunked(

@@ -41,8 +41,8 @@ REFUSED_EXPORTS = {
 STOPPED_BY_GAPS = ("catboost-classifier", "catboost-regressor-categories", "nyoka-lightgbm")
 
 
-def folders(parent):
-    found = [pytest.param(each, id=each.name) for each in sorted(SHARED.glob(f"{parent}/*/"))]
+def folders(parent, pattern="*"):
+    found = [pytest.param(each, id=each.name) for each in sorted(SHARED.glob(f"{parent}/{pattern}/"))]
     return found or [pytest.param(None, id="absent", marks=needs_shared)]
 
 
@@ -171,3 +171,33 @@ def test_a_regressions_score_does_not_depend_on_the_rows_around_it():
     scorer, rows = pmmlfi.Scorer(pmmlfi.read(FIXTURES / "logistic.pmml")), pd.read_csv(LOANS)
     pieces = [scorer.predict(rows[start:stop]) for start, stop in ((0, 1), (1, 68), (68, None))]
     pd.testing.assert_frame_equal(pd.concat(pieces), scorer.predict(rows), check_exact=True)
+
+
+def test_measuring_members_leaves_the_scorer_as_it_was():
+    scorer = pmmlfi.Scorer(pmmlfi.read(FIXTURES / "forest.pmml"))
+    before = pickle.dumps(scorer)
+    scorer.predict(LOANS)
+    pmmlfi.measure(scorer, LOANS, segment="/2")
+    size = scorer.compiled.program.size
+    pmmlfi.measure(scorer, LOANS, segment="/2")
+    assert (pickle.dumps(scorer), scorer.compiled.program.size) == (before, size)
+
+
+def with_comments(path):
+    """The file with a comment before every tag and within every text, and with display names."""
+    root = etree.fromstring(pmmlfi.read(path).to_utf8().split(b"?>", 1)[-1], etree.XMLParser(huge_tree=True))
+    for element in list(root.iter("{*}*")):
+        text, comment = element.text or "", etree.Comment(" <Value value='1'/> ")
+        element.text, comment.tail = text[: len(text) // 2], text[len(text) // 2 :]
+        element.insert(0, comment)
+        if element.tag.endswith(("DataField", "DerivedField", "OutputField")):
+            element.set("displayName", "xgb standardScaler(x)")
+    return etree.tostring(root)
+
+
+@pytest.mark.parametrize("case", [*folders("faults/scores"), *folders("producers", "*text*")])
+def test_comments_and_display_names_change_no_score(case):
+    rows = case / ("rows.csv" if case.parent.name == "scores" else "data.csv")
+    path = case / "model.pmml"
+    found, expected = (pmmlfi.Scorer(pmmlfi.read(each)).predict(rows) for each in (with_comments(path), path))
+    pd.testing.assert_frame_equal(found, expected, check_exact=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pmmlfi.document.xml import Element, children
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.features import Resolver
-from pmmlfi.scoring.markup import ModelMarkup
+from pmmlfi.scoring.markup import ModelMarkup, text_in
 from pmmlfi.scoring.text.index import constant_term
 
 # The arguments of such a call, each with its dataType.
@@ -28,18 +28,18 @@ def term_call(markup: ModelMarkup, call: Element, definition: Element, resolve: 
     if function is None or len(call.attrib) > 1:
         return None
     arguments = children(call)
-    is_plain = all(len(each.attrib) == 1 and not len(each) for each in arguments)
+    is_plain = all(len(each.attrib) == 1 for each in arguments)
     if (
         not is_plain
         or [(each.tag, each.get("dataType")) for each in arguments] != _ARGUMENTS[: function.arguments]
     ):
         return None
     text, term, *weight = arguments
-    if weight and not (weight[0].text or "").strip():
+    if weight and not text_in(weight[0]).strip():
         return None
-    factor = markup.to_number(weight[0].text or "", weight[0]) if weight else None
+    factor = markup.to_number(text_in(weight[0]), weight[0]) if weight else None
     document = resolve(markup.text(text, "field"), text)
-    column = constant_term(markup, function.text_index, document, term.text or "", factor)
+    column = constant_term(markup, function.text_index, document, text_in(term), factor)
     return markup.build.cast(column, function.data_type or column.type)
 
 

@@ -11,6 +11,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import is_missing
 from pmmlfi.scoring.features import Resolver
+from pmmlfi.scoring.markup import text_in
 from pmmlfi.scoring.text.calls import term_call
 from pmmlfi.scoring.text.index import term_weight
 from pmmlfi.scoring.transforms import functions, mappings
@@ -51,7 +52,7 @@ def named_input(context: ModelContext, element: Element) -> tuple[str, Column]:
 
 
 def _constant(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
-    text, declared = "".join(element.itertext("Constant")), context.data_type(element, "")
+    text, declared = text_in(element), context.data_type(element, "")
     if context.flag(element, "missing") or _is_empty(element):
         return context.build.constant(np.nan, declared or wanted or "boolean")
     if not declared and _names_numeric_parameter(context, text):
@@ -62,7 +63,7 @@ def _constant(context: ModelContext, element: Element, resolve: Resolver, wanted
 
 def _is_empty(constant: Element) -> bool:
     """Whether a Constant holds no value. Blanks are a string, and so is nothing where it is declared one."""
-    text, declared = "".join(constant.itertext("Constant")), constant.get("dataType")
+    text, declared = text_in(constant), constant.get("dataType")
     return declared != "string" and not (text.strip() if declared else text)
 
 
