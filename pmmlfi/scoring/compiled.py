@@ -121,7 +121,7 @@ def _compile(compiler: Compiler, wanted_outputs: Collection[str] | None) -> Comp
         probabilities=_probability_columns(build, results),
         program=build.program,
         own_size=build.program.size,
-        symbols=build.symbols,
+        symbols=Symbols(build.symbols),  # a copy, since members that are compiled later can add strings
         inputs=inputs,
         fields=fields,
         feature_columns=feature_columns,
