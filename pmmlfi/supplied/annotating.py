@@ -10,7 +10,7 @@ from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.matching import Matcher
-from pmmlfi.supplied.numbered import counted_from_one, with_field_numbers
+from pmmlfi.supplied.numbered import counted_from_one, counts_from_zero, with_field_numbers
 from pmmlfi.supplied.signs import check_signs
 
 
@@ -29,20 +29,24 @@ def annotations_for(
             by_model.setdefault(model, []).extend(supplied)
     if not by_model:
         raise DataError(f"{given.source}: has no rows for segment {segment}.")
-    return {
-        model: annotation_for(top.at(model), supplied, absolute=absolute, normalize=normalize)
-        for model, supplied in by_model.items()
-    }
+    from_zero = counts_from_zero(
+        (each.name or "" for rows in given.by_segment.values() for each in rows), top
+    )
+    annotations = {}
+    for model, supplied in by_model.items():
+        if not supplied:
+            raise DataError(f"{model.label}: there are no importances to write.")
+        scope = top.at(model)
+        named = with_field_numbers(supplied, scope, from_zero=from_zero)
+        annotations[model] = annotation_for(scope, named, absolute=absolute, normalize=normalize)
+    return annotations
 
 
 def annotation_for(
-    scope: Scope, supplied: Sequence[Supplied], *, absolute: bool = False, normalize: bool = False
+    scope: Scope, named: Sequence[Supplied], *, absolute: bool = False, normalize: bool = False
 ) -> Annotation:
     """What one model will state. `absolute` takes each value's size."""
     label = scope.model.label
-    if not supplied:
-        raise DataError(f"{label}: there are no importances to write.")
-    named = with_field_numbers(supplied, scope)
     for each in named:
         if not abs(each.value) < LARGEST:
             raise DataError(
@@ -63,7 +67,8 @@ def annotation_for(
 
 def features_named(names: Sequence[str], scope: Scope, owner: str) -> list[str]:
     """The model's feature for each of some columns, in any library's spelling. `owner` begins a refusal."""
-    supplied = [Supplied(name, 1.0, owner) for name in counted_from_one(names, scope)]
+    renumbered = map(counted_from_one, names) if counts_from_zero(names, scope) else names
+    supplied = [Supplied(name, 1.0, owner) for name in renumbered]
     return [feature for feature, _ in _matched(Matcher(Features(scope)), supplied)]
 
 

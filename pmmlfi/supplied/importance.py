@@ -10,8 +10,6 @@ class Supplied(NamedTuple):
     value: float
     # How a message about it begins.
     place: str
-    # Its table has an x0, if only for another segment.
-    beside_x0: bool = False
     # The name is known to mean the field itself, and nothing that a transformer made of it.
     is_field: bool = False
     # Known of a fitted pipeline: the step that made the column, and the input columns that it was given.

@@ -22,32 +22,34 @@ def column_number(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def counts_from_zero(names: Iterable[str]) -> bool:
-    """Whether names are scikit-learn's x0, x1, …, which only an x0 tells from PMML's x1, x2, …."""
-    return any("0" in _X_NUMBER.findall(name) for name in names)
+def counts_from_zero(names: Iterable[str], scope: Scope) -> bool:
+    """Whether names are scikit-learn's x0, x1, …, in a file whose fields are x1, x2, ….
 
-
-def counted_from_one(names: Sequence[str], scope: Scope) -> list[str]:
-    """Renumber scikit-learn's x0, x1, … to the file's x1, x2, …, if that is how it names its fields."""
+    An x0 tells. Where the pipeline dropped that column, the file's fields tell: they are all one higher.
+    """
     if not scope.top.last_column:
-        return list(names)
-    return [_X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name) for name in names]
+        return False
+    numbers = {int(number) for name in names for number in _X_NUMBER.findall(name)}
+    fields = {int(name[1:]) for name in scope.top.model.inputs}
+    return 0 in numbers or (not fields <= numbers and fields <= {number + 1 for number in numbers})
 
 
-def with_field_numbers(supplied: Sequence[Supplied], scope: Scope) -> list[Supplied]:
+def counted_from_one(name: str) -> str:
+    return _X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name)
+
+
+def with_field_numbers(supplied: Sequence[Supplied], scope: Scope, *, from_zero: bool) -> list[Supplied]:
     """Give every value a name, and spell the numbers of columns as the file does."""
-    if supplied[0].transformer:  # a fitted pipeline's columns are named already
-        return list(supplied)
-    names, last = [each.name or "" for each in supplied], scope.top.last_column
+    names = [each.name or "" for each in supplied]
     numbers = [number for number in map(column_number, names) if number is not None]
     if all(each.name is None for each in supplied):
         _check_bare_array(len(supplied), scope)
         names = [f"x{number + 1}" for number in range(len(supplied))]
-    elif last and len(numbers) == len(names):
+    elif scope.top.last_column and len(numbers) == len(names):
         check_raw_columns(scope, f"names such as {names[0]!r} only number the estimator's columns")
         names = [f"x{number + 1}" for number in numbers]
-    elif supplied[0].beside_x0 or counts_from_zero(names):
-        names = counted_from_one(names, scope)
+    elif from_zero:
+        names = list(map(counted_from_one, names))
     return [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
 
 
@@ -65,16 +67,17 @@ def _check_bare_array(count: int, scope: Scope) -> None:
 
 def check_raw_columns(scope: Scope, problem: str) -> None:
     """xK is the pipeline's column K. It is the estimator's only if no transformer stood between them."""
-    if sign := _sign_of_a_transformer(scope):
+    inputs = map(Features(scope).without_casts, scope.model.inputs)
+    signs = (f"the model reads {name!r}" for name in inputs if name not in scope.top.sources)
+    if sign := scope.shared(_sign_of_a_transformer) or next(signs, None):
         raise DataError(
             f"{scope.model.label}: {problem}, and {sign}, so a transformer may have moved or mixed the "
             f"columns x1 to x{scope.top.last_column}. {_ASK_FOR_NAMES}"
         )
 
 
-def _sign_of_a_transformer(scope: Scope) -> str | None:
+def _sign_of_a_transformer(top: Scope) -> str | None:
     """Dropping columns leaves no sign, but it gives importance to some xK that the file does not have."""
-    top, features = scope.top, Features(scope)
     for each in top.walk():
         for name in (*(top.dictionary if each is top else ()), *each.derived):
             if Features(each).without_casts(name) not in top.sources:
@@ -85,8 +88,6 @@ def _sign_of_a_transformer(scope: Scope) -> str | None:
             return f"{name} has categories, which may be several columns"
         if top.model.mining_fields[name].get("missingValueReplacement") is not None:
             return f"the file imputes {name}"
-    if outputs := [name for name in scope.model.inputs if features.without_casts(name) not in top.sources]:
-        return f"the model reads {outputs[0]!r}"
     if top.model.element.xpath(".//PredictorTerm | .//NumericPredictor[@exponent != 1]"):
         return "the model has powers or products of fields"
     # Exporters declare fields, and write a regression's terms, in the order in which the pipeline took them.

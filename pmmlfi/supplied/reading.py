@@ -10,7 +10,7 @@ from pmmlfi.errors import DataError, listing
 from pmmlfi.files import FilePath
 from pmmlfi.supplied.columns import NAMES, VALUES, find_roles, texts, with_header
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
-from pmmlfi.supplied.numbered import column_number, counts_from_zero
+from pmmlfi.supplied.numbered import column_number
 from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, parse_number, unguard
 from pmmlfi.tables.names import PlacedName, read_names
 from pmmlfi.tables.reading import read_table
@@ -102,7 +102,7 @@ def _from_table(table: Table, column: str | None) -> SuppliedTable:
         if len(found) > 1 and at not in roles:
             raise DataError(f"{table.name}: holds importances for several {header}s: {listing(found)}.")
     names, values, segments = (texts(table, at) for at in (*roles, table.find("segment")))
-    has_segments, from_zero = any(segments), counts_from_zero(names)
+    has_segments = any(segments)
     marks = decimal_marks(values)
     if not marks and table.reader is not None and not table.reader.assumes_decimal_point:
         marks = {".", ","}
@@ -122,7 +122,7 @@ def _from_table(table: Table, column: str | None) -> SuppliedTable:
             raise DataError(f"{place}: the importance {text.strip()} has no name.")
         if has_segments and not segment.strip():
             raise DataError(f"{place}: has no segment, as other rows have. The top model's is /.")
-        supplied = Supplied(None if roles.name is None else unguard(name), value, place, from_zero, is_field)
+        supplied = Supplied(None if roles.name is None else unguard(name), value, place, is_field)
         groups.setdefault(segment.strip() or None, []).append(supplied)
     if not groups:
         raise DataError(f"{table.name}: holds no importances.")
@@ -148,15 +148,11 @@ def _with_names(table: SuppliedTable, names: Names | None) -> SuppliedTable:
 
 
 def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: str) -> list[Supplied]:
-    from_zero = counts_from_zero(each.name for each in names)
     if any(each.name is not None for each in supplied):
         names = [_name_of_column(each, names, source) for each in supplied]
     elif len(names) != len(supplied):
         raise DataError(f"{source}: has {len(names)} names for {len(supplied)} importances.")
-    return [
-        each._replace(name=name, place=place, beside_x0=from_zero, is_field=False)
-        for each, (name, place) in zip(supplied, names, strict=True)
-    ]
+    return [Supplied(name, each.value, place) for each, (name, place) in zip(supplied, names, strict=True)]
 
 
 def _name_of_column(supplied: Supplied, names: Sequence[PlacedName], source: str) -> PlacedName:

@@ -115,6 +115,12 @@ def test_column_numbers_count_from_zero(prefix):
     assert stated(NUMBERED, values) == {"x1": 1, "x3": 3, "x4": 4}
 
 
+def test_names_count_from_zero_even_where_the_pipeline_dropped_x0():
+    content = document(model(inputs=["x2", "x3"]), ["x2", "x3", "y"])
+    assert stated(content, [1, 2], names=["x1", "x2"]) == {"x2": 1, "x3": 2}
+    assert stated(content, [1, 2], names=["x2", "x3"]) == {"x2": 1, "x3": 2}
+
+
 def test_one_x0_renumbers_every_segment_of_a_table(write):
     inputs = ["x1", "x2"]
     file = pmmlfi.read(

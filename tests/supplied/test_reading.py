@@ -113,7 +113,7 @@ def test_objects_read_as_their_files_do(importances):
 
 ARRAYS = {
     "npy": saved(np.save, SERIES.to_numpy()),
-    "npy of one row": saved(np.save, SERIES.to_numpy().by_segment[None]),
+    "npy of one row": saved(np.save, SERIES.to_numpy()[None]),
     "savetxt": saved(np.savetxt, SERIES.to_numpy()),
     "one line": "0.5,0.125,0.375\n",
     "sorted, with its index": FRAME.importance.sort_values().to_csv(),
