@@ -29,9 +29,7 @@ def annotations_for(
             by_model.setdefault(model, []).extend(supplied)
     if not by_model:
         raise DataError(f"{given.source}: has no rows for segment {segment}.")
-    from_zero = counts_from_zero(
-        (each.name or "" for rows in given.by_segment.values() for each in rows), top
-    )
+    from_zero = counts_from_zero(given.names, top)
     annotations = {}
     for model, supplied in by_model.items():
         if not supplied:

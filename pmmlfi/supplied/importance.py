@@ -1,5 +1,6 @@
 """Importances as the user gave them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -22,3 +23,9 @@ class SuppliedTable(NamedTuple):
 
     source: str
     by_segment: dict[str | None, list[Supplied]]
+    # The list that named the values. Numbered values may leave out some of its names.
+    listed_names: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.listed_names, *(each.name or "" for rows in self.by_segment.values() for each in rows)]

@@ -144,7 +144,8 @@ def _with_names(table: SuppliedTable, names: Names | None) -> SuppliedTable:
     path = names.data if isinstance(names, DataSource) else names
     source = str(path) if isinstance(path, str | os.PathLike) else "`names=`"
     given = read_names(names, len(next(iter(groups.values()))))
-    return SuppliedTable(table.source, {path: _named(rows, given, source) for path, rows in groups.items()})
+    named = {path: _named(rows, given, source) for path, rows in groups.items()}
+    return SuppliedTable(table.source, named, [each.name for each in given])
 
 
 def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: str) -> list[Supplied]:
