@@ -43,7 +43,7 @@ class CellReader:
         found: Sequence[float | None]
         if data_type == "string":
             spellings = _Spellings(self.symbols.texts[int(each)] for each in declared)
-            with columns.refusing(self.table, index):
+            with self.table.refusing(index):
                 found = [self._string(cell, spellings, missing_texts) for cell in cells]
         else:
             found = self._moments(index, cells, data_type, missing_texts)

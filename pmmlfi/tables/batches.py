@@ -24,6 +24,7 @@ _MOST_GROWTH = 32
 _TRUSTED_BYTES = 2**27
 # How many rows settle what one batch cannot tell, such as the decimal mark.
 HEAD_ROWS = 100
+_BYTES_PER_CELL = 16  # about
 
 
 def batches_of(reader: Reader, indices: Sequence[int]) -> Iterator[Table]:
@@ -53,7 +54,7 @@ def head(table: Table) -> Table:
         return taken(table, indices, range(min(HEAD_ROWS, len(table))))
     if ("head", None) not in reader.findings:
         held: list[Table] = []
-        for batch in reader.batches(indices, size=2**16):
+        for batch in reader.batches(indices, size=HEAD_ROWS * _BYTES_PER_CELL * len(indices)):
             held.append(taken(batch, indices, range(min(HEAD_ROWS - sum(map(len, held)), len(batch)))))
             if sum(map(len, held)) == HEAD_ROWS:
                 break

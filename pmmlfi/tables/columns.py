@@ -1,14 +1,11 @@
-"""From a column's cells to numbers and dates. A cell reads the same whichever batch it is in.
-
-Where a cell has two readings, the first rows of the whole table decide, or else the rest of its column.
-"""
+"""From a column's cells to numbers and dates, by the conventions of its whole table."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from datetime import date, datetime, time
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,23 +15,17 @@ import pyarrow.compute as pc
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.errors import DataError
 from pmmlfi.tables.arrow_types import is_numeric, is_text
-from pmmlfi.tables.batches import batches_of, cells_at, head
+from pmmlfi.tables.batches import cells_at
 from pmmlfi.tables.cells import (
-    AmbiguousCellError,
-    decimal_marks,
-    has_two_readings,
-    is_missing,
     parse_number,
     unguard,
 )
+from pmmlfi.tables.conventions import COMMA, POINT, early_marks, is_day_first, marks_for, texts_among
 from pmmlfi.tables.table import Cells, Table
 
-Finding = TypeVar("Finding")
-
-_POINT, _COMMA = {"."}, {","}
 _USUALLY_MISSING = pa.array(["", "NA"])
 # What Arrow can convert, by the decimal mark. Where that is in doubt, whole numbers only.
-_PLAIN = {mark: rf"^[+-]?\d+({mark}\d+)?([eE][+-]?\d+)?$" for mark in (r"\.", ",")}
+_PLAIN = {mark: rf"^[+-]?\d+([{mark}]\d+)?([eE][+-]?\d+)?$" for mark in ".,"}
 _WHOLE = r"^[+-]?\d+$"
 
 
@@ -68,31 +59,19 @@ def numbers(
     column = table.column(index)
     if (values := _typed_numbers(column)) is not None:
         return Numbers(values)
-
-    def read(rest: Distinct, marks: set[str]) -> Numbers:
-        with refusing(table, index):
-            found = [_number(cell, marks, missing_texts, words or {}) for cell in rest.cells]
-        is_other = np.array([each is None for each in found])
-        return Numbers(
-            np.array(found, dtype=float)[rest.codes], is_other[rest.codes] if is_other.any() else None
-        )
-
     texts = _as_text(column)
     if texts is None:
-        cells = distinct(table, index)
-        return read(cells, _marks_for(table, index, _strings(cells.cells)))
+        return _spelled_numbers(table, index, distinct(table, index), missing_texts, words or {})
     if missing_texts:
         texts = pc.if_else(pc.is_in(texts, pa.array(list(missing_texts))), None, texts)
-    values, is_rest = _plain_numbers(texts, _early_marks(table, index))
+    values, is_rest = _plain_numbers(texts, early_marks(table, index))
     if is_rest is None:
         return Numbers(values)
-    cells = _distinct(texts.filter(is_rest))
-    rest = read(cells, _marks_for(table, index, _strings(cells.cells)))
-    values = values.copy()
+    rest = _spelled_numbers(table, index, _distinct(texts.filter(is_rest)), missing_texts, words or {})
+    values, is_other = values.copy(), np.zeros(len(values), dtype=bool)
     values[is_rest] = rest.values
     if rest.is_other is None:
         return Numbers(values)
-    is_other = np.zeros(len(values), dtype=bool)
     is_other[is_rest] = rest.is_other
     return Numbers(values, is_other)
 
@@ -102,8 +81,8 @@ def moments(table: Table, index: int, cells: list[Any], *, needs_date: bool = Tr
     from pmmlfi.tables import dates
 
     day_first = None
-    if any(map(dates.has_two_orders, _strings(cells))):
-        day_first = _once(table, "order", index, lambda: dates.is_day_first(_all_texts(table, index)))
+    if any(map(dates.has_two_orders, texts_among(cells))):
+        day_first = is_day_first(table, index)
 
     def read(cell: Any) -> datetime | None:
         if isinstance(cell, str):
@@ -114,7 +93,7 @@ def moments(table: Table, index: int, cells: list[Any], *, needs_date: bool = Tr
             return datetime.combine(cell, time())
         return datetime.combine(dates.EPOCH, cell) if isinstance(cell, time) else None
 
-    with refusing(table, index):
+    with table.refusing(index):
         return list(map(read, cells))
 
 
@@ -129,15 +108,6 @@ def copied_column(table: Table, index: int, rows: Ints) -> pd.Series[Any]:
     if is_text(column.type) and pc.any(pc.starts_with(column, "'")).as_py():
         column = pa.chunked_array([[cell and unguard(cell) for cell in column.to_pylist()]], column.type)
     return pd.Series(pd.arrays.ArrowExtensionArray(column), name=name)
-
-
-@contextmanager
-def refusing(table: Table, index: int) -> Iterator[None]:
-    """Give an ambiguous cell its file, line and column."""
-    try:
-        yield
-    except AmbiguousCellError as error:
-        raise table.refusal(index, error) from None
 
 
 def _distinct(column: Cells) -> Distinct:
@@ -180,20 +150,37 @@ def _as_text(column: Cells) -> pa.ChunkedArray | None:
 
 def _plain_numbers(texts: pa.ChunkedArray, marks: set[str]) -> tuple[Floats, Bools | None]:
     """The numbers that Arrow can convert, and where the rest are, if there are any."""
-    if marks == _POINT:
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.float64()).to_numpy(), None
+    if (values := _all_plain(texts, marks)) is not None:
+        return values, None
     texts = pc.if_else(pc.is_in(texts, _USUALLY_MISSING), None, texts)
-    if marks == _POINT:
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(pa.float64()).to_numpy(), None
-    pattern = _PLAIN[r"\."] if marks == _POINT else _PLAIN[","] if marks == _COMMA else _WHOLE
+    if (values := _all_plain(texts, marks)) is not None:
+        return values, None
+    pattern = _PLAIN.get("".join(marks), _WHOLE)
     is_plain = pc.match_substring_regex(texts, pattern).fill_null(True)
     plain = pc.if_else(is_plain, texts, None)
-    if marks == _COMMA:
+    if marks == COMMA:
         plain = pc.replace_substring(plain, ",", ".")
     is_rest = ~is_plain.to_numpy()
     return plain.cast(pa.float64()).to_numpy(), is_rest if is_rest.any() else None
+
+
+def _all_plain(texts: pa.ChunkedArray, marks: set[str]) -> Floats | None:
+    """The usual case, which needs no pattern: every cell converts, and none is in doubt."""
+    if marks == POINT or pc.all(pc.ascii_is_decimal(texts)).as_py():
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(texts.cast(pa.float64()).to_numpy())
+    return None
+
+
+def _spelled_numbers(
+    table: Table, index: int, column: Distinct, missing_texts: Collection[str], words: Mapping[str, float]
+) -> Numbers:
+    """Cell by cell, in any spelling."""
+    marks = marks_for(table, index, texts_among(column.cells))
+    with table.refusing(index):
+        found = [_number(cell, marks, missing_texts, words) for cell in column.cells]
+    is_other = np.array([each is None for each in found])[column.codes]
+    return Numbers(np.array(found, dtype=float)[column.codes], is_other if is_other.any() else None)
 
 
 def _number(
@@ -208,80 +195,3 @@ def _number(
         return float(cell)
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def _early_marks(table: Table, index: int) -> set[str]:
-    """The decimal marks that the first rows prove: in this column, or else in the other numeric ones."""
-
-    def in_column(column: int) -> set[str]:
-        return _once(table, "early marks", column, lambda: decimal_marks(_texts_in(head(table), column)))
-
-    def in_table() -> set[str]:
-        proving = [column for column in range(len(table.header)) if in_column(column)]
-        numeric = (each for each in proving if _are_numbers(_texts_in(head(table), each)))
-        return set().union(*map(in_column, numeric))
-
-    return in_column(index) or _once(table, "early marks", None, in_table)
-
-
-def _marks_for(table: Table, index: int, texts: list[str]) -> set[str]:
-    """The decimal marks by which to read some cells of a column."""
-    early = _early_marks(table, index)
-    if early and decimal_marks(texts) <= early:
-        return early
-    if not early and not any(map(has_two_readings, texts)):
-        return early
-    if early:
-        _once(table, "mixed marks", index, lambda: _refuse_two_readings(table, index))
-        return early
-    marks = _once(table, "marks", index, lambda: decimal_marks(_all_texts(table, index)))
-    assumes_point = table.reader is None or table.reader.assumes_decimal_point
-    return marks if marks or assumes_point else _POINT | _COMMA
-
-
-def _refuse_two_readings(table: Table, index: int) -> None:
-    """A column has both marks, so a cell such as 1.234 cannot be read by those of the first rows."""
-    for batch in _all_batches(table, index):
-        with refusing(batch, index):
-            for text in filter(has_two_readings, _texts_in(batch, index)):
-                parse_number(text, _POINT | _COMMA)
-
-
-def _are_numbers(texts: list[str]) -> bool:
-    return all(
-        is_missing(text) or has_two_readings(text) or parse_number(text, _POINT) is not None for text in texts
-    )
-
-
-def _once(table: Table, question: str, index: int | None, answer: Callable[[], Finding]) -> Finding:
-    findings = {} if table.reader is None else table.reader.findings
-    if (question, index) not in findings:
-        findings[question, index] = answer()
-    found: Finding = findings[question, index]
-    return found
-
-
-def _all_batches(table: Table, index: int) -> Iterator[Table]:
-    return iter([table]) if table.reader is None else batches_of(table.reader, [index])
-
-
-def _all_texts(table: Table, index: int) -> Iterator[str]:
-    for batch in _all_batches(table, index):
-        yield from _texts_in(batch, index)
-
-
-def _texts_in(table: Table, index: int) -> list[str]:
-    column = table.columns[index]
-    if isinstance(column, list):
-        return _strings(column)
-    if isinstance(column, pd.Series):
-        return _strings(column.tolist()) if column.dtype.kind == "O" else []
-    if pa.types.is_nested(column.type) or is_numeric(column.type):
-        return []
-    with suppress(DataError, OverflowError):  # a column that is asked for says why it cannot be read
-        return _strings(table.column(index).unique().to_pylist())
-    return []
-
-
-def _strings(cells: list[Any]) -> list[str]:
-    return [cell for cell in cells if isinstance(cell, str)]

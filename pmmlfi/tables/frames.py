@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.tables.cells import AmbiguousCellError, is_missing, plain_category, unguard
-from pmmlfi.tables.columns import distinct, moments, numbers, refusing
+from pmmlfi.tables.columns import distinct, moments, numbers
 from pmmlfi.tables.table import Table
 
 _INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
@@ -31,7 +31,7 @@ def typed_column(table: Table, index: int) -> Any:
     if is_other is None:
         return values
     if len(np.unique(codes[is_other])) < _FEW * len(known):
-        with refusing(table, index):
+        with table.refusing(index):
             cell = cells[codes[is_other.argmax()]]
             raise AmbiguousCellError(str(cell), "is not a number, as the column's other cells are.", cell)
     typed = dict(zip(known, _moments(table, index, known) or _categories(known), strict=True))

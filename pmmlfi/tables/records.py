@@ -45,8 +45,8 @@ class Records:
         self._plain_text = re.compile(rb'(?:[^"]*+%s)*+[^"]*+' % (start + _QUOTED_IN_ONE_LINE + end))
         self._backslashed = re.compile(rb'"((?:[^"\\\r\n]|\\.)*+)"%s' % end)
         self._closed = re.compile(rb"%s(?= *+%s)|%s" % (_QUOTED, end, _QUOTED_IN_ONE_LINE))
-        self._quoted_cell = re.compile(start + _QUOTED)
-        self._padding = re.compile(rb"(%s)|%s +" % (start + _QUOTED, start))
+        self._quoted_cell = re.compile(rb"(%s)" % (start + _QUOTED))
+        self._padding = re.compile(separator + b" +")
         self._row = re.compile(rb"(%s(?:%s%s)*+)(?:\r\n?|\n)" % (cell, separator, cell))
 
     def blocks(self, pieces: Iterable[bytes], size: int) -> Iterator[Block]:
@@ -69,7 +69,7 @@ class Records:
                     f"{MAX_ROW_BYTES >> 20} MiB. Is a quote left open?"
                 )
             if whole:
-                yield Block(self._padding.sub(rb"\1", whole) if self._layout.is_padded else whole, lines)
+                yield Block(self._unpadded(whole) if self._layout.is_padded else whole, lines)
 
     def evened(self, block: Block) -> tuple[bytes, list[int]]:
         """A block without blank lines, each row as wide as the header, and the line where each begins."""
@@ -81,6 +81,11 @@ class Records:
                 lines.append(line)
             line += 1 + (count_lines(row) if b'"' in row else 0)
         return b"\n".join([*rows, b""]), lines
+
+    def _unpadded(self, text: bytes) -> bytes:
+        parts = self._quoted_cell.split(text) if b'"' in text else [text]
+        parts[::2] = [self._padding.sub(self._separator, unquoted) for unquoted in parts[::2]]
+        return b"".join(parts)
 
     def _as_wide_as_header(self, row: bytes, line: int) -> bytes:
         """Only empty cells may be added or dropped, and added only where no column is named."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -123,10 +124,14 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.name}, {self.where(row)}"
 
-    def refusal(self, index: int, error: AmbiguousCellError) -> DataError:
-        """The error, at the first row of a column that holds its cell."""
-        row = int(self.series(index).isin([error.cell]).argmax())
-        return DataError(f"{self.place(row)}, column {self.header[index]!r}: {error}")
+    @contextmanager
+    def refusing(self, index: int) -> Iterator[None]:
+        """Refuse an ambiguous cell of a column, at the first row that holds it."""
+        try:
+            yield
+        except AmbiguousCellError as error:
+            row = int(self.series(index).isin([error.cell]).argmax())
+            raise DataError(f"{self.place(row)}, column {self.header[index]!r}: {error}") from None
 
     def find(self, name: str, others: Collection[str] = ()) -> int | None:
         """The column of this name. One that is exactly another of the wanted names is not a loose match."""

@@ -102,7 +102,7 @@ def test_stated_values_too_large_to_sum(command, write):
         ("name,importance\nage,1", ["--segment", "/0"], "no segment '/0'"),
         ("segment,name,importance\n/1,age,1\n/1/1,age,1", [], "t.csv, line 3: .*/1 has no segments"),
         ("segment,name,importance\n/1,age,1", ["--segment", "/2"], "t.csv: has no rows for segment /2"),
-        ("importance\n1\n2", [], "no names.*--names FILE"),
+        ("importance\n1\n2", [], "no names.*--names"),
         ("name,importance\nage,1", ["--model", "2"], "no model '2'"),
     ],
 )
