@@ -105,7 +105,7 @@ def _split(lines: Sequence[str], separator: str, expected: Collection[str]) -> _
 def _is_spaced(split: _Split, lines: Sequence[str]) -> bool:
     """Names and titles hold spaces too, so only quotes or the expected names show that spaces separate."""
     is_quoted = all(line.startswith('"') for line in lines[:2]) and any('" ' in line for line in lines[:2])
-    return is_quoted or split.fit.named > 1
+    return is_quoted or 1 < split.fit.named <= split.fit.width
 
 
 def _has_row_names(header: list[str], body: list[list[str]], separator: str, lines: Sequence[str]) -> bool:

@@ -88,6 +88,10 @@ def test_spaces_after_every_separator_are_no_part_of_a_cell(rows):
     assert rows('id, note, size\n1, " a, b", 5\n2,  c d, 6\n') == [["1", " a, b", "5"], ["2", "c d", "6"]]
 
 
+def test_a_header_with_a_space_is_one_column(rows):
+    assert rows("note size\n0,5\n0,25\n1\n", [*NAMES, "note_size"]) == [["0,5"], ["0,25"], ["1"]]
+
+
 @pytest.mark.parametrize("row", ["2,b", "2,b,6,7"])
 def test_a_row_of_another_width_is_refused(row, rows):
     with pytest.raises(DataError, match=r"line 5: has \d cells where the header has 3"):
