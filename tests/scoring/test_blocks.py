@@ -9,6 +9,8 @@ from support import derived, model, tag
 import pmmlfi
 from pmmlfi.scoring import builder
 from pmmlfi.scoring.dataset import read_dataset
+from pmmlfi.scoring.linear import Linear, Total
+from pmmlfi.scoring.models.layers import Network
 from pmmlfi.scoring.sparse import FeatureMatrix
 
 WORDS = [f"w{number}" for number in range(30)]
@@ -99,7 +101,7 @@ def test_scores_and_permutation(name, monkeypatch):
 
 
 @pytest.mark.parametrize("features", [False, True])
-@pytest.mark.parametrize("method", ["coefficients", "shap"])
+@pytest.mark.parametrize("method", ["coefficients", "shap", "conditional"])
 def test_other_methods(method, features, monkeypatch):
     assert_same_ranking(both_ways("regression", monkeypatch), rows(), method=method, features=features)
 
@@ -113,3 +115,12 @@ def test_the_sparse_matrix_holds_the_features(monkeypatch):
     np.testing.assert_array_equal(
         matrix.on(dataset.rows(dataset.records)).toarray().T, scorer.features(table)
     )
+
+
+@pytest.mark.parametrize("name", ["regression", "network"])
+def test_shifting_sums_equals_computing_them_again(name, monkeypatch):
+    scorer, _ = both_ways(name, monkeypatch)
+    found = pmmlfi.measure(scorer, rows()).frame()
+    for step in (Linear, Total, Network):
+        monkeypatch.delattr(step, "vary")
+    pd.testing.assert_frame_equal(found, pmmlfi.measure(scorer, rows()).frame(), atol=1e-10)
