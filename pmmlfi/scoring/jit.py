@@ -33,6 +33,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. It allocates nothing, so it need not count references to its arrays."""
+    return numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True, _nrt=False)(function)
+
+
 def cache_folder() -> Path:
     """Where this version's kernels are kept. NUMBA_CACHE_DIR moves them, as it does numba's own."""
     return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir(), "pmmlfi", __version__).expanduser()

@@ -13,6 +13,8 @@ from pmmlfi.arrays import Floats
 from pmmlfi.scoring.program import Program, Step, Values
 from pmmlfi.scoring.values import Symbols
 
+Groups: TypeAlias = tuple[int, ...]
+
 
 class Varied(NamedTuple):
     """A slot's values, [..., groups, repeats, rows], under the groups that change it."""
@@ -64,12 +66,18 @@ class Change:
         self._reruns = [(slot, sorted(positions)) for slot, positions in sorted(changed.items())]
 
         self._groups_at = dict(self.replaced)
+        self._shortcuts = {}
         self.cells = len(self.replaced)  # how many values one row and repeat need
         for slot, positions in self._reruns:
             step = program.steps[slot]
             reaching = {group for at in positions for group in self._groups_at[step.inputs[at]]}
             self._groups_at[slot] = tuple(sorted(reaching))
             self.cells += len(reaching) * step.width
+            if prepare := getattr(step.function, "prepare_to_vary", None):
+                by_input = {at: self._groups_at[step.inputs[at]] for at in positions}
+                self._shortcuts[slot] = prepare(by_input, self._groups_at[slot])
+            else:
+                self._shortcuts[slot] = getattr(step.function, "vary", None)
 
     @np.errstate(all="ignore")
     def apply(self, base: Values, replacements: Mapping[int, Floats], output: int) -> Varied | None:
@@ -84,7 +92,7 @@ class Change:
             step, groups = self.program.steps[slot], self._groups_at[slot]
             changed = {at: varied[step.inputs[at]] for at in positions}
             inputs = [base[each] for each in step.inputs]
-            shortcut = getattr(step.function, "vary", None)
+            shortcut = self._shortcuts[slot]
             values = shortcut(base[slot], inputs, changed, groups) if shortcut else None
             varied[slot] = Varied(
                 groups, _rerun(step, inputs, changed, groups, base.symbols) if values is None else values
@@ -94,7 +102,9 @@ class Change:
 
 def cells_per_variant(step: Step) -> int:
     """How many values a step works on, for one row of one variant."""
-    return step.width + (0 if hasattr(step.function, "vary") else len(step.inputs))
+    return step.width + (
+        0 if hasattr(step.function, "vary") or hasattr(step.function, "prepare_to_vary") else len(step.inputs)
+    )
 
 
 def _rerun(

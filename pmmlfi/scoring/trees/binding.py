@@ -12,13 +12,16 @@ from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, predicates
 from pmmlfi.scoring.trees.conditions import Subject
 from pmmlfi.scoring.trees.families import FAILED_LEAF
-from pmmlfi.scoring.trees.forest import TEST, Forest, Trees
+from pmmlfi.scoring.trees.flat import TEST, Trees
+from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.leaves import Leaves
 from pmmlfi.scoring.trees.shape import FAILED, Shape
-from pmmlfi.scoring.values import NUMBERS, positions_in, to_float32
+from pmmlfi.scoring.values import NUMBERS, positions_in
 
 # From this many trees on, a walk is long enough for threads to pay.
 _MANY_TREES = 20
+# Vector instructions put about this many thresholds to a row in the time of one step along its path.
+_SWEPT_PER_STEP = 16
 
 
 class BoundTrees:
@@ -44,7 +47,7 @@ class BoundTrees:
             fails=True,
             lazy=True,
             heavy=len(self.shapes) > _MANY_TREES,
-            operations=int(np.log2(np.diff(self.trees.first_test) + 2).sum()),
+            operations=_steps(self.trees.first_test),
         )
 
     def _joined(self) -> Trees:
@@ -62,6 +65,7 @@ class BoundTrees:
 
         tests["column"] = np.concatenate(list(map(self._columns_of_tests, self._contexts, shapes)))
         tests["threshold"] = self._thresholds(tests["column"], tree_at, first_test)
+        fit_float32 = all(map(_fits_float32, self.columns, self._subjects))
         sets, categories = self._tabulate_sets(tests)
         self.columns = self.columns or [self._build.constant(0.0)]
         return Trees(
@@ -76,6 +80,8 @@ class BoundTrees:
             features=self._features or [""],
             categories=categories,
             reads_predictions=any(column.is_predicted for column in self.columns),
+            dtype=np.float32 if fit_float32 else np.float64,
+            are_small=len(tests) / _SWEPT_PER_STEP + (tests["members"] >= 0).sum() < _steps(first_test),
         )
 
     def _columns_of_tests(self, context: ModelContext, shape: Shape) -> Ints:
@@ -107,9 +113,12 @@ class BoundTrees:
             tree = tree_at[test]
             thresholds[test] = _threshold(self._contexts[tree], self.shapes[tree], test - first_test[tree])
         is_float32 = np.array([column.type == "float" for column in self.columns], bool)[column_at]
-        thresholds = np.where(is_float32, to_float32(thresholds), thresholds)
+        with np.errstate(over="ignore"):
+            in_float32 = thresholds.astype(np.float32)
         is_inclusive = np.concatenate([shape.is_inclusive for shape in self.shapes])
-        return np.where(is_inclusive, np.nextafter(thresholds, -np.inf), thresholds)
+        for each in (thresholds, in_float32):
+            np.nextafter(each, -np.inf, out=each, where=is_inclusive)
+        return np.where(is_float32, in_float32, thresholds)
 
     def _tabulate_sets(self, tests: np.ndarray) -> tuple[Ints, Ints]:
         """Turn each column of categories into their numbers, and each set into a flag for every number."""
@@ -153,6 +162,16 @@ def _column(context: ModelContext, subject: Subject, tree: Element) -> Column:
     if subject.kind == "set":
         return feature
     return predicates.ordered(context, feature, tree)._replace(domain=feature.domain)
+
+
+def _steps(first_test: Ints) -> int:
+    """Roughly the tests on a row's paths through all the trees."""
+    return int(np.log2(np.diff(first_test) + 2).sum())
+
+
+def _fits_float32(column: Column, subject: Subject) -> bool:
+    """Columns that are not ordered hold 0 and 1, or the numbers of categories."""
+    return subject.kind != "order" or column.type == "float"
 
 
 def _compares_as_written(column: Column) -> bool:

@@ -1,178 +1,156 @@
-"""The walk down a tree, compiled.
+"""The compiled work on trees: scoring rows, scoring their variants, and tallying them along their paths.
 
-Each test parts the list of rows that reach it in two. Rows move by arithmetic rather than by a jump, which
-spares the processor a wrong guess for every other row. Indices are unsigned so that numba does not check
-them for Python's negative indexing.
-
-The same walk scores variants of the rows. A row's own path is walked once, and a variant joins the lists,
-as a stray, only at the first test that it answers otherwise.
+`x` is always [columns, rows], and `values` is what the leaves predict, in [leaves, outputs].
 """
 
 from typing import Any
 
 import numpy as np
-from numpy import uint32 as index
+from numpy import uint64 as index
 
-from pmmlfi.scoring.faults import CAUSE_MASK, CAUSE_SHIFT
-from pmmlfi.scoring.jit import kernel
-from pmmlfi.scoring.trees.shape import FAILED, MISSING, NO, YES
+from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.trees.chains import MISSING, NO, YES
+from pmmlfi.scoring.trees.lanes import LANES, add_to_lanes, zeros_in_lanes
+from pmmlfi.scoring.trees.parting import LANES_SHIFT, group_of, row_of
+from pmmlfi.scoring.trees.parting import answer as answer
+from pmmlfi.scoring.trees.walking import Tally, Variants, block_of, walk_tree, worst_answer
 
-# A stray is its variant and its row in one number.
-ROW_BITS = 16
-_ROW_MASK = 2**ROW_BITS - 1
-# The answers that a pass sends to the right, as bits. Where there are no gaps, comparing is enough.
-_BY_COMPARING, _YES, _MISSING = 0, 1 << YES, 1 << MISSING
-
-
-@kernel
-def answer(threshold: float, members: int, sets: Any, value: float) -> Any:
-    if value != value:
-        return index(FAILED if (np.float64(value).view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK else MISSING)
-    return index(sets[index(members + int(value))] if members >= 0 else value > threshold)
+# Few enough for all their columns to stay in the cache.
+_ROWS_PER_SWEEP = 512
 
 
 @kernel
-def _goes_right(answers: int, threshold: float, members: int, sets: Any, value: float) -> Any:
-    if answers == _BY_COMPARING:
-        return np.int64(value > threshold)
-    return np.int64((answers >> answer(threshold, members, sets, value)) & 1)
+def add_by_walking(tests: Any, sets: Any, roots: Any, x: Any, values: Any, in_float32: bool) -> Any:
+    """[outputs, rows]: the sums over the trees."""
+    block, sums = block_of(x, len(tests), x.shape[1]), np.zeros((values.shape[1], x.shape[1]))
+    for root in roots:
+        walk_tree(tests, sets, root, block, None, None)
+        _add_leaves(sums, index(0), block.leaves, values, in_float32)
+    return sums
 
 
 @kernel
-def walk(
+def add_by_sweeping(
+    tests: Any, sets: Any, roots: Any, first_test: Any, x: Any, values: Any, in_float32: bool
+) -> Any:
+    """The same, for small trees. Every test is put to all rows, which vector instructions make the faster."""
+    sums = np.zeros((values.shape[1], x.shape[1]))
+    for start in range(0, x.shape[1], _ROWS_PER_SWEEP):
+        rows = min(_ROWS_PER_SWEEP, x.shape[1] - start)
+        block, worst = np.empty((len(x), rows), x.dtype), np.empty(len(x), np.int64)
+        for column in range(len(x)):
+            _copy(block[column], x[column, start:])
+            worst[column] = worst_answer(block[column])
+        branch_at = np.empty(rows, np.int32)
+        for tree, root in enumerate(roots):
+            branch_at.fill(root)
+            for number in range(first_test[tree + 1] - 1, first_test[tree] - 1, -1):
+                test = tests[number]
+                _sweep(test, np.int32(number), sets, block[test.column], worst[test.column], branch_at)
+            for row in range(index(rows)):
+                branch_at[row] = ~branch_at[row]
+            _add_leaves(sums, index(start), branch_at, values, in_float32)
+    return sums
+
+
+@inlined
+def _sweep(test: Any, number: Any, sets: Any, values: Any, worst: int, branch_at: Any) -> None:
+    """Move the rows that are at this test on to its branches."""
+    threshold, to = values.dtype.type(test.threshold), test.branches
+    if test.members >= 0 or worst > MISSING:
+        for row in range(index(len(values))):
+            if branch_at[row] == number:
+                branch_at[row] = to[answer(threshold, test.members, sets, values[row])]
+        return
+    if_no, if_yes, if_missing = to[NO], to[YES], to[MISSING]
+    for row in range(index(len(values))):
+        value, at = values[row], branch_at[row]
+        branch = if_yes if value > threshold else if_no
+        if worst == MISSING:
+            branch = if_missing if value != value else branch
+        branch_at[row] = branch if at == number else at
+
+
+@inlined
+def _add_leaves(sums: Any, start: Any, leaves: Any, values: Any, in_float32: bool) -> None:
+    for output in range(len(sums)):
+        for row in range(index(len(leaves))):
+            total = sums[output, start + row] + values[np.uint32(leaves[row]), output]
+            sums[output, start + row] = np.float32(total) if in_float32 else total
+
+
+@inlined
+def _copy(into: Any, values: Any) -> None:
+    for at in range(index(len(into))):
+        into[at] = values[at]
+
+
+@kernel
+def tally(tests: Any, sets: Any, roots: Any, block: Any, amounts: Any, totals: Any) -> None:
+    """Add each row's [amounts, rows] to `totals[test, answer]`, for every test on its path."""
+    for root in roots:
+        walk_tree(tests, sets, root, block, None, Tally(amounts, totals))
+
+
+@kernel
+def shift_by_variants(
     tests: Any,
     sets: Any,
-    roots: Any,
+    layout: Any,
     x: Any,
-    gaps: Any,
-    variants: Any,
-    lists: Any,
+    changed: Any,
     values: Any,
-    in_float32: bool,
+    first_repeat: int,
+    span: Any,
     sums: Any,
-    shifts: Any,
-    amounts: Any,
-    totals: Any,
 ) -> None:
-    """Add the values of the rows' leaves to `sums`, and how each variant's differ from them to `shifts`.
+    """Add how the variants' sums differ from their rows' to [outputs, groups, repeats, rows].
 
-    On the way, each row's `amounts` are added to `totals[test, answer]`. `gaps` is each column's worst
-    answer besides NO and YES, if any. `variants` and `lists` are as `Walk` lays them out.
+    `changed` is [changes, repeats, rows]. One call does a span of the rows, and a repeat for each lane.
     """
-    place_of, position_of, first_change, variant_of = variants
-    own, leaf_of, strays, spare, arrived, arrived_at, left_in, stack = lists
-    columns, rows = len(gaps), x.shape[1]
-    for tree in range(len(roots)):
-        for row in range(rows):
-            own[row] = row
-        # What is still to walk: a branch, the worst answer not yet dealt with, and its spans of both lists.
-        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3], stack[0, 4], stack[0, 5] = (
-            roots[tree],
-            FAILED,
-            0,
-            rows,
-            0,
-            0,
-        )
-        waiting, arrivals = 1, 0
-        while waiting:
-            waiting -= 1
-            branch, worst = stack[waiting, 0], stack[waiting, 1]
-            first, end, first_stray, stray_end = (
-                stack[waiting, 2],
-                stack[waiting, 3],
-                stack[waiting, 4],
-                stack[waiting, 5],
-            )
-            if branch < 0:
-                for at in range(first, end):
-                    leaf_of[own[index(at)]] = ~branch
-                for at in range(first_stray, stray_end):
-                    arrived[index(arrivals)], arrived_at[index(arrivals)] = strays[index(at)], ~branch
-                    arrivals += 1
-                continue
+    (start, stop), outputs, groups = span, len(sums), sums.shape[1]
+    rows, repeats = stop - start, min(LANES, changed.shape[1] - first_repeat)
+    own = np.empty((len(x), rows), x.dtype)
+    for column in range(len(x)):
+        _copy(own[column], x[column, start:])
+    capacity = rows * groups * repeats + 1
+    block = block_of(own, len(tests), capacity + rows)
+    variants = Variants(
+        layout=layout,
+        donors=zeros_in_lanes(len(changed) * rows, changed),
+        with_row=np.empty((groups, rows), np.uint8),
+        entries=np.empty(capacity, index),
+        spare=np.empty(capacity, index),
+        arrived=np.empty(capacity, index),
+        leaves=np.empty(capacity, np.uint32),
+    )
+    for column in range(len(x)):
+        for change in range(layout.first_change[column], layout.first_change[column + 1]):
+            for lane in range(repeats):
+                donors = changed[change, first_repeat + lane][start:stop]
+                _copy(variants.donors[change * rows * LANES + lane :: LANES][:rows], donors)
+                block.worst[column] = max(block.worst[column], worst_answer(donors))
 
-            # Failed values, then missing ones with a branch of their own, are parted off in passes before.
-            test = tests[index(branch)]
-            threshold, members, column, to = (
-                test.threshold,
-                test.members,
-                place_of[test.column],
-                test.branches,
-            )
-            worst = min(worst, gaps[column])
-            if worst == FAILED or (worst == MISSING and to[MISSING] != to[NO] and to[MISSING] != to[YES]):
-                right, answers, on_left = worst, 1 << worst, branch
-            else:
-                right, on_left = YES, to[NO]
-                answers = (
-                    _YES | _MISSING * (to[MISSING] == to[YES])
-                    if worst == MISSING or members >= 0
-                    else _BY_COMPARING
-                )
-
-            middle, moved = first, 0
-            for at in range(first, end):
-                row = own[index(at)]
-                side = _goes_right(answers, threshold, members, sets, x[column, row])
-                own[index(middle)] = spare[index(moved)] = row
-                middle, moved = middle + 1 - side, moved + side
-            for at in range(moved):
-                own[index(middle + at)] = spare[index(at)]
-            for amount in range(len(amounts)):
-                for side in range(right != YES, 2):
-                    total = 0.0
-                    for at in range(middle if side else first, end if side else middle):
-                        total += amounts[amount, own[index(at)]]
-                    totals[index(branch), right * side, amount] += total
-
-            stray_middle, moved = first_stray, 0
-            for at in range(first_stray, stray_end):
-                stray = strays[index(at)]
-                value = x[position_of[column, index(stray >> ROW_BITS)], index(stray & _ROW_MASK)]
-                side = _goes_right(answers, threshold, members, sets, value)
-                strays[index(stray_middle)] = spare[index(moved)] = stray
-                stray_middle, moved = stray_middle + 1 - side, moved + side
-            for change in range(first_change[column], first_change[column + index(1)]):
-                variant, position = variant_of[index(change)], index(columns + change)
-                for at in range(first, middle):
-                    row = own[index(at)]
-                    last = left_in[variant, row]
-                    leaves = _goes_right(answers, threshold, members, sets, x[position, row]) & (last != tree)
-                    left_in[variant, row] = tree if leaves else last
-                    spare[index(moved)] = variant << ROW_BITS | row
-                    moved += leaves
-                for at in range(middle, end):
-                    row = own[index(at)]
-                    last = left_in[variant, row]
-                    leaves = ~_goes_right(answers, threshold, members, sets, x[position, row]) & (
-                        last != tree
-                    )
-                    left_in[variant, row] = tree if leaves else last
-                    strays[index(stray_middle)] = variant << ROW_BITS | row
-                    stray_middle += leaves
-            for at in range(moved):
-                strays[index(stray_middle + at)] = spare[index(at)]
-
-            # The right is walked first: its strays are last in their list, so they have room to grow.
-            stack[waiting, 0], stack[waiting, 1] = on_left, FAILED if right == YES else worst - 1
-            stack[waiting, 3], stack[waiting, 5] = middle, stray_middle
-            waiting += middle > first or stray_middle > first_stray
-            stack[waiting, 0], stack[waiting, 1], stack[waiting, 2], stack[waiting, 3] = (
-                to[right],
-                FAILED,
-                middle,
-                end,
-            )
-            stack[waiting, 4], stack[waiting, 5] = stray_middle, stray_middle + moved
-            waiting += end > middle or moved > 0
-
-        for output in range(len(sums)):
-            for row in range(rows):
-                total = sums[output, row] + values[leaf_of[row], output]
-                sums[output, row] = np.float32(total) if in_float32 else total
+    shifts, own_values = zeros_in_lanes(outputs * groups * rows, values), np.empty(rows)
+    for root in layout.roots:
+        variants.with_row.fill((1 << repeats) - 1)
+        arrivals = walk_tree(tests, sets, root, block, variants, None)
+        for output in range(outputs):
+            for row in range(index(rows)):
+                own_values[row] = values[block.leaves[row], output]
             for at in range(arrivals):
-                stray, leaf = arrived[index(at)], arrived_at[index(at)]
-                of_row = index(stray & _ROW_MASK)
-                shift = values[leaf, output] - values[leaf_of[of_row], output]
-                shifts[output, index(stray >> ROW_BITS), of_row] += shift
+                entry, value = variants.arrived[at], values[variants.leaves[at], output]
+                cell = (index(output * groups) + group_of(entry)) * index(rows) + row_of(entry)
+                add_to_lanes(shifts, cell, entry >> LANES_SHIFT, value - own_values[row_of(entry)])
+
+    by_lane = shifts.reshape(outputs, groups, rows, LANES)
+    for output, group, lane in np.ndindex(outputs, groups, repeats):
+        _shift(sums[output, group, first_repeat + lane][start:stop], by_lane[output, group, :, lane])
+
+
+@inlined
+def _shift(sums: Any, shifts: Any) -> None:
+    for row in range(index(len(sums))):
+        shifted = sums[row] + shifts[row]
+        # A share of the votes that falls to 0 must not stop a rounding error short of it.
+        sums[row] = 0.0 if abs(shifted) < 1e-13 * abs(sums[row]) else shifted

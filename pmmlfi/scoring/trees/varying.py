@@ -1,0 +1,76 @@
+"""Scoring variants of rows in trees, by what their leaves differ from the rows' own."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.scoring.trees.flat import Trees
+from pmmlfi.threads import check_interrupted
+
+# The rows of one walk: enough for long lists at each test, and few enough to stay in the cache.
+_BYTES_PER_WALK, _FEWEST_ROWS, _MOST_ROWS = 2**24, 32, 2560
+
+
+class Layout(NamedTuple):
+    """Which groups change which columns. A change is one group's values for one column."""
+
+    roots: Ints  # of the trees that test a changed column
+    place_of_column: Ints  # among the columns that those trees test. The arrays below go by these places.
+    first_change: Ints
+    change_at: Ints  # [columns, groups], or -1
+    groups_of_column: Ints  # hashed to 64 bits
+    group_of_change: Ints
+
+
+class TreeVariants:
+    """For groups that change some of the trees' columns. `changed` has the groups of each such column."""
+
+    def __init__(
+        self, trees: Trees, values: Floats, changed: Mapping[int, Sequence[int]], groups: Sequence[int]
+    ) -> None:
+        self._trees, self._values, self._groups = trees, values, len(groups)
+        tree_at = np.repeat(np.arange(len(trees.roots)), np.diff(trees.first_test))
+        is_used = np.zeros(len(trees.slots), bool)
+        is_used[list(changed)] = True
+        is_walked = np.bincount(tree_at[is_used[trees.tests["column"]]], minlength=len(trees.roots)) > 0
+        is_used[trees.tests["column"][is_walked[tree_at]]] = True
+        self._columns: list[int] = np.flatnonzero(is_used).tolist()
+
+        place = np.cumsum(is_used) - is_used
+        column = np.repeat(place[list(changed)], [len(each) for each in changed.values()])
+        group = np.searchsorted(groups, [group for each in changed.values() for group in each])
+        change_at = np.full((len(self._columns), len(groups)), -1, np.int32)
+        change_at[column, group] = np.arange(len(column))
+        bits = np.zeros(len(self._columns), np.uint64)
+        np.bitwise_or.at(bits, column, np.uint64(1) << group.astype(np.uint64) % 64)
+        self._layout = Layout(
+            roots=trees.roots[is_walked],
+            place_of_column=place.astype(np.uint32),
+            first_change=np.searchsorted(column, np.arange(len(self._columns) + 1)),
+            change_at=change_at,
+            groups_of_column=bits,
+            group_of_change=group,
+        )
+
+    def sums(self, own_sums: Floats, columns: Sequence[Floats], changed: Sequence[Floats]) -> Floats:
+        """[outputs, groups, repeats, rows], given each changed column's [groups, repeats, rows] in order."""
+        from pmmlfi.scoring.trees.kernels import LANES, shift_by_variants
+
+        trees, (repeats, rows) = self._trees, changed[0].shape[1:]
+        x = np.array([columns[at] for at in self._columns], trees.dtype)
+        donors = np.concatenate(changed, dtype=trees.dtype)
+        sums = np.empty((len(own_sums), self._groups, repeats, rows))
+        sums[...] = own_sums[:, None, None]
+        bytes_per_row = LANES * (len(donors) * donors.itemsize + len(sums) * self._groups * sums.itemsize)
+        most = min(max(_BYTES_PER_WALK // bytes_per_row, _FEWEST_ROWS), _MOST_ROWS)
+        walks = -(-rows // most)
+        for walk in range(walks):
+            span = rows * walk // walks, rows * (walk + 1) // walks
+            for repeat in range(0, repeats, LANES):
+                check_interrupted()
+                shift_by_variants(
+                    trees.tests, trees.sets, self._layout, x, donors, self._values, repeat, span, sums
+                )
+        return sums
