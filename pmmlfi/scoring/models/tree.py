@@ -19,7 +19,8 @@ def compile_model(context: ModelContext) -> Result:
     def column(values: Floats, data_type: str) -> Column:
         return build.pick(bound.add_up(values), 0, data_type)
 
-    has_outputs = context.scope.outputs or (context.scope.parent and context.scope.parent.outputs)
+    around = None if context.scope is context.compiler.top else context.scope.parent
+    has_outputs = context.scope.outputs or (around and around.outputs)
     ranked = {"entityId": [column(leaves.entities(), "string")]} if has_outputs else {}
     scores = leaves.scores()
     if not context.target.is_classifier:

@@ -18,8 +18,6 @@ from pmmlfi.scoring.trees.leaves import Leaves
 from pmmlfi.scoring.trees.shape import FAILED, Shape
 from pmmlfi.scoring.values import NUMBERS, positions_in
 
-# From this many trees on, a walk is long enough for threads to pay.
-_MANY_TREES = 20
 # Vector instructions put about this many thresholds to a row in the time of one step along its path.
 _SWEPT_PER_STEP = 16
 
@@ -46,8 +44,7 @@ class BoundTrees:
             width=values.shape[1],
             fails=True,
             lazy=True,
-            heavy=len(self.shapes) > _MANY_TREES,
-            operations=_steps(self.trees.first_test),
+            operations=_steps(self.trees.first_test) // (3 if self.trees.are_small else 1),
         )
 
     def _joined(self) -> Trees:

@@ -129,7 +129,7 @@ def part_changed(
 def branch_off(
     question: Question, sets: Any, rows: Any, side: int, variants: Any, change: int, entries: Any, end: Any
 ) -> Any:
-    """List the variants of one change that leave these rows, which all went to one side. Gives the new end."""
+    """List the variants of one change that leave these rows, which all went to one side. Gives the end."""
     group, size = index(variants.layout.group_of_change[change]), index(variants.with_row.shape[1])
     with_row, own_lanes = variants.with_row[group], index(-side)
     for row in rows:

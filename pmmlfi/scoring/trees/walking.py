@@ -87,7 +87,7 @@ def block_of(x: Any, tests: int, entries: int) -> Block:
 
 @inlined
 def walk_tree(tests: Any, sets: Any, root: int, block: Block, variants: Any, tally: Any) -> Any:
-    """Find the rows' leaves, and give the number of variants that arrived at one. The last two can be None."""
+    """Find the rows' leaves, and count the variants that arrive at one. The last two can be None."""
     rows, pending = block.rows, block.pending
     for row in range(index(len(rows))):
         rows[row] = row

@@ -1,0 +1,68 @@
+"""Variants of rows, against running the whole program on each of them."""
+
+import numpy as np
+import pytest
+from markup import call, ensemble, node, tree
+from random_trees import FIELDS, RandomTree, random_rows
+from support import FIXTURE_NAMES, FIXTURES, LOANS, derived, document
+
+import pmmlfi
+from pmmlfi.scoring.dataset import read_dataset
+from pmmlfi.scoring.program import Values
+from pmmlfi.scoring.trees import binding, varying
+from pmmlfi.scoring.variants import Change, readers_in
+
+
+def assert_equals_rescoring(source, data, groups=None, repeats=3, tolerance=1e-12):
+    model = pmmlfi.Scorer(pmmlfi.read(source)).compiled
+    dataset = read_dataset(model, data)
+    rows = dataset.rows(dataset.records)
+    result = model.result(None)[1]
+    program, output = model.program, (result.probabilities or result.value).slot
+    plan, random = program.plan([output]), np.random.default_rng(0)
+    slots = [[model.fields[name].slot for name in group] for group in groups or [[f] for f in model.fields]]
+    own, count = program.evaluate_on(plan, rows), len(rows.selected)
+    change = Change(program, readers_in(program, plan), slots)
+    replacements = {
+        slot: own[slot][random.integers(count, size=(repeats, count))] for slot in change.replaced
+    }
+    found = change.apply(own, replacements, output).under(tuple(range(len(slots))), own[output])
+    for group, repeat in np.ndindex(len(slots), repeats):
+        known = rows.chunk(slice(None), plan) | {s: replacements[s][repeat] for s in slots[group] if s in own}
+        expected = program.evaluate(plan, Values(own.symbols, known))[output]
+        np.testing.assert_allclose(found[..., group, repeat, :], expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_the_fixtures(name):
+    assert_equals_rescoring(FIXTURES / f"{name}.pmml", LOANS, tolerance=1e-6 if name == "xgboost" else 1e-12)
+
+
+@pytest.mark.parametrize("numbers", ["double", "float"])
+@pytest.mark.parametrize("strategy", ["none", "nullPrediction", "lastPrediction", "defaultChild"])
+def test_random_forests_with_groups_and_more_repeats_than_lanes(strategy, numbers, monkeypatch):
+    monkeypatch.setattr(varying, "_MOST_ROWS", 25)
+    random = np.random.default_rng(len(strategy))
+    for _ in range(6):
+        trees = [RandomTree(random, strategy, "returnLastPrediction").markup for _ in range(3)]
+        source = document(ensemble("sum", *trees, inputs="abc"), FIELDS | {"a": numbers, "b": numbers})
+        assert_equals_rescoring(source, random_rows(random, 60), ["a", "ab", "bc", "c"], repeats=11)
+
+
+def test_a_variant_can_make_an_input_fail_or_succeed():
+    root = derived("root", expression=call("sqrt", call("-", "a", "b")))
+    below = node("a < 3", None, node("root < 1", 1), node("True", 2)), node("True", 3)
+    source = document(tree(*below), dictionary=root)
+    assert_equals_rescoring(source, random_rows(np.random.default_rng(0), 80))
+
+
+@pytest.mark.parametrize("numbers", ["double", "float"])
+@pytest.mark.parametrize("swept_per_step", [1e-9, 1e9])
+def test_walking_and_sweeping_score_as_the_specification_reads(swept_per_step, numbers, monkeypatch):
+    monkeypatch.setattr(binding, "_SWEPT_PER_STEP", swept_per_step)
+    random = np.random.default_rng(1)
+    rows = random_rows(random, 600)
+    for strategy in ["none", "defaultChild"] * 5:
+        made = RandomTree(random, strategy, "returnLastPrediction", depth=2)
+        scorer = pmmlfi.Scorer(pmmlfi.read(document(made.markup, FIELDS | {"a": numbers, "b": numbers})))
+        assert scorer.predict(rows)["y"].tolist() == [made.score(row) for row in rows.to_dict("records")]
