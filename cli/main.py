@@ -5,11 +5,14 @@ Command modules import the library inside their functions, so each command loads
 
 import atexit
 import gc
+import pkgutil
 import signal
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,7 +20,6 @@ import click
 import pmmlfi
 from pmmlfi.errors import Note, PmmlfiError
 
-from . import annotate, audit, diff, explain, rank, reading, report, score
 from .output import BAD_INPUT, tell
 
 # As a shell reports a command that a signal ended.
@@ -66,12 +68,11 @@ class _Commands(click.Group):
             raise click.exceptions.Exit(BAD_INPUT)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Each summary whole, on more lines if need be. click would cut it off."""
-        summaries = [
-            (name, self.commands[name].get_short_help_str(limit=1000)) for name in self.list_commands(ctx)
-        ]
+        """Each summary whole, on its own line. click would cut it off at the terminal's width."""
+        width = max(map(len, self.commands))
         with formatter.section("Commands"):
-            formatter.write_dl(summaries)
+            for name in self.list_commands(ctx):
+                formatter.write(f"  {name:{width}}  {self.commands[name].get_short_help_str(limit=1000)}\n")
 
 
 @click.group(
@@ -88,7 +89,8 @@ def main() -> None:
     """
 
 
-for _module in (annotate, audit, diff, explain, rank, reading, report, score):
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
+# Every command in a file of this folder is a command of the group.
+for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    for _command in list(vars(import_module(f"{__package__}.{_file.name}")).values()):
+        if isinstance(_command, click.Command) and _command is not main:
             main.add_command(_command)
