@@ -54,9 +54,9 @@ def annotate(
     provenance: str | None,
     **given: Any,
 ) -> None:
-    """Write importances into a model: computed from --data, or supplied with --from.
+    """Write importances into a model.
 
-    No byte outside the model's MiningSchema changes.
+    They are computed from --data, or supplied with --from. No byte outside the model's MiningSchema changes.
 
     \b
     Example:

@@ -105,7 +105,9 @@ def query(
     jobs: int | None,
     style: str,
 ) -> None:
-    """Print field importances per ensemble member, or run an XPath, over files or folders.
+    """Print importances per member, or run an XPath.
+
+    It takes any number of files and folders.
 
     \b
     Example:

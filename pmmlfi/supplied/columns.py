@@ -86,6 +86,8 @@ def _only_values(table: Table, numeric: Sequence[int]) -> int:
     """The one column of numbers that holds neither ranks nor a spread."""
     ranks = [at for at in numeric if _holds_ranks(table, at)]
     found = [at for at in numeric if at not in ranks and not _SPREAD.fullmatch(loose(table.header[at]))]
+    if len(found) > 1 and not any(table.header):
+        raise DataError(f"{table.name}: has several columns of numbers and no header. Head one 'importance'.")
     if len(found) > 1:
         raise DataError(
             f"{table.name}: any of the columns {listing((table.header[at] for at in found), 20)} could hold "
@@ -142,8 +144,9 @@ def _starts_with_data(table: Table) -> bool:
         return False  # R heads the importance for each class with its label, which may be a number
     if len(cells) > 2 and any(table.find(header) is not None for header in VALUES):
         return False
-    # A header is blank over an index, which comes first. A blank at the end is a missing value.
-    return any(parse_number(cell, {"."}) is not None for cell in [*filter(None, cells), *cells[1:][-1:]])
+    if len(cells) == 2 and not cells[1]:
+        return True  # a name whose value is missing; a header is blank only over an index
+    return any(_is_value(cell) for cell in cells if cell)
 
 
 def _filled(table: Table) -> list[int]:
@@ -152,11 +155,11 @@ def _filled(table: Table) -> list[int]:
 
 def _is_numeric(cells: Sequence[str]) -> bool:
     distinct = set(cells) - {""}
-    return 2 * sum(map(is_number, distinct)) >= max(len(distinct), 1) or all(map(_is_no_name, distinct))
+    return 2 * sum(map(is_number, distinct)) >= max(len(distinct), 1) or all(map(_is_value, distinct))
 
 
-def _is_no_name(cell: str) -> bool:
-    """`NaN`, `inf` and `true` are bad values, which get a message of their own."""
+def _is_value(cell: str) -> bool:
+    """`NaN`, `inf` and `true` count too: they are no names, and get a message of their own."""
     return parse_number(cell, {"."}) is not None
 
 

@@ -51,6 +51,9 @@ TABLES = {
     "DataFrame(zip(names, values))": pd.DataFrame(VALUES.items()).to_csv(),
     "R's summary(gbm)": FRAME.set_index(FRAME.name.rename(None)).to_csv(header=["var", "rel.inf"]),
     "R's xgb.importance": FRAME.assign(a=0.2, b=0.3).to_csv(header=["Feature", "Gain", "Cover", "Frequency"]),
+    "an index last": FRAME.assign(a=0.2, b=0.3, c=[1, 2, 3]).to_csv(
+        index=False, header=["Feature", "Gain", "Cover", "Frequency", ""]
+    ),
     "H2O's varimp": FRAME.assign(a=0.2, b=0.3).to_csv(
         header=["variable", "relative_importance", "scaled_importance", "percentage"]
     ),
