@@ -78,12 +78,8 @@ class BlockChange:
         self._unchanged = {each for slot in self._reruns for each in program.steps[slot].inputs} - reached
         self._cells = sum(program.steps[slot].width for slot in reached | self._unchanged)
 
-    def apply(
-        self, base: Values, differences: sparse.csr_array, only: int | None = None
-    ) -> Iterator[Changed]:
-        """The output wherever [slots, rows] of differences change a group, or `only` one group."""
-        if only is not None:
-            differences = sparse.diags_array(1.0 * (self._group_of == only)) @ differences
+    def apply(self, base: Values, differences: sparse.csr_array) -> Iterator[Changed]:
+        """The output wherever [slots, rows] of differences from the base's values change a group."""
         cells, rows = differences.tocoo(), differences.shape[1]
         changes = self._group_of[cells.row] * rows + cells.col
         change_at = np.arange(len(changes))

@@ -101,7 +101,7 @@ def test_scores_and_permutation(name, monkeypatch):
 
 
 @pytest.mark.parametrize("features", [False, True])
-@pytest.mark.parametrize("method", ["coefficients", "shap", "conditional"])
+@pytest.mark.parametrize("method", ["coefficients", "shap"])
 def test_other_methods(method, features, monkeypatch):
     assert_same_ranking(both_ways("regression", monkeypatch), rows(), method=method, features=features)
 

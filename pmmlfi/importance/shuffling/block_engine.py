@@ -50,21 +50,19 @@ class _BlockEngine:
         self.most_threads = min(plain.most_threads, max(2, _GROUPS_ON_ALL_THREADS // len(groups)))
 
     def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
-        is_shared = len(donors) == 1
+        (shuffles,) = donors  # only fields have donors of their own
         own = self._change.program.evaluate_on(self._change.plan, self._rows, chunk)
-        trials = self._sparse_trials(own, donors if is_shared else donors[self._sparse])
+        trials = self._sparse_trials(own, shuffles)
         if len(self._others):
-            _, others = self._plain.vary(chunk, donors if is_shared else donors[self._others])
+            _, others = self._plain.vary(chunk, donors)
             trials = chain(trials, (each._replace(groups=self._others[each.groups]) for each in others))
         return self._output.arranged(own[self._output.slot]), trials
 
-    def _sparse_trials(self, own: Values, donors: Ints) -> Iterator[Trials]:
+    def _sparse_trials(self, own: Values, shuffles: Ints) -> Iterator[Trials]:
         matrix = self._change.matrix
         before = matrix.of(own)
-        for group, shuffles in enumerate(donors):
-            for repeat, shuffle in enumerate(shuffles):
-                differences = matrix.on(self._rows.keeping(shuffle)) - before
-                only = group if len(donors) > 1 else None
-                for groups, rows, values in self._change.apply(own, differences, only):
-                    repeats = np.full(len(rows), repeat)
-                    yield Trials(self._sparse[groups], repeats, rows, self._output.arranged(values))
+        for repeat, shuffle in enumerate(shuffles):
+            differences = matrix.on(self._rows.keeping(shuffle)) - before
+            for groups, rows, values in self._change.apply(own, differences):
+                repeats = np.full(len(rows), repeat)
+                yield Trials(self._sparse[groups], repeats, rows, self._output.arranged(values))
