@@ -27,7 +27,7 @@ class Column(NamedTuple):
     domain: Domain | None = None
     # Whether a model's output went into it. Such a column is no feature of the data.
     is_predicted: bool = False
-    entry: Entry | None = None
+    entry: Entry | None = None  # where it is a term or a level, perhaps scaled
 
 
 class Builder:
@@ -51,14 +51,16 @@ class Builder:
         width: int = 1,
         fails: bool = False,
         lazy: bool = False,
-        heavy: bool = False,
         reads_strings: bool = False,
         operations: int = 0,
         slopes: Sequence[float] | None = None,
         entry: Entry | None = None,
         **constants: Any,
     ) -> Column:
-        """A new step. One that `fails` can make faults; a `lazy` one passes on only those that it uses."""
+        """A new step. One that `fails` can make faults; a `lazy` one passes on only those that it uses.
+
+        `constants` are passed to the function by name. `Step` describes the other options.
+        """
         steps = self.program.steps
         failing = tuple(at for at, each in enumerate(inputs) if steps[each.slot].can_fail)
         steps.append(
@@ -151,7 +153,7 @@ class Builder:
     def _expandable_sum(self, columns: Sequence[Column], weights: Floats) -> Column:
         steps = self.program.steps
         self.apply(linear.Linear(weights, np.zeros(len(weights))), *columns, width=len(weights))
-        expanded = steps.pop()
+        expanded = steps.pop()  # it takes no slot of its own
         total = self.block_sum(columns, weights)
         steps[total.slot] = steps[total.slot]._replace(expanded=expanded)
         return total

@@ -54,7 +54,7 @@ class Step(NamedTuple):
         """Roughly the operations that one row takes."""
         return max(self.operations, self.width + len(self.inputs))
 
-    def compute(self, arguments: Sequence[Floats], symbols: Symbols | None) -> Floats:
+    def compute(self, arguments: Sequence[Floats], symbols: Symbols) -> Floats:
         assert self.function is not None
         result = self.function(symbols, *arguments) if self.reads_strings else self.function(*arguments)
         return carry(result, (arguments[at] for at in self.carries)) if self.carries else result
@@ -141,9 +141,7 @@ class Program:
             if slot not in values:
                 check_interrupted()
                 step = self.steps[slot]
-                values[slot] = step.compute(
-                    [values[each] for each in step.inputs], values.symbols if step.reads_strings else None
-                )
+                values[slot] = step.compute([values[each] for each in step.inputs], values.symbols)
                 for each in spent.get(slot, ()) if spent else ():
                     del values[each]
         return values

@@ -124,13 +124,13 @@ def _tokeniser(markup: ModelMarkup, element: Element) -> Tokeniser:
     on_pieces: list[Normalisation] = []
     for each in reversed(element.findall("TextIndexNormalization")):
         rows, is_recursive = _rows(markup, each), markup.flag(each, "recursive")
-        narrowed = [_within_pieces(row, is_recursive) for row in rows]
-        is_on_pieces = cuts_at_spaces and not on_documents and None not in narrowed
+        narrowed = [_as_whole_pieces(rows[0])] if is_recursive and len(rows) == 1 else rows
+        stage = on_documents
+        if cuts_at_spaces and not on_documents and all(map(_fits_pieces, narrowed)):
+            stage, rows = on_pieces, narrowed
         ignore_case = not markup.flag(each, "isCaseSensitive", is_case_sensitive)
-        rewrites = [
-            _rewrite(markup, each, row, ignore_case) for row in (narrowed if is_on_pieces else rows) if row
-        ]
-        (on_pieces if is_on_pieces else on_documents).insert(0, Normalisation(tuple(rewrites), is_recursive))
+        rewrites = tuple(_rewrite(markup, each, row, ignore_case) for row in rows)
+        stage.insert(0, Normalisation(rewrites, is_recursive))
     return Tokeniser(
         tuple(on_documents), tuple(on_pieces), pattern, words is not None, cuts_at_spaces, is_case_sensitive
     )
@@ -151,11 +151,15 @@ def _rows(markup: ModelMarkup, normalisation: Element) -> list[_Row]:
     return rows
 
 
-def _within_pieces(row: _Row, is_recursive: bool) -> _Row | None:
-    """The row in a form that gives the same words when it is applied to each piece alone, if there is one."""
-    if is_recursive and row.replacement == " " and (stop_words := _STOP_WORDS.fullmatch(row.pattern)):
-        row = _Row(rf"(?<!\S){stop_words[1]}(?!\S)", " ")
-    return row if "\n" not in row.replacement and stays_within_pieces(row.pattern) else None
+def _as_whole_pieces(row: _Row) -> _Row:
+    """A recursive row of stop words, in a form that removes the same words but takes no white space along."""
+    stop_words = _STOP_WORDS.fullmatch(row.pattern)
+    return _Row(rf"(?<!\S){stop_words[1]}(?!\S)", " ") if stop_words and row.replacement == " " else row
+
+
+def _fits_pieces(row: _Row) -> bool:
+    """Whether the row can be applied to pieces of text alone. They are kept apart by line breaks."""
+    return "\n" not in row.replacement and stays_within_pieces(row.pattern)
 
 
 def _rewrite(markup: ModelMarkup, element: Element, row: _Row, ignore_case: bool) -> Rewrite:
