@@ -1,14 +1,18 @@
 """Tracing a model's margin back to the features and trees that it is a weighted sum of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.faults import fill_missing
 from pmmlfi.scoring.linear import Linear, Pick, stack
-from pmmlfi.scoring.program import Program
+from pmmlfi.scoring.models.combining import conclude
+from pmmlfi.scoring.program import Program, Step
+from pmmlfi.scoring.transforms.aggregates import AGGREGATES
 from pmmlfi.scoring.trees.forest import Forest
 
 # The scale of the other class's score, where it is not the same.
@@ -54,52 +58,109 @@ class WeightedForest(NamedTuple):
     steps: Floats  # what each leaf adds to the sum
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sum:
     constant: float
-    features: dict[int, float]  # the coefficient of each feature's slot
-    forests: list[WeightedForest]  # in the order of the file
+    features: dict[int, float] = field(default_factory=dict)  # the coefficient of each feature's slot
+    forests: list[WeightedForest] = field(default_factory=list)  # in the order of the file
+
+
+class Vote(NamedTuple):
+    """Trees that can abstain: `constant + votes / (1 - abstentions)`, each summed over the trees."""
+
+    constant: float
+    forest: Forest
+    votes: Floats  # for each leaf
+    abstentions: Floats
 
 
 def as_sums(model: CompiledModel, outputs: Outputs) -> list[Sum] | None:
     """None unless every output is a constant plus multiples of features and of trees' leaves."""
+    if outputs.are_labels:
+        return None
     features = {column.slot for copies in model.feature_columns.values() for column in copies}
     program = model.program.expanded
     sums = [_trace(program, part, features) for part in outputs.parts]
     return None if None in sums else [each for each in sums if each]
 
 
+def as_votes(model: CompiledModel, outputs: Outputs) -> list[Vote] | None:
+    """None unless every output is a mean over those trees of a forest that give a prediction."""
+    votes = [] if outputs.are_labels else [_vote(model.program, part) for part in outputs.parts]
+    return None if None in votes or not votes else [each for each in votes if each]
+
+
 def _trace(program: Program, output: Part, features: set[int]) -> Sum | None:
-    steps, constant = program.steps, output.constant
-    coefficients: dict[int, float] = {}
-    forests: list[WeightedForest] = []
+    found = Sum(output.constant)
     # Later slots are computed from earlier ones, so one pass backwards settles every coefficient.
     pending: dict[int, dict[int, float]] = {output.slot: {output.row: output.factor}}
     for slot in reversed(program.plan([output.slot], features)):
-        step = steps[slot]
         for row, weight in pending.pop(slot, {}).items():
-            terms: list[tuple[int, int, float]] = []
             if slot in features:
-                coefficients[slot] = weight
-            elif isinstance(step.function, Forest) and not step.function.trees.reads_predictions:
-                forests.insert(0, WeightedForest(step.function, weight * step.function.values[:, row]))
-            elif isinstance(step.function, Linear):
-                constant += weight * float(step.function.intercepts[row])
-                terms = [
-                    (each, 0, slope)
-                    for each, slope in zip(step.inputs, step.function.weights[row].tolist(), strict=True)
-                ]
-            elif isinstance(step.function, Pick):
-                terms = [(step.inputs[0], step.function.row, 1.0)]
-            elif step.function is stack:
-                terms = [(step.inputs[row], 0, 1.0)]
-            elif step.slopes is not None:
-                constant += weight * step.slopes[0]
-                terms = [(each, row, slope) for each, slope in zip(step.inputs, step.slopes[1:], strict=True)]
+                found.features[slot] = weight
+            elif (forests := _forests(program, slot, row)) is not None:
+                found.forests[:0] = [WeightedForest(each.forest, weight * each.steps) for each in forests]
+            elif (line := _line(program.steps[slot], row)) is not None:
+                found.constant += weight * line.constant
+                for term in (each for each in line.terms if each.factor):
+                    rows = pending.setdefault(term.slot, {})
+                    rows[term.row] = rows.get(term.row, 0.0) + weight * term.factor
             else:
                 return None
-            for source, source_row, slope in terms:
-                if slope:
-                    rows = pending.setdefault(source, {})
-                    rows[source_row] = rows.get(source_row, 0.0) + weight * slope
-    return Sum(constant, coefficients, forests)
+    return found
+
+
+class _Line(NamedTuple):
+    constant: float
+    terms: list[Part]
+
+
+def _line(step: Step, row: int) -> _Line | None:
+    """One row of a step, if that is a constant plus multiples of its inputs' rows."""
+    if isinstance(step.function, Linear):
+        slopes = zip(step.inputs, step.function.weights[row].tolist(), strict=True)
+        return _Line(float(step.function.intercepts[row]), [Part(each, 0, slope) for each, slope in slopes])
+    if isinstance(step.function, Pick):
+        return _Line(0.0, [Part(step.inputs[0], step.function.row)])
+    if step.function is stack:
+        return _Line(0.0, [Part(step.inputs[row])])
+    if step.slopes is not None:
+        slopes = zip(step.inputs, step.slopes[1:], strict=True)
+        return _Line(step.slopes[0], [Part(each, row, slope) for each, slope in slopes])
+    return None
+
+
+def _forests(program: Program, slot: int, row: int) -> list[WeightedForest] | None:
+    """One row of a slot, if that is just a sum of trees which read the data."""
+    step = program.steps[slot]
+    if isinstance(step.function, Forest) and not step.function.trees.reads_predictions:
+        return [WeightedForest(step.function, step.function.values[:, row])]
+    if isinstance(step.function, Pick):
+        return _forests(program, step.inputs[0], step.function.row)
+    if step.function is not AGGREGATES["sum"]:
+        return None
+    # R's pmml adds XGBoost's trees with this function, to which a tree with no prediction adds nothing.
+    operands = [_forests(program, each, 0) or [] for each in step.inputs]
+    if any(len(each) != 1 or len(each[0].forest.trees.roots) != 1 for each in operands):
+        return None
+    return [WeightedForest(tree.forest, fill_missing(tree.steps, 0.0)) for (tree,) in operands]
+
+
+def _vote(program: Program, part: Part) -> Vote | None:
+    step = program.steps[part.slot]
+    if (line := _line(step, part.row)) is not None:
+        terms = [each for each in line.terms if each.factor]
+        if len(terms) != 1:
+            return None
+        inner = terms[0].scaled(1, line.constant).scaled(part.factor, part.constant)
+        return _vote(program, inner)
+    if not (isinstance(step.function, partial) and step.function.func is conclude):
+        return None
+    forest = program.steps[step.inputs[0]].function
+    if not (step.function.keywords["divides"] and isinstance(forest, Forest)):
+        return None
+    # A leaf's last two values are its tree's weight if it predicts, and if it does not.
+    known, missing = forest.values[:, -2], forest.values[:, -1]
+    total = np.fmax.reduceat(known + missing, forest.trees.first_leaf[:-1]).sum()
+    votes = part.factor * forest.values[:, part.row] / total
+    return None if forest.trees.reads_predictions else Vote(part.constant, forest, votes, missing / total)

@@ -11,7 +11,7 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.additive import Outputs, as_sums
+from pmmlfi.importance.additive import Outputs, as_sums, as_votes
 from pmmlfi.importance.prediction import Prediction
 from pmmlfi.importance.probing import along
 from pmmlfi.scoring.compiled import CompiledModel
@@ -80,7 +80,7 @@ def choose_quantity(
     else:
         outputs = _usual(model, prediction)
     if class_ is not None:
-        outputs = _of_class(outputs, _find_class(model, prediction, class_))
+        outputs = _of_class(model, prediction, outputs, _find_class(model, prediction, class_))
     classes = [model.symbols.decode(each, result.value.type) for each in outputs.classes]
     field = None if prediction.chosen_output in model.results else prediction.chosen_output
     return Quantity(outputs, classes, field)
@@ -105,6 +105,8 @@ def _usual(model: CompiledModel, prediction: Prediction) -> Outputs:
         return _value(prediction)
     if prediction.chosen_output is not None:
         return score if score.scale == "value" else _value(prediction)
+    if len(score.classes) == 1 and len(prediction.result.classes) > 2:  # ordered classes share one margin
+        return _value(prediction)
     is_only_a_label = prediction.is_label and prediction.probabilities is None
     return score if is_only_a_label or as_sums(model, score) else _value(prediction)
 
@@ -118,7 +120,7 @@ def _value(prediction: Prediction) -> Outputs:
 def _margin(model: CompiledModel, prediction: Prediction) -> Outputs:
     """A forest adds up its trees' probabilities, so they are its margin."""
     value = _value(prediction)
-    if prediction.score or not prediction.is_label or (not value.are_labels and as_sums(model, value)):
+    if prediction.score or not prediction.is_label or as_sums(model, value) or as_votes(model, value):
         return prediction.score or value
     raise DataError(f"{model.label}: has no margin behind its classes. Leave out `scale=`.")
 
@@ -156,7 +158,11 @@ def _loosely(label: Label) -> str | float:
     return text if number is None else number
 
 
-def _of_class(outputs: Outputs, label: float) -> Outputs:
-    if label not in outputs.classes:
-        return outputs.mirrored(label)
-    return replace(outputs, parts=[outputs.parts[outputs.classes.index(label)]], classes=[label])
+def _of_class(model: CompiledModel, prediction: Prediction, outputs: Outputs, label: float) -> Outputs:
+    if label in outputs.classes:
+        return replace(outputs, parts=[outputs.parts[outputs.classes.index(label)]], classes=[label])
+    if len(prediction.result.classes) > 2:
+        raise DataError(
+            f"{model.label}: of its ordered classes only the last has a margin. Leave out `scale=`."
+        )
+    return outputs.mirrored(label)
