@@ -39,7 +39,7 @@ class _BlockEngine:
         self._rows, self._output, self._plain = sample.rows, sample.table.readouts[view], plain
         self._sparse, self._others = np.flatnonzero(is_sparse), np.flatnonzero(~is_sparse)
         self._change = BlockChange(
-            sample.model.program, self._output.slot, [groups[at] for at in self._sparse]
+            sample.model.program, self._output.slot, [groups[at] for at in self._sparse.tolist()]
         )
         first = self._change.matrix.on(self._rows, slice(_ROWS_TO_JUDGE_BY))
         steps = sample.model.program.steps
