@@ -52,6 +52,8 @@ def probabilities(predicted):
 
 
 def scikit_loss(metric, target, weights=None):
+    positive = {"pos_label": "yes"} if target == "default" else {}
+
     def loss(rows, predicted):
         truth, shares, extra = (
             rows[target],
@@ -63,9 +65,17 @@ def scikit_loss(metric, target, weights=None):
         if metric == "roc_auc":
             scores = shares.round(12) if shares.shape[1] > 2 else shares.iloc[:, 1].round(12)
             return -metrics.roc_auc_score(truth, scores, multi_class="ovr", **extra)
-        if metric == "accuracy":
-            return -metrics.accuracy_score(truth, predicted[target], **extra)
-        return getattr(metrics, f"mean_{metric}")(truth, predicted[target], **extra)
+        if metric == "brier":
+            shares = shares / shares.sum(axis=1).to_numpy()[:, None]
+            return metrics.brier_score_loss(truth, shares, **extra, **positive)
+        if metric == "f1":
+            return -metrics.f1_score(truth, predicted[target], **extra, **(positive or {"average": "macro"}))
+        if metric in ("accuracy", "balanced_accuracy", "r2"):
+            return -getattr(metrics, f"{metric}_score")(truth, predicted[target], **extra)
+        name, _, power = metric.partition(":")
+        return getattr(metrics, f"mean_{name}")(
+            truth, predicted[target], **extra, **({"power": float(power)} if power else {})
+        )
 
     return loss
 
@@ -78,7 +88,7 @@ def scorer_of(name):
 def test_each_fast_path_equals_plain_rescoring(name, loans):
     metric = "log_loss" if "classes" in answers(name) else "squared_error"
     loss = scikit_loss(metric, answers(name)["target"])
-    assert_equals_rescoring(scorer_of(name), loans, loss, 1e-6 if name == "xgboost" else 1e-10)
+    assert_equals_rescoring(scorer_of(name), loans, loss, 1e-6 if name == "xgboost" else 1e-10, metric=metric)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +99,15 @@ def test_each_fast_path_equals_plain_rescoring(name, loans):
         ("logistic", "roc_auc"),
         ("lightgbm", "absolute_error"),
         ("boosted", "log_loss"),
+        ("boosted", "brier"),
+        ("boosted", "f1"),
+        ("tree", "balanced_accuracy"),
+        ("xgboost", "f1"),
+        ("xgboost", "balanced_accuracy"),
+        ("lightgbm", "r2"),
+        ("lightgbm", "poisson_deviance"),
+        ("lightgbm", "gamma_deviance"),
+        ("lightgbm", "tweedie_deviance:1.3"),
     ],
 )
 def test_each_metric_equals_scikit_learns_with_weights_staying_on_their_rows(name, metric, loans):
@@ -99,7 +118,9 @@ def test_each_metric_equals_scikit_learns_with_weights_staying_on_their_rows(nam
 
 def test_a_group_is_shuffled_together(loans):
     groups = {"money": ["debt", "income"], "age": ["age"]}
-    assert_equals_rescoring(scorer_of("boosted"), loans, scikit_loss("log_loss", "default"), groups=groups)
+    assert_equals_rescoring(
+        scorer_of("boosted"), loans, scikit_loss("log_loss", "default"), groups=groups, metric="log_loss"
+    )
 
 
 @pytest.mark.parametrize("method", ["sum", "median"])
@@ -109,7 +130,9 @@ def test_random_ensembles_with_missing_values_equal_plain_rescoring(method, trea
     for strategy in ("none", "defaultChild", "nullPrediction"):
         members = [RandomTree(random, strategy, "returnLastPrediction").markup for _ in range(5)]
         scorer = pmmlfi.Scorer(read(ensemble(method, *members, inputs="abc", treatment=treatment), FIELDS))
-        assert_equals_rescoring(scorer, random_rows(random, 700), scikit_loss("squared_error", "y"))
+        assert_equals_rescoring(
+            scorer, random_rows(random, 700), scikit_loss("squared_error", "y"), metric="mse"
+        )
 
 
 def test_a_tree_with_no_prediction_can_still_be_shuffled_into_one():
@@ -119,7 +142,7 @@ def test_a_tree_with_no_prediction_can_still_be_shuffled_into_one():
     last = linear(o=1).replace('name="o"/>', 'name="o" missingValueReplacement="9"/>', 1)
     scorer = pmmlfi.Scorer(read(ensemble("modelChain", first, last)))
     assert_equals_rescoring(
-        scorer, random_rows(np.random.default_rng(0), 99), scikit_loss("squared_error", "y")
+        scorer, random_rows(np.random.default_rng(0), 99), scikit_loss("squared_error", "y"), metric="mse"
     )
 
 
@@ -128,7 +151,10 @@ def test_rows_that_a_shuffle_makes_unscorable_do_not_bias_it():
     markup = tree(node("a < 1", 0), node("b < 1", 0), noTrueChildStrategy="returnNullPrediction")
     rows = pd.DataFrame({"a": [0, 1] * 50, "b": [1, 0] * 50, "y": [100, 0] * 50})
     with pytest.warns(Note, match="left up to .* rows without a prediction"):
-        assert pmmlfi.permutation_importance(read(markup), rows)["importance"].tolist() == [0, 0]
+        assert pmmlfi.permutation_importance(read(markup), rows, metric="mse")["importance"].tolist() == [
+            0,
+            0,
+        ]
 
 
 def test_features_are_shuffled_apart_from_their_sources():
@@ -151,7 +177,9 @@ def test_features_are_shuffled_apart_from_their_sources():
 @pytest.mark.parametrize("export", EXPORTS)
 def test_exports_agree_with_scikit_learn_within_sampling_error(export):
     expected = pd.read_csv(export / "permutation.csv", index_col="field")
-    found = pmmlfi.permutation_importance(pmmlfi.read(export_file(export)), export / "data.csv", repeats=50)
+    document = pmmlfi.read(export_file(export))
+    metric = "log_loss" if document.model.element.get("functionName") == "classification" else "squared_error"
+    found = pmmlfi.permutation_importance(document, export / "data.csv", repeats=50, metric=metric)
     found = found.reindex(expected.index, fill_value=0.0)
     error = np.hypot(found["std"], expected["std"]) / np.sqrt(50)
     assert ((found.importance - expected.importance).abs() <= 4 * error + 1e-9).all()
@@ -167,14 +195,33 @@ def test_threads_do_not_change_the_answer_and_seeds_do(loans):
     assert not one.equals(reseeded)
 
 
-def test_without_a_target_it_measures_the_predictions_and_says_so(loans, write):
-    data = write("rows.csv", loans.drop(columns="rate").to_csv(index=False))
-    assert "no target column" in run("rank", FIXTURES / "lightgbm.pmml", "--data", data).stderr
-    scorer = scorer_of("lightgbm")
-    with pytest.warns(Note, match="no column for the target 'rate'. Did you mean 'rates'"):
-        pmmlfi.permutation_importance(scorer, loans.rename(columns={"rate": "rates"}))
-    own = pmmlfi.permutation_importance(scorer, loans.assign(rate=scorer.predict(loans)["rate"]))
-    pd.testing.assert_frame_equal(pmmlfi.permutation_importance(scorer, data), own)
+@pytest.mark.parametrize(
+    ("name", "function", "metric"),
+    [
+        ("lightgbm", metrics.mean_absolute_error, "absolute_error"),
+        ("lightgbm", metrics.r2_score, "r2"),
+        ("logistic", metrics.brier_score_loss, "brier"),
+    ],
+)
+def test_a_function_is_a_loss_or_a_score_as_it_behaves(name, function, metric, loans):
+    given, named = (
+        pmmlfi.permutation_importance(scorer_of(name), loans[:80], repeats=1, metric=each)
+        for each in (function, metric)
+    )
+    np.testing.assert_allclose(given[["importance", "std"]], named[["importance", "std"]], atol=1e-12)
+    assert given.attrs["metric"] == f"function:{function.__name__}"
+
+
+def test_it_says_when_no_shuffle_changes_a_class():
+    markup = model(
+        body=table(50, "1", a=1) + table(0, "0"),
+        inputs="a",
+        functionName="classification",
+        normalizationMethod="logit",
+    )
+    rows = pd.DataFrame({"a": np.linspace(-1, 1, 20), "y": [0, 1] * 10})
+    with pytest.warns(Note, match="no shuffle changed a prediction's class"):
+        pmmlfi.measure(read(markup, {"a": "double", "y": ["0", "1"]}), rows, metric="accuracy")
 
 
 @pytest.mark.parametrize(
@@ -187,14 +234,17 @@ def test_without_a_target_it_measures_the_predictions_and_says_so(loans, write):
         ),
         ({}, {"target": "defualt"}, "no column 'defualt'. Did you mean 'default'"),
         ({"w": -1}, {"weights": "w"}, "the weight '-1' is not"),
-        ({}, {"metric": "f1"}, "no metric 'f1'"),
+        ({}, {"metric": "f2"}, "no metric 'f2'"),
+        ({}, {"metric": "r2"}, "cannot be measured by r2, as it predicts a class"),
+        ({}, {"metric": 3}, "`metric=` must be a name or a function"),
+        ({}, {"repeats": 2.5}, "`repeats=` must be a whole number"),
+        ({}, {"metric": len}, r"must be a function of \(y_true, y_pred\)"),
         (
             {},
             {"groups": {"g": ["age", "incom"]}},
             "'incom', in the group 'g', is not an input. Did you mean 'income'",
         ),
         ({"default": "no"}, {"metric": "roc_auc"}, "roc_auc is undefined"),
-        ({}, {"criterion": "gini"}, "does not apply"),
     ],
 )
 def test_bad_requests_are_refused(change, options, words, loans):
@@ -212,18 +262,26 @@ def test_annotate_writes_shares_and_their_record(tmp_path):
     assert stated.field_importances.to_dict() == {row["field"]: row["share"] for row in ranked}
     assert stated.field_importances.sum() == pytest.approx(1)
     assert sorted(stated.provenance.measures) == sorted(
-        (row["field"], row["importance"], row["std"]) for row in ranked
+        (row["field"], row["importance"], row["std"], row["low"], row["high"]) for row in ranked
     )
+    settings = stated.provenance.settings
+    assert [settings[name] for name in ("metric", "repeats", "seed", "rows")] == [
+        "calibrated_log_loss",
+        "3",
+        "7",
+        "400",
+    ]
+    assert stated.provenance.fit == pmmlfi.measure(out, LOANS).fit
     shown = run("show", out).stderr
-    assert all(
-        each in shown for each in ("permutation", "log_loss", "repeats: 3", "seed: 7", "rows: 400", "sha256:")
-    )
+    assert "permutation" in shown
+    assert "AUC" in shown
+    assert "sha256" not in shown
     assert pmmlfi.read(out).validate() == []
 
 
 def test_a_negative_increase_is_a_share_of_zero():
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
-    document = read(linear(a=1, b=1))
+    document = read(linear(a=3, b=0.5))
     document.annotate_computed(rows.assign(y=rows.a - rows.b))
     assert document.model.field_importances.to_dict() == {"a": 1, "b": 0}
     assert document.model.provenance.measures[1].value < 0
