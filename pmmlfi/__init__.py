@@ -6,6 +6,8 @@ The public names load on first use, so that reading a file waits for neither pan
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pmmlfi.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pmmlfi.api import Document as Document
     from pmmlfi.api import read as read
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from pmmlfi.scoring.scorer import Scorer as Scorer
     from pmmlfi.tables.source import DataSource as DataSource
 
-__version__ = "0.1.0"
 
 _HOMES = {
     "Document": "api",

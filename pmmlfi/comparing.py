@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from typing import Literal
 
 from pmmlfi.errors import DataError, collected_notes, note, recorded_notes
 from pmmlfi.files import FilePath
+from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
 from pmmlfi.importance.side_by_side import SideBySide
@@ -32,7 +32,7 @@ def compare(
     weights: str | None = None,
     output: str | None = None,
     repeats: int | None = None,
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    groups: GroupChoice = None,
     criterion: str | None = None,
     reg_lambda: float | None = None,
     average: bool = False,

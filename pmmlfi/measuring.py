@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Literal, ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from pmmlfi.files import FilePath
+from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
 from pmmlfi.importance.study import TargetChoice
@@ -34,7 +35,7 @@ def measure(
     output: str | None = None,
     metric: MetricChoice | None = None,
     repeats: int | None = None,
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    groups: GroupChoice = None,
     criterion: str | None = None,
     reg_lambda: float | None = None,
     average: bool = False,
@@ -125,7 +126,7 @@ def permutation_importance(
     output: str | None = None,
     metric: MetricChoice | None = None,
     repeats: int | None = None,
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    groups: GroupChoice = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,

@@ -23,8 +23,6 @@ from pmmlfi.scoring.result import Result
 _AFFIRMING = ("true", "yes", "y", "t", "1", "positive", "pos")
 _NEAR_ZERO = np.linspace(-4, 4, 17)
 _ALL_SIZES = np.concatenate([-np.logspace(12, -3, 31), np.logspace(-3, 12, 31)])
-# The scale of the other class's margin, where it is not the same.
-_MIRRORED_SCALES = {"complementary log-log": "log-log", "log-log": "complementary log-log"}
 
 
 @dataclass(frozen=True)
@@ -94,8 +92,7 @@ class Prediction:
         """The score of one of two classes is turned to be the positive one's."""
         classes = self.result.classes
         if len(classes) == 2 and len(score.parts) == 1 and score.classes != [classes[self.positive]]:
-            part = score.parts[0].scaled(-1, 1 if score.scale == "probability" else 0)
-            score = Outputs([part], _MIRRORED_SCALES.get(score.scale, score.scale), [classes[self.positive]])
+            score = score.mirrored(classes[self.positive])
         return replace(self, score=score)
 
 

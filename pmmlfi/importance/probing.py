@@ -1,6 +1,7 @@
 """Finding out what the last steps of a model do to its score, by running them on chosen values."""
 
 from collections.abc import Callable
+from itertools import dropwhile, takewhile
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Outputs, Part
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Pick
-from pmmlfi.scoring.program import ROW_COUNT, Values
+from pmmlfi.scoring.program import ROW_COUNT, Step, Values
 
 # Each scale that an output can be a straight line on, and the function that takes it there.
 _LINKS: dict[str, Callable[[Floats], Floats]] = {
@@ -31,15 +32,12 @@ def along(model: CompiledModel, source: int, slot: int, values: Floats) -> Float
 
 def score_behind(model: CompiledModel, slot: int) -> int | None:
     """The one number that a slot is a function of: a sum of trees or terms, with its scale and intercept."""
-    steps, score = model.program.steps, None
-    for each in _bottlenecks(model, slot):
-        if (score is None and isinstance(steps[each].function, Pick)) or (
-            score is not None and steps[each].slopes is not None
-        ):
-            score = each
-        elif score is not None:
-            break
-    return score
+    steps = model.program.steps
+    from_the_sum = list(
+        dropwhile(lambda each: not isinstance(steps[each].function, Pick), _bottlenecks(model, slot))
+    )
+    rescaled = list(takewhile(lambda each: steps[each].slopes is not None, from_the_sum[1:]))
+    return from_the_sum[len(rescaled)] if from_the_sum else None
 
 
 @np.errstate(all="ignore")
@@ -71,5 +69,12 @@ def _bottlenecks(model: CompiledModel, slot: int) -> list[int]:
             if len(needed) == 1:
                 found.append(each)
             needed.remove(each)
-            needed.update(varying.intersection(steps[each].inputs))
+            needed.update(varying.intersection(_moved_by(steps[each])))
     return found[::-1]
+
+
+def _moved_by(step: Step) -> list[int]:
+    """Its inputs, but for those that it only checks for missing values."""
+    if step.slopes is None:
+        return list(step.inputs)
+    return [each for each, slope in zip(step.inputs, step.slopes[1:], strict=True) if slope]

@@ -14,7 +14,7 @@ from pmmlfi.errors import DataError
 from pmmlfi.importance.losses.scored import Scored
 from pmmlfi.importance.prediction import Prediction
 from pmmlfi.importance.scored_table import ScoredTable
-from pmmlfi.importance.target import Target
+from pmmlfi.importance.target import TargetColumn
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.dataset import Dataset
@@ -26,13 +26,13 @@ from pmmlfi.scoring.result import Result
 class Sample:
     table: ScoredTable
     rows: Rows
-    target: Target | None = None
+    target: TargetColumn | None = None
     all_weights: Floats | None = None  # for each row of the table
 
     @staticmethod
     def of(
         table: ScoredTable,
-        target: Target | None = None,
+        target: TargetColumn | None = None,
         weights: str | None = None,
         *,
         with_blank_rows: bool = False,

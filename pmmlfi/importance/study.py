@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pmmlfi.importance.prediction import Prediction
     from pmmlfi.importance.sample import Sample
     from pmmlfi.importance.scored_table import ScoredTable
-    from pmmlfi.importance.target import Target
+    from pmmlfi.importance.target import TargetColumn
     from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Dataset
     from pmmlfi.tables.source import Data
@@ -269,7 +269,7 @@ class Study:
                 target = read_target(table, column or self.prediction.target, is_required=bool(column))
             return _Noted(self._sample(target), notes)
 
-    def _sample(self, target: Target | None) -> Sample:
+    def _sample(self, target: TargetColumn | None) -> Sample:
         from pmmlfi.importance.sample import Sample
 
         sample = Sample.of(self.table, target, self.weights)

@@ -20,14 +20,14 @@ _MOST_ROWS_SEARCHED, _MOST_LABELS = 20_000, 20
 _BEYOND_CHANCE = 4
 
 
-class Target(NamedTuple):
+class TargetColumn(NamedTuple):
     column: str
     values: Floats  # for each row of the table: its number or the model's class, or NaN
     # Where two labels were read as 0 and 1: those labels.
     labels: Sequence[str] = ()
 
 
-def read_target(table: ScoredTable, column: str, *, is_required: bool) -> Target | None:
+def read_target(table: ScoredTable, column: str, *, is_required: bool) -> TargetColumn | None:
     """None if the column is absent or empty, unless it is required."""
     dataset, result = table.dataset, table.prediction.result
     inputs = _inputs(table)
@@ -40,7 +40,7 @@ def read_target(table: ScoredTable, column: str, *, is_required: bool) -> Target
         return None
     fits = np.isin(values, result.classes) if result.classes else np.isfinite(values)
     if (fits | is_missing).all():
-        return Target(column, values)
+        return TargetColumn(column, values)
     if found := _as_two_classes(table, index, is_missing):
         return found._replace(column=column)
     row = int((~fits & ~is_missing).argmax())
@@ -84,7 +84,7 @@ def _as_the_model_would(table: ScoredTable, index: int) -> Floats:
     return to_float32(values) if result.classes and data_type == "float" else values
 
 
-def _as_two_classes(table: ScoredTable, index: int, is_missing: np.ndarray) -> Target | None:
+def _as_two_classes(table: ScoredTable, index: int, is_missing: np.ndarray) -> TargetColumn | None:
     """Any two labels suit a model that gives a number, or that does not know what its classes are called."""
     prediction = table.prediction
     cells = table.dataset.table.series(index).astype(str).str.strip().mask(is_missing)
@@ -103,10 +103,10 @@ def _as_two_classes(table: ScoredTable, index: int, is_missing: np.ndarray) -> T
         meaning = f"class {prediction.class_names[prediction.positive]!r}" if own else "higher predictions"
         note(f"{table.dataset.table.name}: the label {labels[positive]!r} goes with the model's {meaning}.")
     if not own:
-        return Target("", is_event, [labels[1 - positive], labels[positive]])
+        return TargetColumn("", is_event, [labels[1 - positive], labels[positive]])
     classes = prediction.result.classes
     values = np.where(is_event == 1, classes[prediction.positive], classes[1 - prediction.positive])
-    return Target("", np.where(is_missing, np.nan, values))
+    return TargetColumn("", np.where(is_missing, np.nan, values))
 
 
 def _searched(table: ScoredTable, known: np.ndarray) -> tuple[Ints, Floats]:

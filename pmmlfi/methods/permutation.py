@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 from pmmlfi.document.provenance import Measure
 from pmmlfi.errors import UnsupportedError, note
+from pmmlfi.importance.groups import GroupChoice, Groups, chosen_groups, grouped_inputs
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from pmmlfi.importance.shuffling.protocol import Shuffleable
     from pmmlfi.importance.shuffling.tasks import Shuffled
 
-Groups = Mapping[str, Sequence[str]]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Permutation(Method):
@@ -34,17 +33,18 @@ class Permutation(Method):
     metric: MetricChoice | None = setting(None, METRIC)
     repeats: int = setting(5, COUNT)
     seed: int = setting(0, SEED)
-    groups: Groups | Literal["auto"] | None = setting(None, GROUPS)
+    groups: GroupChoice = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
-        from pmmlfi.importance.shuffling.permutation import grouped_inputs
-
         if study.network or study.source is None:
             from pmmlfi.rankers.on_tables import rank_network
 
             return rank_network(self.name, study, self.repeats, self.seed)
-        model, chosen = self._shuffleable(study), self._chosen_groups(study)
-        measurement = self._measure_groups(study, model, grouped_inputs(model, chosen))
+        model, chosen = (
+            self._shuffleable(study),
+            chosen_groups(self.groups, study.sample, features=self.features),
+        )
+        measurement = self._measure_groups(study, model, grouped_inputs(study.label, model.fields_of, chosen))
         self.note_related_fields(study, measurement)
         details = {**study.details(study.sample), "assumed": study.without_target()}
         if self.groups == "auto":  # the record has the groups that were found
@@ -82,15 +82,6 @@ class Permutation(Method):
 
         metric = choose_metric(model.scored, self.metric)
         return as_measurement(model, groups, metric, self.shuffle(study, model, groups, metric))
-
-    def _chosen_groups(self, study: Study) -> Groups:
-        from pmmlfi.importance.related.fields import related_groups
-
-        if not isinstance(self.groups, str):
-            return self.groups or {}
-        if self.features:
-            raise UnsupportedError("`groups='auto'` groups fields, so it does not go with `features=True`.")
-        return related_groups(study.sample)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,6 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-import pmmlfi
 from pmmlfi.api import Document
 from pmmlfi.auditing.audit import RULES, audit_study
 from pmmlfi.auditing.subject import Policy
@@ -26,6 +25,7 @@ from pmmlfi.methods.registry import choose_method
 from pmmlfi.report import members
 from pmmlfi.report.plots import render
 from pmmlfi.studies import study_of
+from pmmlfi.version import __version__
 
 if TYPE_CHECKING:
     from pmmlfi.tables.source import Data
@@ -85,7 +85,7 @@ def report_page(
         impact=None if data is None else _impact(study, options),
         lineage=list(lineage.items()),
         most_rows=MOST_ROWS,
-        own_version=pmmlfi.__version__,
+        own_version=__version__,
     )
 
 

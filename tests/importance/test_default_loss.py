@@ -115,7 +115,7 @@ def test_many_classes_may_be_reweighted_or_swapped():
     for other in (swapped, pmmlfi.measure(three_classes(shift=4), rows)):
         np.testing.assert_allclose(other.frame()["share"], plain.frame()["share"], atol=1e-3)
     assert not plain.fit.is_reversed
-    assert "predicts 'x' as 'y', and 'y' as 'x'" in swapped.fit.remark
+    assert all(each in swapped.fit.remark for each in ("swapped", "'x' as 'y'", "'y' as 'x'"))
 
 
 def test_without_a_target_the_intercept_does_not_matter_either():
@@ -162,8 +162,8 @@ def test_a_log_link_is_measured_by_a_deviance(outcome, deviance, power):
 def test_a_sound_model_keeps_the_shares_of_its_own_loss(name):
     metric = "log_loss" if "classes" in answers(name) else "squared_error"
     path = FIXTURES / f"{name}.pmml"
-    # Pure leaves rule the plain log loss of a tree, so AUC is the reference there.
-    reference = shares(path, LOANS, metric="roc_auc" if name in ("tree", "forest") else metric)
+    # These three have learnt the rows by heart, so extremes rule their plain log loss.
+    reference = shares(path, LOANS, metric="roc_auc" if name in ("tree", "forest", "network") else metric)
     assert (shares(path, LOANS) - reference).abs().max() < 0.05
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, ensemble, linear, node, outputs, read, tree
+from markup import call, ensemble, linear, node, outputs, read, table, tree
 from scipy.special import expit
 from support import FIXTURES, LOANS, document, model, rows_of, run, tag
 
@@ -90,6 +90,22 @@ def test_the_score_behind_a_label_is_measured_against_any_two_labels(labels, row
     assert "score behind" in ranking.provenance.describe()
     assert ranking.fit.auc == pytest.approx(expected.fit.auc)
     np.testing.assert_allclose(ranking.frame()["importance"], expected.frame()["importance"])
+
+
+def test_the_score_behind_probabilities_of_only_0_and_1_is_measured(rows):
+    """As Spark's linear SVM is exported."""
+    cut = tag(
+        "OutputField",
+        call("threshold", "margin", 0.0),
+        name="cut",
+        feature="transformedValue",
+        dataType="double",
+    )
+    score = linear(1, tag("Output", tag("OutputField", name="margin"), cut), target=None, a=2, b=1)
+    last = model(body=table(0, "1", cut=1) + table(0, "0"), inputs=["cut"], functionName="classification")
+    markup = ensemble("modelChain", score, last, treatment="returnMissing", functionName="classification")
+    found = pmmlfi.rank(read(markup, {"a": "double", "b": "double", "y": ["0", "1"]}), rows)
+    np.testing.assert_allclose(found, pmmlfi.rank(read(linear(a=2, b=1)), rows))
 
 
 def test_a_cut_that_is_the_wrong_way_round_is_named(rows):

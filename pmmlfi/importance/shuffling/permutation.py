@@ -1,36 +1,17 @@
 """Permutation importance: how much the loss grows when an input is shuffled among the rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pmmlfi.document.provenance import Measure
-from pmmlfi.errors import DataError, listing, note, suggest
+from pmmlfi.errors import listing, note
+from pmmlfi.importance.groups import Groups
 from pmmlfi.importance.losses.metrics import CalibratedMetric, Metric
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.shuffling.intervals import half_widths
 from pmmlfi.importance.shuffling.protocol import Shuffleable
 from pmmlfi.importance.shuffling.tasks import Shuffled
-
-Groups = Mapping[str, Sequence[str]]
-
-
-def grouped_inputs(model: Shuffleable, groups: Groups) -> dict[str, list[str]]:
-    """Each input by itself, but for those that the user's groups put together."""
-    label = model.scored.label
-    found = {name: [name] for name in model.fields_of}
-    for name, members in groups.items():
-        members = list(dict.fromkeys([members] if isinstance(members, str) else members))
-        for member in members:
-            if member not in model.fields_of:
-                hint = suggest(member, model.fields_of)
-                raise DataError(f"{label}: {member!r}, in the group {name!r}, is not an input.{hint}")
-            if found.pop(member, None) != [member]:
-                raise DataError(f"{label}: {member!r}, in the group {name!r}, is in two groups.")
-        if name in found or not members:
-            raise DataError(f"{label}: the group {name!r} is empty, or has the name of another input.")
-        found[name] = members
-    return found
 
 
 def as_measurement(model: Shuffleable, groups: Groups, metric: Metric, shuffled: Shuffled) -> Measurement:
