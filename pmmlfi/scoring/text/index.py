@@ -17,7 +17,7 @@ from pmmlfi.scoring.text.patterns import (
     stays_within_pieces,
     template_of,
 )
-from pmmlfi.scoring.text.terms import Documents, Term, Terms, weight_of_any_term
+from pmmlfi.scoring.text.terms import Documents, TermBlock, TermColumn, weight_of_any_term
 from pmmlfi.scoring.text.vocabulary import Matching, Vocabulary
 from pmmlfi.scoring.text.words import Normalisation, Rewrite, Tokeniser
 
@@ -42,7 +42,7 @@ class _Row(NamedTuple):
 class _Index(NamedTuple):
     """What a TextIndex says, apart from its text and its term."""
 
-    terms: Terms
+    terms: TermBlock
     failed: float
 
 
@@ -78,7 +78,7 @@ def constant_term(
         build.once(("wordless", terms.vocabulary), lambda: _note_wordless(markup, element, term))
     data_type = _WEIGHTINGS[terms.weighting] if factor is None else "double"
     return build.apply(
-        Term(terms, int(entry.position), entry.scale),
+        TermColumn(terms, int(entry.position), entry.scale),
         documents,
         type=data_type,
         reads_strings=True,
@@ -112,7 +112,7 @@ def _read_index(markup: ModelMarkup, element: Element) -> _Index:
         return Vocabulary(matching), markup.build.fault(cause)
 
     vocabulary, failed = markup.build.once(matching, first_of_its_kind)
-    return _Index(Terms(vocabulary, weighting), failed)
+    return _Index(TermBlock(vocabulary, weighting), failed)
 
 
 def _tokeniser(markup: ModelMarkup, element: Element) -> Tokeniser:

@@ -75,7 +75,7 @@ def _written(array: Any, start: int, values: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Documents:
-    """For each text, its row among the dataset's counts. That is the key of a block of `Terms`."""
+    """For each text, its row among the dataset's counts. That is the key of a `TermBlock`."""
 
     vocabulary: Vocabulary
     failed: float
@@ -88,7 +88,7 @@ class Documents:
 
 
 @dataclass(frozen=True)
-class Terms:
+class TermBlock:
     """A block with a column for each term of a vocabulary. `weighting` is a `localTermWeights`."""
 
     vocabulary: Vocabulary
@@ -109,10 +109,10 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Term:
+class TermColumn:
     """One column of a block of terms, times a factor."""
 
-    terms: Terms
+    terms: TermBlock
     column: int
     factor: float
 
@@ -137,7 +137,7 @@ def weight_of_any_term(
     columns = np.array([vocabulary.add(symbols.texts[int(each)]) for each in distinct], dtype=float)
     weights = np.full(len(texts), np.nan)
     keys = Documents(vocabulary, failed)(symbols, texts[is_known])
-    matrix = Terms(vocabulary, weighting).matrix(symbols, keys, columns)
+    matrix = TermBlock(vocabulary, weighting).matrix(symbols, keys, columns)
     del symbols.memo[vocabulary, vocabulary.size]
     if len(keys):
         weights[is_known] = np.where(np.isnan(keys), keys, matrix[np.arange(len(keys)), term_at])
