@@ -1,7 +1,7 @@
 """From a fitted estimator to what each model of its export will state."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -20,6 +20,9 @@ from pmmlfi.lineage.dependence import Dependence
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.annotating import annotation_for
 from pmmlfi.supplied.importance import Supplied
+
+# Past this many columns, as in a vocabulary, a member lists only those that it uses.
+_MOST_LISTED = 1000
 
 _Annotations = Iterator[tuple[Model, Annotation]]
 
@@ -70,65 +73,68 @@ class EstimatorAnnotator:
         stacked = seen.after(stack, scope)
         if stack.passthrough:
             stacked.columns[-len(seen.columns) :] = seen.columns
-        yield from EstimatorAnnotator(False, self.attribute, self.normalize)._of(
-            stack.final_estimator_, stacked, scope
-        )
+        yield from replace(self, members=False)._of(stack.final_estimator_, stacked, scope)
         if self.members:
             yield from self._of_each(stack.estimators_, seen, firsts)
             yield from self._of(stack.final_estimator_, stacked, last)
 
     def _of_vote(self, vote: Any, seen: _Seen, scope: Scope) -> _Annotations:
-        found = self.members and dict(
-            self._of_each(vote.estimators_, seen, _paired_members(vote, len(vote.estimators_), scope))
-        )
+        refusal = f"{class_name(vote)} has no importances of its own."
+        if not self.members:
+            raise UnsupportedError(f"{refusal} `members=True` writes its members'.")
+        scopes = _paired_members(vote, len(vote.estimators_), scope)
+        found = list(self._of_each(vote.estimators_, seen, scopes))
         if not found:
-            advice = "Nor has any of its members." if self.members else "`members=True` writes its members'."
-            raise UnsupportedError(f"{class_name(vote)} has no importances of its own. {advice}")
-        yield from found.items()
+            raise UnsupportedError(f"{refusal} Nor has any of its members.")
+        yield from found
 
     def _of_each(self, estimators: Sequence[Any], seen: _Seen, scopes: Sequence[Scope]) -> _Annotations:
         for estimator, scope in zip(estimators, scopes, strict=True):
             try:
-                yield from dict(self._of(estimator, seen, scope)).items()
+                yield from list(self._of(estimator, seen, scope))
             except UnsupportedError as error:
                 note(f"{scope.model.label}: is left as it was. {error}")
 
     def _of_single(self, estimator: Any, seen: _Seen, scope: Scope) -> _Annotations:
         spreads = cache(lambda: _spreads(estimator, seen))
-        own = own_importances(estimator, spreads, self.attribute, lambda: len(_splitting_trees(scope)))
+        own = own_importances(estimator, spreads, self.attribute, len(_splitting_trees(scope)))
         yield scope.model, self._annotation(own, estimator, seen.columns, scope)
-        if self.members:
+        if self.members and own.members:
             for member, values in _placed(own.members(), estimator, scope):
-                yield member.model, self._annotation(values, estimator, seen.columns, member)
+                yield member.model, self._annotation(values, estimator, seen.columns, member, is_member=True)
 
     def _annotation(
-        self, own: OwnImportances, estimator: Any, columns: Sequence[FittedColumn], scope: Scope
+        self,
+        own: OwnImportances,
+        estimator: Any,
+        columns: Sequence[FittedColumn],
+        scope: Scope,
+        *,
+        is_member: bool = False,
     ) -> Annotation:
         if len(own.values) != len(columns):
             raise DataError(
                 f"{class_name(estimator)} has {len(own.values)} importances, but its input has the "
                 f"{len(columns)} columns {listing(each.name for each in columns)}."
             )
-        supplied = [
-            Supplied(
-                column.name,
-                value,
-                f"{class_name(estimator)}, column {number}",
-                is_field=not column.transformer,
-                transformer=column.transformer or "passthrough",
-                made_from=column.made_from,
-            )
-            for number, (column, value) in enumerate(zip(columns, own.values.tolist(), strict=True))
-        ]
+        is_abridged = is_member and len(columns) > _MOST_LISTED
+        listed = np.flatnonzero(own.values).tolist() if is_abridged else range(len(columns))
+        supplied = [_supplied(columns[at], float(own.values[at]), class_name(estimator)) for at in listed]
+        name = f"{library_of(estimator)}.{class_name(estimator)}"
         settings = {
             "level": "feature",
-            "estimator": f"{library_of(estimator)}.{class_name(estimator)}",
+            "estimator": name,
             "libraryVersion": library_version(estimator),
             "measure": own.measure,
-            "assumed": f"The values are those of the fitted {library_of(estimator)}.{class_name(estimator)}.",
+            "assumed": f"The values are those of the fitted {name}.",
         }
         annotation = annotation_for(scope, supplied, normalize=self.normalize and bool(own.values.any()))
         return annotation._replace(provenance=Provenance("estimator", settings, ()))
+
+
+def _supplied(column: FittedColumn, value: float, place: str) -> Supplied:
+    transformer = column.transformer or "passthrough"
+    return Supplied(column.name, value, place, not column.transformer, transformer, column.made_from)
 
 
 def _spreads(estimator: Any, seen: _Seen) -> Floats:
@@ -154,10 +160,9 @@ def _paired_members(estimator: Any, count: int, scope: Scope) -> list[Scope]:
 
 
 def _placed(
-    by_output: list[list[OwnImportances]], estimator: Any, scope: Scope
+    members: list[OwnImportances], estimator: Any, scope: Scope
 ) -> list[tuple[Scope, OwnImportances]]:
-    """Each member at its segment. Exporters write one output's members after another's."""
-    members = [member for each in by_output for member in each]
+    """Each member at its segment."""
     if not members:
         return []
     segments = _trees(scope)

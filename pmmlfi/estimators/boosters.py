@@ -1,21 +1,29 @@
 """The gain in each tree of a boosted model, read from the library's own record of it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
 from pmmlfi.estimators.kinds import is_a
 
 
 class BoostedTree(NamedTuple):
-    """The total gain of one tree's splits on each column."""
+    """The column and the gain of each of one tree's splits."""
 
     output: int  # the class that it adds to, or 0
+    columns: Ints
     gains: Floats
     # Early stopping keeps some trees after the best round, which predictions leave out.
     is_past_best: bool = False
+
+
+def total_gains(trees: Sequence[BoostedTree], width: int) -> Floats:
+    """For each of the estimator's `width` columns."""
+    columns = np.concatenate([tree.columns for tree in trees]).astype(np.intp)
+    return np.bincount(columns, np.concatenate([tree.gains for tree in trees]), width).astype(np.float64)
 
 
 def boosted_trees(estimator: Any) -> list[BoostedTree] | None:
@@ -45,7 +53,7 @@ def _of_xgboost(booster: Any) -> list[BoostedTree] | None:
     for number, (tree, output) in enumerate(zip(model["trees"], model["tree_info"], strict=True)):
         is_split = np.array(tree["left_children"]) >= 0
         columns, gains = (np.array(tree[key])[is_split] for key in ("split_indices", "loss_changes"))
-        trees.append(BoostedTree(output, _summed(columns, gains, booster.num_features()), number >= kept))
+        trees.append(BoostedTree(output, columns, gains, number >= kept))
     return trees
 
 
@@ -53,14 +61,14 @@ def _of_lightgbm(booster: Any) -> list[BoostedTree]:
     dump = booster.dump_model(num_iteration=-1)
     per_round, trees = dump["num_tree_per_iteration"], []
     for number, tree in enumerate(dump["tree_info"]):
-        gains, nodes = np.zeros(booster.num_feature()), [tree["tree_structure"]]
+        splits, nodes = [], [tree["tree_structure"]]
         while nodes:
             if "split_feature" in (node := nodes.pop()):
-                gains[node["split_feature"]] += node["split_gain"]
+                splits.append(node)
                 nodes += node["left_child"], node["right_child"]
-        trees.append(
-            BoostedTree(number % per_round, gains, 0 < booster.best_iteration <= number // per_round)
-        )
+        columns, gains = (np.array([each[key] for each in splits]) for key in ("split_feature", "split_gain"))
+        is_past_best = 0 < booster.best_iteration <= number // per_round
+        trees.append(BoostedTree(number % per_round, columns, gains, is_past_best))
     return trees
 
 
@@ -72,9 +80,5 @@ def _of_histogram_boosting(estimator: Any) -> list[BoostedTree]:
     for predictors in estimator._predictors:
         for output, predictor in enumerate(predictors):
             splits = predictor.nodes[predictor.nodes["is_leaf"] == 0]
-            trees.append(BoostedTree(output, _summed(order[splits["feature_idx"]], splits["gain"], width)))
+            trees.append(BoostedTree(output, order[splits["feature_idx"]], splits["gain"]))
     return trees
-
-
-def _summed(columns: Any, gains: Any, width: int) -> Floats:
-    return np.bincount(columns.astype(np.intp), gains, width).astype(np.float64)

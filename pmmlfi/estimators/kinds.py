@@ -31,6 +31,20 @@ def class_name(value: object) -> str:
     return type(value).__name__
 
 
+def first_attribute(estimator: Any, *names: str) -> Any:
+    """The first of some attributes that an estimator has, called if it is a method; else None."""
+    for name in names:
+        if (value := getattr(estimator, name, None)) is not None:
+            return value() if callable(value) else value
+    return None
+
+
+def column_count(estimator: Any) -> int | None:
+    """How many columns an estimator takes, if it says."""
+    count = first_attribute(estimator, "n_features_in_", "num_features", "num_feature")
+    return int(count) if count else None
+
+
 def unwrapped(estimator: Any) -> Any:
     """The best estimator of a search, and the like."""
     for kind, attribute in _HOLDERS.items():

@@ -1,14 +1,15 @@
 """What each kind of estimator holds as its importances, and as its members'."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.estimators.boosters import boosted_trees
-from pmmlfi.estimators.kinds import class_name, is_a
+from pmmlfi.estimators.boosters import BoostedTree, boosted_trees, total_gains
+from pmmlfi.estimators.kinds import class_name, column_count, is_a
 
 # Gives each column's standard deviation. Only coefficients need it.
 Spreads = Callable[[], Floats]
@@ -19,50 +20,48 @@ class OwnImportances(NamedTuple):
 
     values: Floats
     measure: str
-    # For each output that has members of its own, as each class has in boosting: the members' values.
-    members: Callable[[], list[list["OwnImportances"]]] = list
+    # Gives the members' values. A booster's trees for one class come before those for the next.
+    members: Callable[[], list["OwnImportances"]] | None = None
 
 
 def own_importances(
-    estimator: Any, spreads: Spreads, attribute: str | None, trees_in_file: Callable[[], int] = int
+    estimator: Any, spreads: Spreads, attribute: str | None, trees_in_file: int | None = None
 ) -> OwnImportances:
     """`trees_in_file` counts those that split. It tells whether an export ends at the best round."""
-    if attribute is None and (trees := boosted_trees(estimator)) is not None:
-        is_cut = any(tree.is_past_best for tree in trees) and trees_in_file() < sum(
-            bool(tree.gains.any()) for tree in trees
-        )
-        by_output: dict[int, list[OwnImportances]] = {}
-        for tree in trees:
-            if not (is_cut and tree.is_past_best):
-                by_output.setdefault(tree.output, []).append(OwnImportances(tree.gains, "total gain"))
-        total = np.sum([tree.values for each in by_output.values() for tree in each], axis=0)
-        return OwnImportances(total, "total gain", lambda: list(by_output.values()))
-
-    def members() -> list[list[OwnImportances]]:
-        return _members(estimator, spreads, attribute)
-
+    members = partial(_members, estimator, spreads, attribute)
     if attribute is not None:
         return OwnImportances(np.abs(_by_output(estimator, attribute)).mean(axis=0), attribute, members)
+    if (trees := boosted_trees(estimator)) is not None:
+        return _of_booster(trees, column_count(estimator) or 0, trees_in_file)
     if is_a(estimator, "catboost.CatBoost"):
         return _of_catboost(estimator)._replace(members=members)
-    if is_a(estimator, "sklearn.BaseBagging", "sklearn.OneVsRestClassifier") and not is_a(
-        estimator, "sklearn.IsolationForest"
+    if is_a(
+        estimator, "sklearn.BaggingClassifier", "sklearn.BaggingRegressor", "sklearn.OneVsRestClassifier"
     ):
-        (each,) = members()
+        each = members()
         mean = np.mean([member.values for member in each], axis=0)
-        return OwnImportances(mean, f"mean of members' {each[0].measure}", lambda: [each])
+        return OwnImportances(mean, f"the members' mean {each[0].measure}", lambda: each)
     if hasattr(estimator, "coef_"):
-        return OwnImportances(
-            _sizes(_by_output(estimator, "coef_"), estimator) * spreads(), "scale-aware coefficients"
-        )
+        sizes = _sizes(_by_output(estimator, "coef_"), estimator)
+        return OwnImportances(sizes * spreads(), "scale-aware coefficients")
     if hasattr(estimator, "feature_importances_"):
-        return OwnImportances(
-            _by_output(estimator, "feature_importances_").mean(axis=0), "feature_importances_", members
-        )
+        values = _by_output(estimator, "feature_importances_").mean(axis=0)
+        return OwnImportances(values, "feature_importances_", members)
     raise UnsupportedError(
-        f"{class_name(estimator)} has no importances of its own. To measure them on "
-        "rows, call annotate with the result of pmmlfi.measure."
+        f"{class_name(estimator)} has no importances of its own. To measure them on rows, call annotate with "
+        "the result of pmmlfi.measure."
     )
+
+
+def _of_booster(trees: list[BoostedTree], width: int, trees_in_file: int | None) -> OwnImportances:
+    if trees_in_file is None or trees_in_file < sum(len(tree.columns) > 0 for tree in trees):
+        trees = [tree for tree in trees if not tree.is_past_best]
+
+    def members() -> list[OwnImportances]:
+        by_output = sorted(trees, key=lambda tree: tree.output)
+        return [OwnImportances(total_gains([tree], width), "total gain") for tree in by_output]
+
+    return OwnImportances(total_gains(trees, width), "total gain", members)
 
 
 def _by_output(estimator: Any, attribute: str) -> Floats:
@@ -86,21 +85,18 @@ def _sizes(coefficients: Floats, estimator: Any) -> Floats:
     return np.asarray(np.abs(coefficients).mean(axis=0))
 
 
-def _members(estimator: Any, spreads: Spreads, attribute: str | None) -> list[list[OwnImportances]]:
+def _members(estimator: Any, spreads: Spreads, attribute: str | None) -> list[OwnImportances]:
     if is_a(estimator, "catboost.CatBoost"):
-        return [[_of_catboost(_one_catboost_tree(estimator, at)) for at in range(estimator.tree_count_)]]
-    if not hasattr(estimator, "estimators_"):
-        if boosted_trees(estimator) is not None:
-            raise DataError(
-                f"The trees of {class_name(estimator)} have no {attribute}. Leave out `attribute=`."
-            )
-        return []
+        return [_of_catboost(_one_catboost_tree(estimator, at)) for at in range(estimator.tree_count_)]
+    if boosted_trees(estimator) is not None:
+        raise DataError(f"The trees of {class_name(estimator)} have no {attribute}. Leave out `attribute=`.")
+    members = getattr(estimator, "estimators_", [])
     if is_a(estimator, "sklearn.BaseBagging"):
-        pairs = zip(estimator.estimators_, estimator.estimators_features_, strict=True)
-        return [[_of_bagged(*pair, estimator.n_features_in_, spreads, attribute) for pair in pairs]]
-    is_boosting = is_a(estimator, "sklearn.BaseGradientBoosting")
-    by_output = estimator.estimators_.T if is_boosting else [estimator.estimators_]
-    return [[own_importances(member, spreads, attribute) for member in each] for each in by_output]
+        pairs = zip(members, estimator.estimators_features_, strict=True)
+        return [_of_bagged(*pair, estimator.n_features_in_, spreads, attribute) for pair in pairs]
+    if is_a(estimator, "sklearn.BaseGradientBoosting"):
+        members = members.T.ravel()  # from [rounds, classes]
+    return [own_importances(member, spreads, attribute) for member in members]
 
 
 def _of_bagged(

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.errors import DataError, listing
-from pmmlfi.estimators.kinds import check_fitted, class_name, is_a, library_of, unwrapped
+from pmmlfi.estimators.kinds import (
+    check_fitted,
+    class_name,
+    column_count,
+    first_attribute,
+    is_a,
+    library_of,
+    unwrapped,
+)
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.numbered import check_raw_columns, column_number
 from pmmlfi.tables.frames import as_frame
@@ -16,7 +24,6 @@ from pmmlfi.tables.reading import read_table
 
 # Where each library keeps the names of the columns: sklearn2pmml, scikit-learn, CatBoost, XGBoost, LightGBM.
 _NAME_ATTRIBUTES = ("active_fields", "feature_names_in_", "feature_names_", "feature_names", "feature_name")
-_COUNT_ATTRIBUTES = ("n_features_in_", "num_features", "num_feature")
 # These take a column of categories by its pandas type.
 _TYPED_CATEGORIES = ("xgboost", "lightgbm")
 
@@ -33,7 +40,7 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
     check_fitted(estimator)
     estimator = unwrapped(estimator)
     names = None if names is None else [each.name for each in read_names(names)]
-    fitted_names = _attribute(estimator, _NAME_ATTRIBUTES)
+    fitted_names = first_attribute(estimator, *_NAME_ATTRIBUTES)
     own = None if fitted_names is None else [str(name) for name in np.atleast_1d(fitted_names)]
     if (
         own
@@ -43,6 +50,10 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
         own = None  # only stand-ins for an array's columns
     if own and names:
         raise DataError(f"{class_name(estimator)} knows its columns, {listing(own)}. Leave out `names=`.")
+    if names and column_count(estimator) not in (None, len(names)):
+        raise DataError(
+            f"`names=` has {len(names)} names, where the estimator takes {column_count(estimator)}."
+        )
     headers = own or list(names or _stand_ins(estimator, scope))
     fields = headers
     if scope.top.last_column and not (own and scope.top.sources.keys() & own):
@@ -61,16 +72,9 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
     )
 
 
-def _attribute(estimator: Any, names: Sequence[str]) -> Any:
-    for name in names:
-        if (value := getattr(estimator, name, None)) is not None:
-            return value() if callable(value) else value
-    return None
-
-
 def _stand_ins(estimator: Any, scope: Scope) -> list[str]:
     """Names for an array's columns, where the file shows which field is which."""
-    count, inputs = _attribute(estimator, _COUNT_ATTRIBUTES), scope.top.model.inputs
+    count, inputs = column_count(estimator), scope.top.model.inputs
     if len(inputs) == 1 and count in (None, 1):
         return list(inputs)
     if scope.top.last_column:

@@ -18,7 +18,7 @@ _MISSING_CATEGORIES = ("nan", "None", "<NA>")
 _MOST_FACTORS = 32
 
 
-class Term(NamedTuple):
+class FeatureFactor(NamedTuple):
     """One factor of a feature: a field, or one category of it."""
 
     field: str
@@ -36,7 +36,7 @@ class Features:
         self._categories: dict[str, list[str]] = {}
         self._category_keys: dict[str, set[str | float]] = {}
 
-    def terms(self, name: str, *, declared_only: bool = False) -> list[Term] | None:
+    def terms(self, name: str, *, declared_only: bool = False) -> list[FeatureFactor] | None:
         """The factors of `a`, `m=x`, `a^2`, `a:m=x` and the like; None if the file knows no such name."""
         found = self._product(name, self.has_category)
         return found if found is not None or declared_only else self._product(name, lambda *_: True)
@@ -91,12 +91,12 @@ class Features:
         declared = self._category_keys[field]
         return not declared or _category_key(value) in declared or value in _MISSING_CATEGORIES
 
-    def _product(self, name: str, is_category: Callable[[str, str], bool]) -> list[Term] | None:
+    def _product(self, name: str, is_category: Callable[[str, str], bool]) -> list[FeatureFactor] | None:
         if self.scope.definitions(name):
-            return [Term(name)]
+            return [FeatureFactor(name)]
         pieces = name.split(":") if name.count(":") < _MOST_FACTORS else [name]
         # read[n] reads the first n pieces as the most factors: `m=x:a` is a product if it can be.
-        read: dict[int, list[Term]] = {0: []}
+        read: dict[int, list[FeatureFactor]] = {0: []}
         for end in range(1, len(pieces) + 1):
             for start in sorted(read, reverse=True):
                 factor = self._factor(":".join(pieces[start:end]), is_category)
@@ -105,18 +105,18 @@ class Features:
                     break
         return read.get(len(pieces))
 
-    def _factor(self, name: str, is_category: Callable[[str, str], bool]) -> list[Term] | None:
+    def _factor(self, name: str, is_category: Callable[[str, str], bool]) -> list[FeatureFactor] | None:
         if self.scope.definitions(name):
-            return [Term(name)]
+            return [FeatureFactor(name)]
         if _CONSTANT.fullmatch(name):
             return []
         for pattern in (_POWER, _OF_ONE_FIELD):
             if (match := pattern.fullmatch(name)) and self.scope.definitions(match[1]):
-                return [Term(match[1])]
+                return [FeatureFactor(match[1])]
         for cut in reversed([sign.start() for sign in re.finditer("=", name)][:_MOST_FACTORS]):
             field, value = name[:cut], name[cut + 1 :]
             if self.scope.definitions(field) and is_category(field, value):
-                return [Term(field, value)]
+                return [FeatureFactor(field, value)]
         return None
 
     def _carriers(self, name: str) -> list[str] | None:

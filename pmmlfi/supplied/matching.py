@@ -8,18 +8,19 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 
 from pmmlfi.errors import DataError, listing, note
 from pmmlfi.lineage.features import Features
 from pmmlfi.supplied.importance import Supplied
 from pmmlfi.supplied.origins import COLUMN, Origin, Reading
-from pmmlfi.supplied.signs import Coefficients
+from pmmlfi.supplied.signs import FileCoefficients
 from pmmlfi.supplied.spellings import Spelled, Spellings
 from pmmlfi.supplied.wrappers import as_seen
 
 
 @dataclass
-class _Row:
+class _NamedRow:
     supplied: Supplied
     readings: list[Reading]
 
@@ -29,10 +30,10 @@ class _Group:
     """The rows that one transformer made, as its prefix tells; or one row that has no prefix."""
 
     prefix: str
-    rows: list[_Row] = field(default_factory=list)
+    rows: list[_NamedRow] = field(default_factory=list)
 
     @property
-    def telling(self) -> list[_Row]:
+    def telling(self) -> list[_NamedRow]:
         """Exporters prune unused features, so a zero's name may only resemble one of the file's."""
         found = [row for row in self.rows if row.readings]
         return [row for row in found if row.supplied.value] or found
@@ -65,7 +66,7 @@ class Matcher:
         self.features = features
         self.scope = features.scope
         self.spellings = Spellings(features)
-        self.coefficients = Coefficients(features)
+        self.coefficients = FileCoefficients(features)
 
     def match(self, supplied: Sequence[Supplied]) -> list[str | None]:
         """The file's name for each feature. A zero has None if it matches none, or several."""
@@ -75,12 +76,12 @@ class Matcher:
         rows = []
         for number, each in enumerate(supplied):
             readings, prefix = self._read(each)
-            rows.append(_Row(each, readings))
+            rows.append(_NamedRow(each, readings))
             key = (prefix, each.made_from) if prefix else number
             groups.setdefault(key, _Group(prefix)).rows.append(rows[-1])
         for group in groups.values():
             group.keep(group.origins)
-        self._settle(list(groups.values()), is_in_order=_is_in_column_order(supplied))
+        self._settle(list(groups.values()), supplied)
         return [self._only_reading(row) for row in rows]
 
     def _read(self, supplied: Supplied) -> Spelled:
@@ -117,7 +118,7 @@ class Matcher:
         is_plain = len(values) == len(supplied) and not any(each.transformer for each in supplied)
         if not (is_plain and values.keys() <= set(model.inputs)):
             return False
-        if supplied[0].is_field or len(values) < len(model.inputs):
+        if any(each.is_field for each in supplied) or len(values) < len(model.inputs):
             return True
         # A Normalizer passes its columns' names on unchanged, so these could be the estimator's too.
         seen = {
@@ -140,32 +141,30 @@ class Matcher:
             )
         return not are_features
 
-    def _settle(self, groups: list[_Group], *, is_in_order: bool) -> None:
+    def _settle(self, groups: list[_Group], supplied: Sequence[Supplied]) -> None:
         """Choose an origin for each group that has several: by the surest evidence first."""
         for group in _undecided(groups):
             group.keep([each for each in group.origins if self.coefficients.give(group.features(each))])
         _drop_taken(groups)
-        for group in _undecided(groups):
-            group.keep(_named_by_prefix(group))
+        is_fitted = any(each.transformer for each in supplied)
+        is_in_order = is_fitted or not _is_sorted([each.value for each in supplied])
+        for rivals in _rivals(groups):
+            ordered = self.spellings.origins.in_pipeline_order(rivals[0].origins, self.scope)
+            if not (is_in_order and ordered and len(ordered) == len(rivals)):
+                _settle_by_prefixes(rivals)
+                continue
+            pairs = list(zip(rivals, ordered, strict=True))
+            if is_fitted or all(origin in _named_by_prefix(group) for group, origin in pairs):
+                for group, origin in pairs:
+                    group.keep([origin])
         if not _may_list_bare_words(groups):
             for group in _undecided(groups):
                 group.keep([each for each in group.origins if group.prefix or not each.is_text])
         _drop_taken(groups)
-        self._settle_by_order(groups, is_in_order=is_in_order)
-
-    def _settle_by_order(self, groups: list[_Group], *, is_in_order: bool) -> None:
-        """Give the first of several like groups the first of their origins, and so on."""
-        tied: dict[frozenset[Origin], list[_Group]] = {}
-        for group in _undecided(groups):
-            tied.setdefault(frozenset(group.origins), []).append(group)
-        for rivals in tied.values():
-            origins = rivals[0].origins
-            ordered = self.spellings.origins.in_pipeline_order(origins, self.scope)
-            if (ordered and is_in_order and len(rivals) == len(origins)) or all(
-                map(self._has_same_fields, rivals)
-            ):
-                for number, group in enumerate(rivals):
-                    group.keep([(ordered or origins)[number % len(origins)]])
+        for rivals in _rivals(groups):
+            if all(map(self._has_same_fields, rivals)):
+                for group, origin in zip(rivals, cycle(rivals[0].origins)):
+                    group.keep([origin])
 
     def _has_same_fields(self, group: _Group) -> bool:
         """Whether the choice of an origin changes no field's importance."""
@@ -174,7 +173,7 @@ class Matcher:
             for row in group.telling
         )
 
-    def _only_reading(self, row: _Row) -> str | None:
+    def _only_reading(self, row: _NamedRow) -> str | None:
         found, (name, value, place) = list(dict.fromkeys(r.feature for r in row.readings)), row.supplied[:3]
         if len(found) > 1 and value:
             raise DataError(f"{place}: {name!r} could be {listing(found)}. Write the one that you mean.")
@@ -183,6 +182,23 @@ class Matcher:
 
 def _undecided(groups: Sequence[_Group]) -> list[_Group]:
     return [group for group in groups if len(group.origins) > 1]
+
+
+def _rivals(groups: Sequence[_Group]) -> list[list[_Group]]:
+    """The undecided groups, by the origins that they contend for. Without a prefix, only namesakes do."""
+    found: dict[object, list[_Group]] = {}
+    for group in _undecided(groups):
+        name = None if group.prefix else group.rows[0].supplied.name
+        found.setdefault((frozenset(group.origins), name), []).append(group)
+    return list(found.values())
+
+
+def _settle_by_prefixes(rivals: Sequence[_Group]) -> None:
+    """Two prefixes that point at one origin settle nothing."""
+    named = [_named_by_prefix(group) for group in rivals]
+    for group, origins in zip(rivals, named, strict=True):
+        if len(origins) > 1 or named.count(origins) == 1:
+            group.keep(origins)
 
 
 def _drop_taken(groups: Sequence[_Group]) -> None:
@@ -220,8 +236,6 @@ def _is_alike(word: str, alias: str) -> bool:
     return bool(word) and (word == alias or (len(shorter) >= 3 and longer.startswith(shorter)))
 
 
-def _is_in_column_order(supplied: Sequence[Supplied]) -> bool:
+def _is_sorted(values: list[float]) -> bool:
     """A table that is sorted by value, or is too short to tell, has lost the order of the columns."""
-    values = [each.value for each in supplied]
-    is_sorted = values in (sorted(values), sorted(values, reverse=True))
-    return not is_sorted or any(each.transformer for each in supplied)
+    return values in (sorted(values), sorted(values, reverse=True))

@@ -16,7 +16,7 @@ _NOISE_AT_ANY_SCALE = 0.01
 _TOLERANCE = 1e-4
 
 
-class Coefficients:
+class FileCoefficients:
     """The coefficients that the regressions in and below a model give their features."""
 
     def __init__(self, features: Features) -> None:
@@ -49,7 +49,7 @@ class Coefficients:
         return found
 
 
-def check_signs(rows: Sequence[tuple[str, float]], coefficients: Coefficients) -> None:
+def check_signs(rows: Sequence[tuple[str, float]], coefficients: FileCoefficients) -> None:
     """Refuse the file's own coefficients, and values that cancel. Permutation's small negatives pass."""
     features = coefficients.features
     negatives = [(name, value) for name, value in rows if value < 0 and features.inputs(name)]

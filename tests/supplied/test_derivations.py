@@ -147,3 +147,9 @@ def stack(*classes):
 def test_a_stacks_names_are_its_members_predictions(classes, values, fields):
     named = {f"stackingclassifier_{name}": value for name, value in values.items()}
     assert stated(stack(*classes), named) == fields
+
+
+def test_a_members_name_and_its_place_must_agree():
+    values = {"stackingclassifier_bayes": 3, "stackingclassifier_rf": 1, "a": 2}
+    with pytest.raises(PmmlfiError, match="could be"):
+        stated(stack("yes"), values)

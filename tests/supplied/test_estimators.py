@@ -279,6 +279,7 @@ def test_the_export_of_another_estimator_is_refused_and_left_alone(loans):
         (make_pipeline(StandardScaler(), LinearRegression()), {}, "not fitted"),
         (KNeighborsRegressor().fit(X, Y), {}, "no importances of its own"),
         (LinearRegression().fit(X.to_numpy(), Y), {}, "`names=`"),
+        (LinearRegression().fit(X.to_numpy(), Y), {"names": ["a"]}, "has 1 names"),
         (LinearRegression().fit(X, Y), {"data": X[["a"]]}, "no column 'b', 'c'"),
         (LinearRegression().fit(X, Y), {"attribute": "weights_"}, "has no weights_"),
         (DecisionTreeRegressor().fit(X.rename(columns={"a": "z"}), Y), {}, "no feature 'z'"),
