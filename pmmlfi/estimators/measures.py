@@ -95,7 +95,7 @@ def _members(estimator: Any, spreads: Spreads, attribute: str | None) -> list[Ow
         pairs = zip(members, estimator.estimators_features_, strict=True)
         return [_of_bagged(*pair, estimator.n_features_in_, spreads, attribute) for pair in pairs]
     if is_a(estimator, "sklearn.BaseGradientBoosting"):
-        members = members.T.ravel()  # from [rounds, classes]
+        members = estimator.estimators_.T.ravel()  # from [rounds, classes]
     return [own_importances(member, spreads, attribute) for member in members]
 
 

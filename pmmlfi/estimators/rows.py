@@ -21,6 +21,7 @@ from pmmlfi.supplied.numbered import check_raw_columns, column_number
 from pmmlfi.tables.frames import as_frame
 from pmmlfi.tables.names import read_names
 from pmmlfi.tables.reading import read_table
+from pmmlfi.tables.table import loose
 
 # Where each library keeps the names of the columns: sklearn2pmml, scikit-learn, CatBoost, XGBoost, LightGBM.
 _NAME_ATTRIBUTES = ("active_fields", "feature_names_in_", "feature_names_", "feature_names", "feature_name")
@@ -40,14 +41,7 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
     check_fitted(estimator)
     estimator = unwrapped(estimator)
     names = None if names is None else [each.name for each in read_names(names)]
-    fitted_names = first_attribute(estimator, *_NAME_ATTRIBUTES)
-    own = None if fitted_names is None else [str(name) for name in np.atleast_1d(fitted_names)]
-    if (
-        own
-        and all(column_number(name) is not None for name in own)
-        and scope.top.sources.keys().isdisjoint(own)
-    ):
-        own = None  # only stand-ins for an array's columns
+    own = _own_names(estimator, scope)
     if own and names:
         raise DataError(f"{class_name(estimator)} knows its columns, {listing(own)}. Leave out `names=`.")
     if names and column_count(estimator) not in (None, len(names)):
@@ -63,13 +57,25 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
     if data is None:
         return EstimatorInput(fields)
     frame = _as_frame(data, headers)
-    if absent := [name for name in headers if name not in frame.columns]:
+    if own and fields is headers and is_a(_first_step(estimator), "sklearn.ColumnTransformer"):
+        return EstimatorInput(fields, frame, frame)  # it picks its columns, and needs none that it drops
+    # LightGBM turns the spaces in its columns' names into underscores.
+    respelled = {loose(name): name for name in frame.columns}
+    columns = [name if name in frame.columns else respelled.get(loose(name), name) for name in headers]
+    if absent := [name for name in columns if name not in frame.columns]:
         advice = "" if own or names else " Say which columns the estimator takes, with `names=`."
         raise DataError(f"The data has no column {listing(absent)} for {class_name(estimator)}.{advice}")
-    rows = _as_fitted(frame[headers], estimator, is_named=own is not None)
-    return EstimatorInput(
-        fields, rows, frame if fields is headers else frame[headers].set_axis(fields, axis=1)
-    )
+    taken = frame[columns]
+    rows = _as_fitted(taken.set_axis(headers, axis=1), estimator, is_named=own is not None)
+    return EstimatorInput(fields, rows, frame if fields is headers else taken.set_axis(fields, axis=1))
+
+
+def _own_names(estimator: Any, scope: Scope) -> list[str] | None:
+    """None if it was fitted to an array, even where its library makes up names such as `Column_0`."""
+    found = first_attribute(estimator, *_NAME_ATTRIBUTES)
+    names = [] if found is None else [str(name) for name in np.atleast_1d(found)]
+    is_real = any(column_number(name) is None or name in scope.top.sources for name in names)
+    return names if is_real else None
 
 
 def _stand_ins(estimator: Any, scope: Scope) -> list[str]:
@@ -107,10 +113,14 @@ def _as_frame(data: Any, headers: Sequence[str]) -> pd.DataFrame:
     return as_frame(read_table(data, headers))
 
 
+def _first_step(estimator: Any) -> Any:
+    while is_a(estimator, "sklearn.Pipeline"):
+        estimator = unwrapped(estimator.steps[0][1])
+    return estimator
+
+
 def _as_fitted(frame: pd.DataFrame, estimator: Any, *, is_named: bool) -> Any:
-    first = estimator
-    while is_a(first, "sklearn.Pipeline"):
-        first = unwrapped(first.steps[0][1])
+    first = _first_step(estimator)
     if is_a(first, "sklearn._VectorizerMixin"):
         return frame.iloc[:, 0]
     if not is_named:

@@ -64,6 +64,11 @@ class Features:
             return None
         return list(dict.fromkeys(field for fields in carriers for field in fields or ()))
 
+    def name(self, field: str, category: str | None = None) -> str:
+        """A feature's name: the field without its casts, or one category of it."""
+        field = self.without_casts(field)
+        return field if category is None else f"{field}={category}"
+
     def without_casts(self, name: str) -> str:
         """XGBoost exports wrap a feature in `float(…)`, but name it without."""
         while (cast := _CAST.fullmatch(name)) and self.scope.definitions(cast[1]):

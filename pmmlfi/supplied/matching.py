@@ -101,7 +101,7 @@ class Matcher:
                 for seen in as_seen(each, self.features, is_transformed=is_transformed)
             ]
         member = next((each.member for each in readings if each.member), "")
-        return Spelled(list(dict.fromkeys(readings)), member or supplied.transformer or prefix)
+        return Spelled(list(dict.fromkeys(readings)), member or prefix or supplied.transformer)
 
     def _made_from(self, readings: list[Reading], supplied: Supplied) -> list[Reading]:
         """Those that the transformer's input columns can have made."""
