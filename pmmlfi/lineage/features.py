@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -155,7 +155,7 @@ def _category_key(value: str) -> str | float:
 
 
 def split_equally(
-    features: Iterable[tuple[str, float]], fields_of: Callable[[str], list[str] | None]
+    features: Iterable[tuple[str, float]], fields_of: Callable[[str], Sequence[str] | None]
 ) -> dict[str, float]:
     """Share each feature's value equally among its fields, and sum per field."""
     parts: dict[str, list[float]] = {}
