@@ -41,8 +41,7 @@ class ModelFeatures:
         self.add = slots.add
 
     def name(self, field: str, category: str | None = None) -> str:
-        field = self._names.without_casts(field)
-        return field if category is None else f"{field}={category}"
+        return self._names.name(field, category)
 
     def field(self, name: str, element: Element) -> Column:
         return self.add(self.name(name), self._resolve(name, element))
