@@ -1,14 +1,27 @@
 """The diff command."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import pmmlfi
+from pmmlfi.errors import DataError
+from pmmlfi.files import STANDARD_STREAM
+from pmmlfi.tables.source import DataSource
 
 from . import options
-from .data import data_options
-from .output import finish, progress_bar, write_table
+from .data import check_output, data_options, second_table
+from .flags import with_flags
+from .output import finish, progress_bar, tell, write_table
+from .provenance import write_json
+
+if TYPE_CHECKING:
+    from pmmlfi.auditing.comparison import ModelDiff
+
+_SHARE = click.FloatRange(0, 1)
+_ROUNDING = 1e-12
 
 
 @click.command()
@@ -18,10 +31,12 @@ from .output import finish, progress_bar, write_table
 @data_options()
 @options.method
 @click.option(
-    "--fail-above",
-    type=click.FloatRange(0, 1),
-    metavar="SHARE",
-    help="Exit with 1 if a share moves more, beyond noise.",
+    "--fail-above", type=_SHARE, metavar="SHARE", help="Exit with 1 if a share moves more, beyond noise."
+)
+@click.option("--cutoff", type=float, metavar="X", help="Decide by this probability or score, not by class.")
+@click.option("--max-flips", type=_SHARE, metavar="SHARE", help="Exit with 1 if more of the decisions flip.")
+@click.option(
+    "--details", type=options.FILE, metavar="FILE", help="Write every figure as JSON; - for stdout."
 )
 @options.measuring
 @options.style
@@ -29,25 +44,68 @@ def diff(
     old: str,
     new: str,
     choice: str | None,
-    data: str | None,
+    data: DataSource | None,
     method: str | None,
     fail_above: float | None,
+    max_flips: float | None,
+    details: str | None,
+    background: str | None,
     style: str,
     **given: Any,
 ) -> None:
-    """Compare the fields' shares in two versions of a model.
+    """Compare two versions of a model: the fields' shares, and with --data how they behave.
 
-    With --data, both are measured by one method on the same shuffles.
+    With --data, both are measured by one method on the same rows. It adds the shift in predictions, the share
+    of decisions that flip, the change in fit, and how each field's contributions differ.
 
     \b
     Example:
-      pmmlfi diff old.pmml new.pmml --data rows.csv --fail-above 0.1
+      pmmlfi diff old.pmml new.pmml --data rows.csv --fail-above 0.1 --max-flips 0.05
     """
-    from pmmlfi.auditing.comparison import WITHIN_NOISE, Change, changes
+    from pmmlfi.auditing.comparison import compare
 
+    if max_flips is not None and data is None:
+        raise click.UsageError("--max-flips goes with --data.")
+    check_output(details, old, new, data, background)
     documents = pmmlfi.read(old, choice), pmmlfi.read(new, choice)
     with progress_bar("Measuring") as progress:
-        found = changes(*documents, data, method, given | {"progress": progress})
-    write_table(Change._fields, found, style)
-    moved = (abs(each.change) for each in found if each.verdict != WITHIN_NOISE)
-    finish({}, found_errors=fail_above is not None and max(moved, default=0) > fail_above + 1e-12)
+        found = compare(
+            *documents, data, method, background=second_table(background), progress=progress, **given
+        )
+    for line in found.lines():
+        tell(line)
+    if details:
+        write_json(details, found.as_dict() | {"notes": [with_flags(each) for each in found.notes]})
+    if details != STANDARD_STREAM:
+        _write_changes(found, style)
+    has_moved = fail_above is not None and any(each.size > fail_above + _ROUNDING for each in found.changes)
+    finish({}, found_errors=_flips_too_many(found, max_flips) or has_moved)
+
+
+def _write_changes(found: ModelDiff, style: str) -> None:
+    """Programs read CSV and JSON, so those keep their five columns."""
+    from pmmlfi.auditing.shares import ShareChange
+
+    effects = {each.field: each for each in found.behaviour.effects} if found.behaviour else {}
+    if style != "table" or not effects:
+        write_table(ShareChange._fields, found.changes, style)
+        return
+    rows = []
+    for field, old, new, change, verdict in found.changes:
+        effect = effects.get(field)
+        rows.append(
+            (field, old, new, change, effect and effect.difference, effect and effect.correlation, verdict)
+        )
+    write_table(("field", "old", "new", "change", "difference", "correlation", "verdict"), rows, style)
+
+
+def _flips_too_many(found: ModelDiff, limit: float | None) -> bool:
+    if limit is None:
+        return False
+    flipped = found.behaviour.flipped_decisions if found.behaviour else None
+    if flipped is None:
+        raise DataError(
+            "--max-flips cannot be checked: the two do not predict the same classes. For a score or a "
+            "probability, give the `cutoff=` that decides."
+        )
+    return flipped > limit + _ROUNDING

@@ -1,104 +1,194 @@
-"""Running the rules over a document, or over many."""
+"""The public functions that audit one model, or many."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pmmlfi.api import Document, read
-from pmmlfi.auditing import advice, errors, verdicts
-from pmmlfi.auditing.findings import CHECKS, RULES, Finding, Remark, Rule, chosen_codes
-from pmmlfi.auditing.subject import Policy, Subject
-from pmmlfi.errors import DataError
-from pmmlfi.fleet import Fleet, ModelChoice, Paths, over_files
-from pmmlfi.importance.study import Study
-from pmmlfi.lineage.dependence import Dependence
-from pmmlfi.lineage.scope import Scope
-from pmmlfi.studies import study_of
+from pmmlfi.auditing.evidence import Evidence
+from pmmlfi.auditing.findings import RULES, Finding
+from pmmlfi.auditing.policy import DEFAULT_MAX_PROXY, Direction, Names, Policy, entries, split_at_commas
+from pmmlfi.auditing.rules import chosen_codes
+from pmmlfi.auditing.running import findings_of
+from pmmlfi.errors import DataError, PmmlfiError
+from pmmlfi.files import FilePath
+from pmmlfi.fleet import Fleet, ModelChoice, model_files, over_files
+from pmmlfi.importance.pace import Pace
+from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.studies import ModelLike, study_of
+from pmmlfi.tables.source import Data, DataSource
 
-if TYPE_CHECKING:
-    from pmmlfi.tables.source import Data
-
-__all__ = ["RULES", "advice", "audit", "audit_files", "errors"]  # importing the rules registers them
-
-_SEVERITIES = ("error", "warning", "note")
+__all__ = ["RULES", "audit", "audit_files"]
 
 
 def audit(
-    document: Document,
+    document: ModelLike,
     data: Data | None = None,
     *,
-    select: Collection[str] = (),
-    ignore: Collection[str] = (),
-    forbid: Sequence[str] = (),
+    select: Names = (),
+    ignore: Names = (),
+    forbid: Names = (),
+    allow: Names = (),
     max_share: float | None = None,
-    target: str | None = None,
+    monotone: Mapping[str, Direction] | None = None,
+    proxy: Names = (),
+    max_proxy: float = DEFAULT_MAX_PROXY,
+    target: TargetChoice = None,
     weights: str | None = None,
+    output: str | None = None,
+    names: FilePath | Sequence[str] | None = None,
     jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> list[Finding]:
-    """Check a model's stated importances, and with `data` recompute them. The worst findings come first."""
-    if max_share is not None and not 0 <= max_share <= 1:
-        raise DataError(f"The largest share must be from 0 to 1, not {max_share}.")
-    policy = Policy([forbid] if isinstance(forbid, str) else list(forbid), max_share)
-    study = study_of(document, data, target=target, weights=weights, jobs=jobs)
-    return audit_study(study, chosen_codes(select, ignore), policy)
+    """Check a model and the importances that it states. The worst findings come first.
+
+    `forbid`, `max_share`, `monotone` and `proxy` are policies. A policy always runs, whatever `select` and
+    `ignore` say, and one that cannot be checked gives an error.
+
+    Args:
+        document: A path, a Document or a Scorer.
+        data: Rows to measure the model on: a path, a pandas, Polars or Arrow table, or a DataSource.
+        select: The only rules to run: codes, their first characters, or names.
+        ignore: Rules to leave out.
+        forbid: Fields that the model must not depend on.
+        allow: Inputs whose names only resemble a forbidden one.
+        max_share: The largest share that a field may have, as stated and as measured.
+        monotone: The direction in which the prediction must move as a field rises: `{"income": "down"}`.
+        proxy: Columns of the data that the model's inputs must not stand in for.
+        max_proxy: The largest part of such a column that the inputs may explain.
+        target: The target's column, or False to measure the change in the model's own predictions.
+        weights: A column of row weights.
+        output: An output field to take as the model's prediction.
+        names: The columns that the fields `x1`, `x2`, … stand for.
+        jobs: The number of threads.
+        progress: A function that is called with the fraction done.
+    """
+    rows = _rows(data, names)
+    policy = _policy(forbid, allow, max_share, monotone, proxy, max_proxy, names, rows)
+    job = _AuditJob(chosen_codes(select, ignore), policy, rows, target, weights, output, Pace(jobs, progress))
+    return job(document)
 
 
 def audit_files(
-    paths: Paths,
+    paths: ModelLike | Iterable[ModelLike],
     data: Data | None = None,
     *,
     model: ModelChoice = None,
+    select: Names = (),
+    ignore: Names = (),
+    forbid: Names = (),
+    allow: Names = (),
+    max_share: float | None = None,
+    monotone: Mapping[str, Direction] | None = None,
+    proxy: Names = (),
+    max_proxy: float = DEFAULT_MAX_PROXY,
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    names: FilePath | Sequence[str] | None = None,
     jobs: int | None = None,
-    **settings: Any,
+    progress: Callable[[float], None] | None = None,
 ) -> Fleet[Finding]:
-    """`audit` over many files or folders."""
-    chosen_codes(settings.get("select", ()), settings.get("ignore", ()))  # a wrong code is said once
-    return over_files(partial(_audit_file, data, model, settings | {"jobs": jobs}), paths, jobs)
+    """`audit` over files, folders, Documents or Scorers: all findings, and the error of each that failed.
+
+    `model` picks one of several top-level models in each file. The data is read once.
+    """
+    rows = _rows(data, names)
+    policy = _policy(forbid, allow, max_share, monotone, proxy, max_proxy, names, rows)
+    codes = chosen_codes(select, ignore)
+    job = _AuditJob(codes, policy, rows, target, weights, output, Pace(jobs, progress), model)
+    given = [paths] if isinstance(paths, str | bytes) or not isinstance(paths, Iterable) else list(paths)
+    files = [each for each in given if isinstance(each, str | os.PathLike)]
+    if rows is None and len(files) == len(given):
+        return over_files(replace(job, pace=job.pace.silent()), files, jobs)
+    return _one_by_one(job, given)
+
+
+@dataclass(frozen=True)
+class _AuditJob:
+    codes: Collection[str]
+    policy: Policy
+    data: DataSource | None
+    target: TargetChoice
+    weights: str | None
+    output: str | None
+    pace: Pace
+    choice: ModelChoice = None
+
+    def __call__(self, model: ModelLike) -> list[Finding]:
+        study = study_of(
+            read(model, self.choice) if isinstance(model, str | os.PathLike) else model,
+            self.data,
+            target=self.target,
+            weights=self.weights,
+            output=self.output,
+            columns=self.policy.proxy,
+            jobs=self.pace.jobs,
+            progress=self.pace.progress,
+        )
+        findings = findings_of(Evidence(study), self.codes, self.policy)
+        if self.pace.progress:
+            self.pace.progress(1.0)
+        return findings
+
+
+def _one_by_one(job: _AuditJob, given: Sequence[ModelLike]) -> Fleet[Finding]:
+    """In this process, where all share the parsed rows. Measuring uses the cores by itself."""
+    models: list[ModelLike] = []
+    for each in given:
+        models += model_files(each) if isinstance(each, str | os.PathLike) else [each]
+    fleet: Fleet[Finding] = Fleet([], {})
+    for position, model in enumerate(models):
+        own = replace(job, pace=job.pace.part(position, len(models)))
+        if isinstance(model, str):
+            findings, failures = over_files(own, model, jobs=1)
+            fleet.rows.extend(findings)
+            fleet.failures.update(failures)
+            continue
+        try:
+            fleet.rows.extend(own(model))
+        except PmmlfiError as error:
+            name = model.name if isinstance(model, Document) else type(model).__name__
+            fleet.failures[f"{name}, model {position + 1}"] = str(error)
+    return fleet
+
+
+def _rows(data: Data | None, names: FilePath | Sequence[str] | None) -> DataSource | None:
+    if data is None:
+        return None
+    rows = DataSource.of(data)
+    return rows if names in (None, rows.names) else replace(rows, names=names)
+
+
+def _policy(
+    forbid: Names,
+    allow: Names,
+    max_share: float | None,
+    monotone: Mapping[str, Direction] | None,
+    proxy: Names,
+    max_proxy: float,
+    names: FilePath | Sequence[str] | None,
+    rows: DataSource | None,
+) -> Policy:
+    policy = Policy(
+        entries("forbid", forbid),
+        entries("allow", allow),
+        max_share,
+        monotone or {},
+        split_at_commas(entries("proxy", proxy)),
+        max_proxy,
+    )
+    if rows is None and (policy.monotone or policy.proxy):
+        raise DataError(f"`{'proxy' if policy.proxy else 'monotone'}=` cannot be checked without `data=`.")
+    names = rows.names if rows else names
+    if names is None or not policy.forbid:
+        return policy
+    from pmmlfi.tables.names import read_names
+
+    return replace(policy, names=[each.name for each in read_names(names)])
 
 
 def audit_study(study: Study, codes: Collection[str], policy: Policy) -> list[Finding]:
-    findings, dependence = [], Dependence(study.scope)
-    wants_verdicts = study.data is not None and any(code not in CHECKS for code in codes)
-    leading = _leading(study.scope)
-    if wants_verdicts and leading is None:
-        _ = study.dataset  # data that does not fit is bad input, whatever the file states
-    for scope in study.scope.walk():
-        if scope.parent is None or scope.model.states_importances:
-            subject = Subject(scope, dependence.at(scope), policy, is_leading=scope is leading)
-            remarks = [
-                *_checked(subject, codes),
-                *(verdicts.verify(subject, study) if wants_verdicts else ()),
-            ]
-            findings += [
-                Finding(
-                    scope.model.outline.name,
-                    scope.model.path,
-                    rule.code,
-                    rule.severity,
-                    remark.field,
-                    remark.message,
-                )
-                for rule, remark in remarks
-                if rule.code in codes
-            ]
-    return sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
-
-
-def _checked(subject: Subject, codes: Collection[str]) -> Iterator[tuple[Rule, Remark]]:
-    for code in sorted(CHECKS):
-        if code in codes:
-            yield from ((RULES[code], remark) for remark in CHECKS[code](subject))
-
-
-def _leading(scope: Scope) -> Scope | None:
-    """The model whose importances stand for the file: the top one, or else the only member with any."""
-    if scope.model.states_importances:
-        return scope
-    stating = [each for each in scope.members if any(inner.states_importances for inner in each.model.walk())]
-    return _leading(stating[0]) if len(stating) == 1 else None
-
-
-def _audit_file(data: Data | None, model: ModelChoice, settings: dict[str, Any], file: str) -> list[Finding]:
-    return audit(read(file, model), data, **settings)
+    return findings_of(Evidence(study), codes, policy)

@@ -1,158 +1,185 @@
-"""What changed between two versions of a model."""
+"""The public functions that compare two versions of a model."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import wraps
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
-from pmmlfi.api import Document
-from pmmlfi.document.stated import named_shares
-from pmmlfi.errors import DataError, note
+from pmmlfi.auditing.shares import ShareChange, measured_changes, stated_changes
+from pmmlfi.errors import DataError, recorded_notes
+from pmmlfi.files import FilePath
+from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
-from pmmlfi.methods.registry import choose_method
-from pmmlfi.studies import study_of
+from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.methods.base import Method
+from pmmlfi.methods.registry import choose_method, is_given
+from pmmlfi.studies import ModelLike, study_of
+from pmmlfi.tables.source import Data, DataSource
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pmmlfi.tables.source import Data
+    from pmmlfi.auditing.behaviour import Behaviour
 
-WITHIN_NOISE = "within noise"
-
-
-class Change(NamedTuple):
-    """Shares. A field that a version lacks has 0 there."""
-
-    field: str
-    old: float
-    new: float
-    change: float
-    verdict: str
+P = ParamSpec("P")
 
 
-class _Side(NamedTuple):
-    shares: Mapping[str, float]
-    errors: Mapping[str, float] = {}  # the standard error of each share
+@dataclass(frozen=True, repr=False)
+class ModelDiff:
+    """What changed between two versions of a model, as `pmmlfi.compare` gives it.
 
-    def ranks(self) -> dict[str, int]:
-        """Equal shares have the same rank."""
-        first: dict[float, int] = {}
-        for rank, share in enumerate(sorted(self.shares.values(), reverse=True), 1):
-            first.setdefault(share, rank)
-        return {name: first[share] for name, share in self.shares.items()}
+    Attributes:
+        changes: Each field's share in both versions, the largest change first.
+        old: The old version's ranking. None where stated shares were compared.
+        new: The new version's ranking.
+        behaviour: How the predictions, the decisions, the fit and the effects changed. None without data.
+        notes: What a reader should know, such as which rows were left out.
+    """
+
+    changes: Sequence[ShareChange]
+    old: Ranking | None = None
+    new: Ranking | None = None
+    behaviour: Behaviour | None = None
+    notes: Sequence[str] = ()
+
+    def frame(self) -> pd.DataFrame:
+        """`field`, `old`, `new`, `change` and `verdict`. `attrs["behaviour"]` has the other figures."""
+        import pandas as pd
+
+        frame = pd.DataFrame(list(self.changes), columns=list(ShareChange._fields))
+        if self.behaviour:
+            frame.attrs["behaviour"] = self.behaviour.as_dict()
+        return frame
+
+    def lines(self) -> list[str]:
+        """How the shares were measured, and the behaviour, in words."""
+        method = [self.new.provenance.describe()] if self.new else []
+        return method + (self.behaviour.lines() if self.behaviour else [])
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every figure, ready for JSON."""
+        return {
+            "method": self.new and self.new.method,
+            "changes": [each._asdict() for each in self.changes],
+            "behaviour": self.behaviour and self.behaviour.as_dict(),
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        table = self.frame().to_string(index=False, max_rows=30, float_format="{:.4g}".format)
+        return "\n".join([*self.lines(), table, *self.notes])
 
 
-def diff(
-    old: Document, new: Document, data: Data | None = None, method: str | None = None, **options: Any
-) -> pd.DataFrame:
-    """Each field's share in two versions: as stated, or with `data` or a `method` as measured alike."""
-    import pandas as pd
+def compare(
+    old: ModelLike,
+    new: ModelLike,
+    data: Data | None = None,
+    method: str | Method | None = None,
+    *,
+    cutoff: float | None = None,
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    metric: MetricChoice | None = None,
+    repeats: int | None = None,
+    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    criterion: str | None = None,
+    reg_lambda: float | None = None,
+    average: bool = False,
+    background: Data | None = None,
+    samples: int | None = None,
+    names: FilePath | Sequence[str] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> ModelDiff:
+    """Compare two versions of a model: their stated shares, or with `data` what they do on the same rows.
 
-    return pd.DataFrame(changes(old, new, data, method, options), columns=list(Change._fields))
+    Args:
+        old: A path, a Document or a Scorer.
+        new: The same, for the new version.
+        data: The rows: a path, a pandas, Polars or Arrow table, or a DataSource.
+        method: How both are measured. It and the arguments not listed here are those of `pmmlfi.measure`.
+        cutoff: The probability or number from which a row counts as positive, to count the flipped decisions.
+    """
+    if cutoff is not None and (data is None or not isinstance(cutoff, Real) or not math.isfinite(cutoff)):
+        raise DataError("`cutoff=` must be a number, and needs rows. Give them with `data=`.")
+    rows = None if data is None else DataSource.of(data)
+    if rows is not None and names is not None:
+        rows = replace(rows, names=names)
+    before, after = (
+        study_of(each, rows, target=target, weights=weights, output=output, jobs=jobs, progress=progress)
+        for each in (old, new)
+    )
+    settings = {
+        "metric": metric,
+        "repeats": repeats,
+        "groups": groups,
+        "criterion": criterion,
+        "reg_lambda": reg_lambda,
+        "average": average,
+        "background": None if background is None else DataSource.of(background),
+        "samples": samples,
+    }
+    if data is not None or method is not None:
+        return compare_studies(before, after, choose_method(method, before, seed=seed, **settings), cutoff)
+    for name, value in {**settings, "target": target, "weights": weights, "output": output}.items():
+        if is_given(value):
+            raise DataError(f"`{name}=` applies only where the two are measured. Give rows, with `data=`.")
+    return compare_studies(before, after, None)
 
 
-def changes(
-    old: Document, new: Document, data: Data | None, method: str | None, options: dict[str, Any]
-) -> list[Change]:
-    """The largest change first."""
-    if data is None and method is None:
-        _check_comparable(old, new)
-        before, after, spread = _stated(old), _stated(new), 0.0
-    else:
-        rankings = _measure_alike(old, new, data, method, options)
-        before, after, spread = (
-            _measured(rankings[0]),
-            _measured(rankings[1]),
-            _standard_errors_in_noise(rankings[0]),
-        )
-    old_ranks, new_ranks = before.ranks(), after.ranks()
-    found = []
-    for field in dict.fromkeys([*after.shares, *before.shares]):
-        was, now = before.shares.get(field, 0.0), after.shares.get(field, 0.0)
-        if field not in before.shares or field not in after.shares:
-            verdict = "added" if field in after.shares else "dropped"
-        elif abs(now - was) < 1e-12:
-            verdict = "unchanged"
-        elif abs(now - was) <= spread * math.hypot(before.errors.get(field, 0), after.errors.get(field, 0)):
-            verdict = WITHIN_NOISE
+def _as_frame(function: Callable[P, ModelDiff]) -> Callable[P, pd.DataFrame]:
+    @wraps(function, assigned=("__module__",))
+    def diff(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
+        """`compare(...).frame()`: the table that the `diff` command prints."""
+        return function(*args, **kwargs).frame()
+
+    return diff
+
+
+diff = _as_frame(compare)
+
+
+def compare_studies(old: Study, new: Study, method: Method | None, cutoff: float | None = None) -> ModelDiff:
+    """By a method, or with None as stated. The two studies have the same data, or none."""
+    notes: list[str] = []
+    with recorded_notes(notes):
+        if method is None:
+            found = ModelDiff(stated_changes(old.scope.model, new.scope.model))
         else:
-            verdict = "up" if now > was else "down"
-        if verdict in ("up", "down", "unchanged") and old_ranks[field] != new_ranks[field]:
-            verdict += f", rank {old_ranks[field]} to {new_ranks[field]}"
-        found.append(Change(field, was, now, now - was, verdict))
-    return sorted(found, key=lambda each: -abs(each.change))
+            found = _measured(old, new, method, cutoff)
+    return replace(found, notes=list(dict.fromkeys([*old.all_notes, *new.all_notes, *notes])))
 
 
-def _stated(document: Document) -> _Side:
-    model = document.model
-    if not model.states_importances:
-        raise DataError(f"{model.label}: states no importances. Measure both versions, with --data.")
-    values = model.stated_fields()
-    return _Side(dict(named_shares((name, values[name]) for name in model.inputs)))
+def _measured(old: Study, new: Study, method: Method, cutoff: float | None) -> ModelDiff:
+    if old.data is None:
+        before, after = method.rank(old), method.rank(new)
+        return ModelDiff(measured_changes(before, after), before, after)
+    from pmmlfi.auditing.behaviour import behaviour_of, shared_rows
+
+    # The same rows draw the same shuffles.
+    rows = shared_rows(old, new)
+    before = method.rank(old.among(rows).but(pace=old.pace.part(0, 4)))
+    after = method.rank(new.among(rows).but(pace=new.pace.part(1, 4)))
+    _check_measured_alike(before, after)
+    behaviour = behaviour_of(
+        old.but(pace=old.pace.part(2, 4)),
+        new.but(pace=new.pace.part(3, 4)),
+        cutoff=cutoff,
+        seed=getattr(method, "seed", 0),
+        samples=getattr(method, "samples", None),
+    )
+    return ModelDiff(measured_changes(before, after, behaviour.reversed_fields), before, after, behaviour)
 
 
-def _check_comparable(old: Document, new: Document) -> None:
-    first, second = old.model.provenance, new.model.provenance
-    if first and second and first.method != second.method:
-        raise DataError(
-            f"{old.name} states {first.method} and {new.name} states {second.method}: different methods "
-            "cannot be compared. Measure both by one method, with --data."
-        )
-    if first and second:
-        for name in ("metric", "level", "criterion", "average", "groups", "dataHash"):
-            if first.settings.get(name) != second.settings.get(name):
-                note(
-                    f"The two were measured with different {'data' if name == 'dataHash' else name}, "
-                    "which alone can move shares."
-                )
-    elif old.model.states_importances and new.model.states_importances:
-        unknown = " and ".join(each.name for each in (old, new) if not each.model.provenance)
-        note(
-            f"The method behind {unknown} is not recorded. To be sure of comparing "
-            "like with like, add --data."
-        )
-
-
-def _measure_alike(
-    old: Document, new: Document, data: Data | None, method: str | None, options: dict[str, Any]
-) -> list[Ranking]:
-    how = {name: options.pop(name, None) for name in ("target", "weights", "output", "jobs", "progress")}
-    studies = [study_of(each, data, **how) for each in (old, new)]
-    chosen = choose_method(method, studies[0], **options)
-    if data is not None:
-        import numpy as np
-
-        samples = [each.sample for each in studies]
-        if (samples[0].truth is None) != (samples[1].truth is None):
-            raise DataError(
-                f"{old.name} and {new.name} name different targets. Name the column with --target."
-            )
-        # The same rows draw the same shuffles.
-        shared = np.intersect1d(samples[0].rows.selected, samples[1].rows.selected)
-        studies = [each.among(shared) for each in studies]
-    rankings = [chosen.rank(each.but(pace=each.pace.part(at, 2))) for at, each in enumerate(studies)]
-    if len({each.settings.get("metric") for each in rankings}) > 1:
-        raise DataError(
-            f"{old.name} and {new.name} have different default metrics. Choose one with --metric."
-        )
-    note(rankings[1].provenance.describe())
-    return rankings
-
-
-def _measured(ranking: Ranking) -> _Side:
-    measures = ranking.measurement.measures if ranking.measurement.level == "field" else ranking.by_field()
-    total = math.fsum(max(each.value, 0) for each in measures) * math.sqrt(max(_repeats(ranking) - 1, 1))
-    errors = {each.name: each.std / total for each in measures if each.std and total}
-    return _Side(dict(named_shares(measures)), errors)
-
-
-def _standard_errors_in_noise(ranking: Ranking) -> float:
-    """The half-width of a 95% interval for the difference of two means."""
-    from scipy.special import stdtrit
-
-    return float(stdtrit(2 * _repeats(ranking) - 2, 0.975)) if _repeats(ranking) > 1 else 2.0
-
-
-def _repeats(ranking: Ranking) -> int:
-    return int(str(ranking.settings.get("repeats") or 1))
+def _check_measured_alike(old: Ranking, new: Ranking) -> None:
+    both = f"{old.label} and {new.label}"
+    if bool(old.settings.get("target")) != bool(new.settings.get("target")):
+        raise DataError(f"{both} name different targets. Name the column with `target=`.")
+    if old.settings.get("metric") != new.settings.get("metric"):
+        raise DataError(f"{both} have different default metrics. Choose one with `metric=`.")

@@ -1,16 +1,18 @@
 """Findings, and the rules that yield them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
-from pmmlfi.errors import DataError, listing
+from pmmlfi.auditing.audited import AuditedModel
 
 Severity = Literal["error", "warning", "note"]
-Check = TypeVar("Check", bound=Callable[..., Any])
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
 class Finding(NamedTuple):
+    """One thing that an audit found. `segment` is the model's path, and `field` may be empty."""
+
     file: str
     segment: str
     code: str
@@ -20,7 +22,7 @@ class Finding(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """What a rule has to say of one model."""
+    """What a check has to say of one model."""
 
     message: str
     field: str = ""
@@ -28,56 +30,44 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
+    """What a code means. That never changes."""
+
     code: str
     name: str
     severity: Severity
     reason: str
     example: str
+    needs_data: bool = False
 
+    def finding(self, audited: AuditedModel, message: str, field: str = "") -> Finding:
+        model = audited.model
+        return Finding(model.outline.name, model.path, self.code, self.severity, field, message)
+
+
+Check = Callable[[AuditedModel], Iterable[Remark]]
 
 RULES: dict[str, Rule] = {}
-# Those that need nothing but the file, each with its check.
-CHECKS: dict[str, Callable[[Any], Iterable[Remark]]] = {}
+# The rules that have a function of their own.
+CHECKS: dict[str, Check] = {}
 
 
-def declare(code: str, name: str, severity: Severity, reason: str, example: str) -> Rule:
-    RULES[code] = Rule(code, name, severity, reason, example)
+def declare(
+    code: str, name: str, severity: Severity, reason: str, example: str, *, needs_data: bool = False
+) -> Rule:
+    """Register a rule that is one of several outcomes of the same check."""
+    RULES[code] = Rule(code, name, severity, reason, example, needs_data)
     return RULES[code]
 
 
-def rule(code: str, severity: Severity, example: str) -> Callable[[Check], Check]:
+def rule(
+    code: str, severity: Severity, example: str, *, needs_data: bool = False
+) -> Callable[[Check], Check]:
     """Register a check. Its name is the rule's name, and its docstring the reason."""
 
     def register(check: Check) -> Check:
-        declare(
-            code, check.__name__.replace("_", "-"), severity, " ".join((check.__doc__ or "").split()), example
-        )
+        reason = " ".join((check.__doc__ or "").split())
+        declare(code, check.__name__.replace("_", "-"), severity, reason, example, needs_data=needs_data)
         CHECKS[code] = check
         return check
 
     return register
-
-
-def chosen_codes(select: Collection[str], ignore: Collection[str]) -> set[str]:
-    """Each entry is a code, the start of several, or a rule's name."""
-
-    def expanded(entries: Collection[str]) -> set[str]:
-        codes: set[str] = set()
-        for entry in (
-            part.strip()
-            for each in ([entries] if isinstance(entries, str) else entries)
-            for part in each.split(",")
-        ):
-            found = {
-                code
-                for code, each in RULES.items()
-                if code.startswith(entry.upper()) or each.name == entry.lower()
-            }
-            if not (found and entry):
-                raise DataError(
-                    f"There is no rule {entry!r}. The codes are {listing(sorted(RULES), len(RULES))}."
-                )
-            codes |= found
-        return codes
-
-    return (expanded(select) or set(RULES)) - expanded(ignore)

@@ -1,0 +1,75 @@
+"""How the order of the stated importances agrees with the measured one.
+
+Methods differ in their shares, so only the order is compared, and only of pairs that the rows put in a clear
+order. A pair counts by the gap between its measured shares: it matters little how two minor fields stand.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pmmlfi.document.stated import named_shares
+from pmmlfi.importance.ranking import Ranking
+
+# Pairs are counted among so many of the largest stated shares, and as many of the largest measured ones.
+_MOST_COMPARED = 250
+
+
+class PairedShares(NamedTuple):
+    """One field's share as the file states it, and as it was measured."""
+
+    name: str
+    stated: float
+    measured: float
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The stated shares beside the measured ones.
+
+    Attributes:
+        shares: Of each field, the largest measured first. Of a model with one input, of its features.
+        score: From 1, where each clear pair is stated in its measured order, to -1, where each is reversed.
+            None if the rows put no pair in a clear order.
+    """
+
+    shares: Sequence[PairedShares]
+    score: float | None
+
+    @property
+    def most_stated(self) -> PairedShares:
+        return max(self.shares, key=lambda each: each.stated)
+
+    @property
+    def most_measured(self) -> PairedShares:
+        return self.shares[0]
+
+
+def agreement_of(stated: Mapping[str, float], ranking: Ranking) -> Agreement | None:
+    """A stated value counts by its size, as a signed coefficient does. None if they share no name."""
+    measured = {row.name: row.share for row in ranking.ranked()}
+    sizes = dict(named_shares((name, abs(stated.get(name, 0.0))) for name in measured))
+    if not any(sizes.values()):
+        return None
+    shares = [PairedShares(name, sizes[name], share) for name, share in measured.items()]
+    most_stated = sorted(shares, key=lambda each: -each.stated)[:_MOST_COMPARED]
+    compared = list(dict.fromkeys(shares[:_MOST_COMPARED] + most_stated))
+    is_noise = ranking.fit is not None and not ranking.fit.has_skill
+    return Agreement(shares, None if is_noise else _score(compared, ranking))
+
+
+def _score(shares: Sequence[PairedShares], ranking: Ranking) -> float | None:
+    import numpy as np
+
+    from pmmlfi.importance.shuffling.intervals import half_widths
+
+    stated, measured = np.array([(each.stated, each.measured) for each in shares]).T
+    gaps = measured[:, None] - measured
+    noise = np.zeros_like(gaps)
+    if by_name := ranking.share_influences():
+        influences = np.array([by_name[each.name] for each in shares])
+        noise = np.array([half_widths(own - influences) for own in influences])
+    weights = np.where(gaps > noise, gaps, 0)
+    if not weights.any():
+        return None
+    return float((weights * np.sign(stated[:, None] - stated)).sum() / weights.sum())

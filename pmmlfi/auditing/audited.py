@@ -1,0 +1,48 @@
+"""One model under audit: what it states, read leniently, since faults in it are what is looked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from pmmlfi.auditing.evidence import Evidence
+from pmmlfi.document import stated
+from pmmlfi.document.provenance import Provenance
+from pmmlfi.document.stated import Statement
+from pmmlfi.lineage.dependence import Dependence
+from pmmlfi.lineage.features import Features
+from pmmlfi.lineage.scope import Scope
+
+
+class AuditedModel:
+    """The top-level model of a file, or a member of it."""
+
+    def __init__(self, scope: Scope, evidence: Evidence) -> None:
+        self.scope, self.model, self.evidence = scope, scope.model, evidence
+        self.is_top = scope.parent is None
+        # Advice is given once, for the model whose importances stand for the file, not for each member.
+        self.is_leading = scope is evidence.leading
+        self.features = Features(scope)
+        schema = self.model.stated_in
+        field_statements = stated.field_statements(schema)
+        self.row_statements = stated.feature_statements(schema)
+        self.statistics = stated.statistic_statements(schema)
+        self.fields = dict(_values(field_statements))
+        self.rows = _values(self.row_statements)
+        every = field_statements + self.row_statements + self.statistics + stated.measure_statements(schema)
+        self.not_numbers = [each for each in every if each.value is None]
+
+    @property
+    def dependence(self) -> Dependence:
+        return self.evidence.dependence.at(self.scope)
+
+    @cached_property
+    def provenance(self) -> Provenance | None:
+        return None if self.not_numbers else self.model.provenance
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """Of the inputs only."""
+        return dict(stated.named_shares((name, self.fields.get(name, 0.0)) for name in self.model.inputs))
+
+
+def _values(statements: Sequence[Statement]) -> list[tuple[str, float]]:
+    return [(each.name, value) for each in statements if (value := each.value) is not None]

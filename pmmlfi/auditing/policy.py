@@ -1,0 +1,69 @@
+"""What a user requires of a model. A policy always runs, and one that cannot be checked is an error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Literal, TypeAlias
+
+from pmmlfi.auditing.findings import declare
+from pmmlfi.errors import DataError
+
+Direction: TypeAlias = Literal["up", "down"]
+Names: TypeAlias = str | Iterable[str]
+
+DEFAULT_MAX_PROXY = 0.5
+
+UNCHECKED = declare(
+    "P003",
+    "policy-not-checked",
+    "error",
+    "A policy cannot be checked, so the model does not pass it.",
+    "`--forbid Gender`, and the inputs are `Gender_Male`, or `x1` to `x47` with no `--names`.",
+)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The arguments of `pmmlfi.audit` that have these names."""
+
+    forbid: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    max_share: float | None = None
+    monotone: Mapping[str, Direction] = field(default_factory=dict)
+    proxy: Sequence[str] = ()
+    max_proxy: float = DEFAULT_MAX_PROXY
+    names: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, limit in (("max_share", self.max_share), ("max_proxy", self.max_proxy)):
+            if limit is not None and not (isinstance(limit, Real) and 0 <= limit <= 1):
+                raise DataError(f"`{name}=` must be a number from 0 to 1, not {limit!r}.")
+        if not isinstance(self.monotone, Mapping):
+            raise DataError(
+                f"`monotone=` must be a dict such as {{'income': 'down'}}, not {self.monotone!r}."
+            )
+        for name, direction in self.monotone.items():
+            if direction not in ("up", "down"):
+                raise DataError(f"`monotone=` takes 'up' or 'down' for {name!r}, not {direction!r}.")
+
+
+def entries(option: str, given: Names) -> list[str]:
+    """One text or several. An empty one is refused: it is mostly a script's variable that was never set."""
+    if not isinstance(given, Iterable):
+        raise DataError(f"`{option}=` must be a name or a list of names, not {type(given).__name__}.")
+    found = [given] if isinstance(given, str) else list(given)
+    for each in found:
+        if not (isinstance(each, str) and each.strip(", ")):
+            raise DataError(f"`{option}=` must hold names, and {each!r} is none.")
+    return found
+
+
+def split_at_commas(texts: Iterable[str], known: Iterable[str] = ()) -> list[str]:
+    """Each text is a list of names, unless it is itself a known name, as `max(a, b)` can be."""
+    whole = set(known)
+    parts = (
+        part for text in texts for part in ([text] if text in whole else map(str.strip, text.split(",")))
+    )
+    return list(dict.fromkeys(filter(None, parts)))

@@ -1,0 +1,128 @@
+"""The verdict on importances that pmmlfi measured: their record says how to measure them again."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from pmmlfi.auditing.audited import AuditedModel
+from pmmlfi.auditing.evidence import STEPS, VERIFYING, Evidence
+from pmmlfi.auditing.findings import Finding
+from pmmlfi.auditing.verdicts import (
+    CONFIRMED,
+    CONTRADICTED,
+    EXACT,
+    NEAR,
+    NOT_REPRODUCED,
+    UNVERIFIABLE,
+    distance,
+    in_percent,
+)
+from pmmlfi.document.provenance import VERSION, Provenance
+from pmmlfi.errors import PmmlfiError, collected_notes
+from pmmlfi.importance.measurement import Measurement
+from pmmlfi.methods.base import Method
+from pmmlfi.methods.registry import METHODS
+
+# Settings that name something outside the file and the data.
+_OUTSIDE = ("network", "background")
+
+
+class Repeater:
+    """Measures again as each model's record says. Members that were annotated together are measured so."""
+
+    def __init__(self, evidence: Evidence, records: Mapping[str, Provenance]) -> None:
+        self.evidence = evidence
+        self.records = records  # by segment path, a model before its members
+        self._measurements: dict[str, Measurement] = {}
+
+    def measurement(self, path: str) -> Measurement:
+        record, evidence = self.records[path], self.evidence
+        if path not in self._measurements and record.version == VERSION and path == "/":
+            ranking = evidence.measured if record.method == evidence.method.name else None
+            if ranking and ranking.provenance.settings == record.settings:
+                return ranking.measurement
+        if path not in self._measurements:
+            with collected_notes():  # they were given when the file was annotated
+                self._measure(path)
+        return self._measurements[path]
+
+    def _measure(self, path: str) -> None:
+        record, order = self.records[path], list(self.records)
+        method = METHODS[record.method].from_record(record)
+        study = self.evidence.study.as_recorded(record).member(path)
+        pace = study.pace.part(VERIFYING, STEPS)
+        members = [each.model.path for each in study.scope.walk()][1:]
+        alike = {each for each in members if self._is_recorded_alike(each, record, method)}
+        if len(alike) > len(members) / 2:
+            for member, measurement in method.measure_members(study.but(pace=pace)):
+                if member.segment == path or member.segment in alike:
+                    self._measurements[member.segment] = measurement
+        if path not in self._measurements:
+            self._measurements[path] = method.measure(
+                study.but(pace=pace.part(order.index(path), len(order)))
+            )
+
+    def _is_recorded_alike(self, path: str, record: Provenance, method: Method) -> bool:
+        own = self.records.get(path)
+        if own is None or (own.method, own.version) != (record.method, record.version):
+            return False
+        with suppress(ValueError):
+            columns = ("target", "weights", "output", "dataHash")
+            is_on_same_rows = all(own.settings.get(name) == record.settings.get(name) for name in columns)
+            return is_on_same_rows and method.from_record(own) == method
+        return False
+
+
+def verdict_by_record(audited: AuditedModel, record: Provenance, repeater: Repeater) -> Iterator[Finding]:
+    """A member gets a finding only where it is wrong."""
+    method = record.method
+    try:
+        measurement = _repeated(audited, record, repeater)
+    except ValueError as error:
+        yield UNVERIFIABLE.finding(
+            audited, f"unverifiable: the recorded {method} cannot be repeated: {error}"
+        )
+        return
+    moved = distance(audited, measurement)
+    is_same_data = measurement.details.get("dataHash") == record.settings.get("dataHash")
+    # Training a network gives slightly different weights on another machine.
+    if is_same_data and "fidelity" not in record.settings:
+        yield from _on_the_same_data(audited, record, measurement, moved)
+    elif audited.is_leading:
+        rows = "these rows" if is_same_data else "these rows, which are not the recorded ones"
+        gap = f"{method} on {rows}, differs by {in_percent(moved)}."
+        if moved <= NEAR:
+            yield CONFIRMED.finding(audited, f"approximately confirmed: {gap}")
+        else:
+            yield UNVERIFIABLE.finding(audited, f"unverifiable: {gap}")
+
+
+def _repeated(audited: AuditedModel, record: Provenance, repeater: Repeater) -> Measurement:
+    if record.method not in METHODS:
+        raise PmmlfiError("this version of pmmlfi has no such method.")
+    for name in _OUTSIDE:
+        if name in record.settings:
+            raise PmmlfiError(f"it was measured with a {name} that is not at hand.")
+    return repeater.measurement(audited.model.path)
+
+
+def _on_the_same_data(
+    audited: AuditedModel, record: Provenance, measurement: Measurement, moved: float
+) -> Iterator[Finding]:
+    method = record.method
+    found = {each.name: each.value for each in measurement.measures}
+    recorded = {each.name: each.value for each in record.measures}
+    gaps = {name: abs(found.get(name, 0.0) - recorded.get(name, 0.0)) for name in sorted({*found, *recorded})}
+    worst = max(gaps, key=gaps.__getitem__, default="")
+    if gaps.get(worst, 0.0) > EXACT * math.fsum(map(abs, recorded.values())) + 1e-12:
+        now, was = found.get(worst, 0.0), recorded.get(worst, 0.0)
+        message = f"{method} on the same data gives {now:.6g}, where {was:.6g} is recorded."
+        yield NOT_REPRODUCED.finding(audited, message, worst)
+        yield CONTRADICTED.finding(audited, f"contradicted: the recorded {method} does not reproduce.")
+    elif moved > EXACT:
+        message = (
+            f"the recorded {method} reproduces, but the stated values differ from it by {in_percent(moved)}."
+        )
+        yield CONTRADICTED.finding(audited, f"contradicted: {message}")
+    elif audited.is_leading:
+        yield CONFIRMED.finding(audited, f"confirmed: the recorded {method} reproduces on this data.")
