@@ -62,14 +62,12 @@ def diff(
     Example:
       pmmlfi diff old.pmml new.pmml --data rows.csv --fail-above 0.1 --max-flips 0.05
     """
-    from pmmlfi.auditing.comparison import compare
-
     if max_flips is not None and data is None:
         raise click.UsageError("--max-flips goes with --data.")
     check_output(details, old, new, data, background)
     documents = pmmlfi.read(old, choice), pmmlfi.read(new, choice)
     with progress_bar("Measuring") as progress:
-        found = compare(
+        found = pmmlfi.compare_models(
             *documents, data, method, background=second_table(background), progress=progress, **given
         )
     for line in found.lines():

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pmmlfi.api import read as read
     from pmmlfi.auditing.audit import audit as audit
     from pmmlfi.auditing.audit import audit_files as audit_files
+    from pmmlfi.auditing.comparison import ModelDiff as ModelDiff
+    from pmmlfi.auditing.comparison import compare_models as compare_models
     from pmmlfi.auditing.comparison import diff as diff
     from pmmlfi.comparing import compare as compare
     from pmmlfi.errors import PmmlfiError as PmmlfiError
@@ -38,6 +40,8 @@ _HOMES = {
     "audit": "auditing.audit",
     "audit_files": "auditing.audit",
     "diff": "auditing.comparison",
+    "compare_models": "auditing.comparison",
+    "ModelDiff": "auditing.comparison",
     "contributions": "explaining",
     "explain": "explaining",
     "measure": "measuring",

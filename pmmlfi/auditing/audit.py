@@ -16,7 +16,7 @@ from pmmlfi.errors import DataError, PmmlfiError
 from pmmlfi.files import FilePath
 from pmmlfi.fleet import Fleet, ModelChoice, model_files, over_files
 from pmmlfi.importance.pace import Pace
-from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.importance.study import TargetChoice
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data, DataSource
 
@@ -188,7 +188,3 @@ def _policy(
     from pmmlfi.tables.names import read_names
 
     return replace(policy, names=[each.name for each in read_names(names)])
-
-
-def audit_study(study: Study, codes: Collection[str], policy: Policy) -> list[Finding]:
-    return findings_of(Evidence(study), codes, policy)

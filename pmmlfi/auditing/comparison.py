@@ -30,7 +30,7 @@ P = ParamSpec("P")
 
 @dataclass(frozen=True, repr=False)
 class ModelDiff:
-    """What changed between two versions of a model, as `pmmlfi.compare` gives it.
+    """What changed between two versions of a model, as `pmmlfi.compare_models` gives it.
 
     Attributes:
         changes: Each field's share in both versions, the largest change first.
@@ -74,7 +74,7 @@ class ModelDiff:
         return "\n".join([*self.lines(), table, *self.notes])
 
 
-def compare(
+def compare_models(
     old: ModelLike,
     new: ModelLike,
     data: Data | None = None,
@@ -136,13 +136,13 @@ def compare(
 def _as_frame(function: Callable[P, ModelDiff]) -> Callable[P, pd.DataFrame]:
     @wraps(function, assigned=("__module__",))
     def diff(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
-        """`compare(...).frame()`: the table that the `diff` command prints."""
+        """`compare_models(...).frame()`: the table that the `diff` command prints."""
         return function(*args, **kwargs).frame()
 
     return diff
 
 
-diff = _as_frame(compare)
+diff = _as_frame(compare_models)
 
 
 def compare_studies(old: Study, new: Study, method: Method | None, cutoff: float | None = None) -> ModelDiff:
