@@ -1,6 +1,7 @@
 """The audit command."""
 
 import re
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,12 +12,13 @@ from pmmlfi.tables.source import DataSource
 
 from . import options
 from .data import data_options
+from .options import Command
 from .output import finish, progress_bar, tell, write_table
 
 _SHARE = click.FloatRange(0, 1)
 
 
-def _codes_option(flag: str, help_text: str, *more_words: str) -> Any:
+def _codes_option(flag: str, help_text: str, *more_words: str) -> Callable[[Command], Command]:
     def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
         """The last entry of a list."""
         from pmmlfi.auditing.rules import rule_words

@@ -187,7 +187,8 @@ def _predictions(old: Sample, new: Sample) -> _Predictions | None:
 
     def numbers(sample: Sample) -> Floats:
         has_classes = bool(sample.prediction.class_names)
-        return (_by_class(sample, [class_key(positive)]) if has_classes else sample.scored.view("values"))[0]
+        values = _by_class(sample, [class_key(positive)]) if has_classes else sample.scored.view("values")
+        return np.asarray(values[0])
 
     return _Predictions(numbers(old), numbers(new), positive)
 

@@ -77,6 +77,5 @@ def likely_pairs(variables: Variables, columns: Floats, rows: Ints) -> list[tupl
 
 
 def _bands(values: Floats, count: int) -> Ints:
-    is_known = np.isfinite(values)
-    edges = np.quantile(values[is_known], np.arange(1, count) / count) if is_known.any() else []
-    return np.where(is_known, np.searchsorted(edges, values), count)
+    edges = np.nanquantile(values, np.arange(1, count) / count)
+    return np.where(np.isnan(values), count, np.searchsorted(edges, values))

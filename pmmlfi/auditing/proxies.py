@@ -85,7 +85,9 @@ class _Half:
     def __init__(self, inputs: Variables, wanted: Variable, fitted: Ints, judged: Ints) -> None:
         self.fitted, self.judged = fitted, judged
         plain = Basis(wanted).plain(wanted.values)
-        cells = {(name,): cells_of(each, len(fitted)) for name, each in inputs.items()}
+        cells: dict[tuple[str, ...], Ints] = {
+            (name,): cells_of(each, len(fitted)) for name, each in inputs.items()
+        }
         cells |= {
             pair: joint_cells(inputs, pair) for pair in likely_pairs(inputs, plain[:_MOST_CATEGORIES], fitted)
         }

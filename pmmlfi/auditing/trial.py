@@ -25,7 +25,7 @@ class _Standard(NamedTuple):
     lead: float
 
 
-_FOR_THE_PRODUCERS_OWN = _Standard(NEAR, 1.25)
+_FOR_THE_PRODUCERS_OWN = _Standard(NEAR, 2.5)
 _FOR_ANY_OTHER = _Standard(0.02, 4)
 # What rounding the values to a few digits can explain.
 _ROUNDED = 0.005
@@ -83,7 +83,7 @@ def _trials(audited: AuditedModel) -> Iterator[_Tried]:
 
 
 def _confirmed(audited: AuditedModel, match: _Tried) -> Finding:
-    if sum(each.value > 0 for each in match.measurement.measures) == 1:
+    if len({name for name, value in audited.rows or audited.fields.items() if value}) == 1:
         return CONFIRMED.finding(audited, "confirmed: one input has all the importance, by any method.")
     return CONFIRMED.finding(audited, f"confirmed: the stated values match {match.candidate.name}.")
 
