@@ -21,7 +21,7 @@ from pmmlfi.scoring.headers import input_columns, input_positions
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.odd_rows import Totals, check_first_row, numeric_inputs
 from pmmlfi.scoring.program import Rows
-from pmmlfi.scoring.tally import ColumnTally, Count, Tally
+from pmmlfi.scoring.tally import ColumnTally, Count, TableTally
 from pmmlfi.tables import source
 from pmmlfi.tables.blanks import blank_rows, padding_rows
 from pmmlfi.tables.columns import copied_column
@@ -38,7 +38,7 @@ class _Reading:
 
     source: DataSource
     column_names: Mapping[str, str]  # by input
-    tally: Tally
+    tally: TableTally
     totals: Totals
     is_in_batches: bool
     records: int = 0  # in the batches so far
@@ -226,7 +226,7 @@ def _start(
     """The reading, and the names of the columns that it will need."""
     column_names = input_columns(model.inputs, data)
     expected = [*column_names.values(), *model.results, *others]
-    tally = Tally(open_table(data, expected).name)
+    tally = TableTally(open_table(data, expected).name)
     return _Reading(data, column_names, tally, Totals(), is_in_batches), expected
 
 

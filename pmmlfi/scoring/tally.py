@@ -34,7 +34,7 @@ class ColumnTally:
 
 
 @dataclass
-class Tally:
+class TableTally:
     name: str
     rows: int = 0
     columns: dict[str, ColumnTally] = field(default_factory=dict)

@@ -7,18 +7,18 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pmmlfi.errors import DataError
-from pmmlfi.tables.layout import FIRST_ROWS, NO_SEPARATOR, Layout, find_layout
-from pmmlfi.tables.records import Block, Records, count_lines
+from pmmlfi.tables.layout import FIRST_ROWS, NO_SEPARATOR, TextLayout, find_layout
+from pmmlfi.tables.records import Records, TextBlock, count_lines
 from pmmlfi.tables.table import LazyColumns, Reader, Table
 from pmmlfi.tables.text import Text
 
 # One name on each line, and no header.
-LIST = Layout(NO_SEPARATOR, ["name"], skipped_lines=0)
+LIST = TextLayout(NO_SEPARATOR, ["name"], skipped_lines=0)
 _FIRST_BYTES = 2**20
 
 
 class DelimitedReader(Reader):
-    def __init__(self, text: Text, expected: Collection[str], layout: Layout | None = None) -> None:
+    def __init__(self, text: Text, expected: Collection[str], layout: TextLayout | None = None) -> None:
         self.name = text.name
         self.text = text
         self._layout = layout or find_layout(self._first_lines(), expected, self.name)
@@ -40,7 +40,7 @@ class DelimitedReader(Reader):
     def check_size(self, limit: int) -> None:
         self.text.content.check_size(limit)
 
-    def _batch(self, block: Block, records: Records, indices: list[int]) -> Table:
+    def _batch(self, block: TextBlock, records: Records, indices: list[int]) -> Table:
         text, columns = block.text, None
         lines: Sequence[int] = block.lines
         if len(self.header) > 1 or b" " not in text:  # else a line of spaces would pass for a row

@@ -16,7 +16,7 @@ NO_SEPARATOR = "\x1f"  # for one column, whose cells may then hold a decimal com
 _SEPARATORS = ",;\t|"
 
 
-class Fit(NamedTuple):
+class TableFit(NamedTuple):
     """How well some rows read as a table. The larger of two is the better."""
 
     named: int  # expected columns in the header
@@ -24,7 +24,7 @@ class Fit(NamedTuple):
     width: int
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     separator: str
     header: list[str]
     # The lines before the first row: the header, and any title.
@@ -39,11 +39,11 @@ class _Split(NamedTuple):
     separator: str
     rows: list[list[str]]
     last_lines: list[int]
-    fit: Fit
+    fit: TableFit
     header_row: int
 
 
-def find_layout(lines: Sequence[str], expected: Collection[str], name: str) -> Layout:
+def find_layout(lines: Sequence[str], expected: Collection[str], name: str) -> TextLayout:
     present = [each for each in _SEPARATORS if any(each in line for line in lines)]
     splits = [_split(lines, separator, expected) for separator in present or ","]
     spaced = _split(lines, " ", expected)
@@ -55,21 +55,21 @@ def find_layout(lines: Sequence[str], expected: Collection[str], name: str) -> L
     header, *body = best.rows[best.header_row :]
     skipped = best.last_lines[best.header_row]
     if _has_row_names(header, body, best.separator, lines[skipped:]):
-        return Layout(best.separator, ["", *header], skipped)
+        return TextLayout(best.separator, ["", *header], skipped)
     if len(header) == 1 or (not best.fit.named and any(len(cells) == 1 for cells in body)):
         whole_line = _split(lines[skipped - 1 : skipped], NO_SEPARATOR, ()).rows
-        return Layout(NO_SEPARATOR, header if len(header) == 1 else whole_line[0], skipped)
+        return TextLayout(NO_SEPARATOR, header if len(header) == 1 else whole_line[0], skipped)
     is_padded = lines[skipped - 1].count(f"{best.separator} ") >= len(header) - 1
-    return Layout(best.separator, header, skipped, is_padded)
+    return TextLayout(best.separator, header, skipped, is_padded)
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[Fit, int]:
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[TableFit, int]:
     """How well the rows read as a table, and which of them is its header.
 
     That is the row that names the most expected columns, or else the first that is as full as most are.
     """
     if not rows:
-        return Fit(0, 0, 0), 0
+        return TableFit(0, 0, 0), 0
     wanted = set(map(loose, expected))
     named = [_count_named(cells, wanted) for cells in rows]
     widths = Counter(map(len, rows))
@@ -79,7 +79,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tup
     best = max(range(len(rows)), key=lambda row: (named[row], is_full[row]))
     if not (named[best] or filled[best]):
         best = filled.index(max(filled))
-    return Fit(named[best], widths[width] if width > 1 else 0, width), best
+    return TableFit(named[best], widths[width] if width > 1 else 0, width), best
 
 
 def _count_named(cells: Sequence[str], wanted: set[str]) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pmmlfi.errors import DataError
 from pmmlfi.tables.cells import is_number
-from pmmlfi.tables.layout import Layout
+from pmmlfi.tables.layout import TextLayout
 
 MAX_ROW_BYTES = 2**26
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
@@ -21,7 +21,7 @@ _REST_OF_LINE = re.compile(rb"[^\r\n]*")
 _MANY_SEPARATORS = 10
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     text: bytes
     # The lines of the file that it covers.
     lines: range
@@ -35,7 +35,7 @@ def count_lines(text: bytes) -> int:
 class Records:
     """The rows of one file, as text."""
 
-    def __init__(self, layout: Layout, name: str) -> None:
+    def __init__(self, layout: TextLayout, name: str) -> None:
         self._layout = layout
         self._name = name
         self._separator = layout.separator.encode()
@@ -49,7 +49,7 @@ class Records:
         self._padding = re.compile(separator + b" +")
         self._row = re.compile(rb"(%s(?:%s%s)*+)(?:\r\n?|\n)" % (cell, separator, cell))
 
-    def blocks(self, pieces: Iterable[bytes], size: int) -> Iterator[Block]:
+    def blocks(self, pieces: Iterable[bytes], size: int) -> Iterator[TextBlock]:
         """The text below the header, about `size` bytes at a time."""
         line, rest, skipped = self._layout.skipped_lines + 1, b"", self._layout.skipped_lines
         for gathered, is_last in _gathered(pieces, size):
@@ -69,9 +69,9 @@ class Records:
                     f"{MAX_ROW_BYTES >> 20} MiB. Is a quote left open?"
                 )
             if whole:
-                yield Block(self._unpadded(whole) if self._layout.is_padded else whole, lines)
+                yield TextBlock(self._unpadded(whole) if self._layout.is_padded else whole, lines)
 
-    def evened(self, block: Block) -> tuple[bytes, list[int]]:
+    def evened(self, block: TextBlock) -> tuple[bytes, list[int]]:
         """A block without blank lines, each row as wide as the header, and the line where each begins."""
         rows, lines, line = [], [], block.lines.start
         for match in self._row.finditer(block.text):

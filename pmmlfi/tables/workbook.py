@@ -13,7 +13,7 @@ import openpyxl
 from pmmlfi.errors import DataError, PmmlfiError, listing, suggest
 from pmmlfi.files import check_size
 from pmmlfi.tables.content import MAX_BYTES, Content
-from pmmlfi.tables.layout import FIRST_ROWS, Fit, find_header
+from pmmlfi.tables.layout import FIRST_ROWS, TableFit, find_header
 from pmmlfi.tables.memory import MemoryReader, table_of_rows
 from pmmlfi.tables.table import Table
 
@@ -83,7 +83,7 @@ def _padded(rows: list[_Row]) -> list[list[Any]]:
     return [[*row.cells, *[None] * (width - len(row.cells))] for row in rows]
 
 
-def _header(rows: list[_Row], expected: Collection[str]) -> tuple[Fit, int]:
+def _header(rows: list[_Row], expected: Collection[str]) -> tuple[TableFit, int]:
     return find_header(
         [["" if cell is None else str(cell) for cell in row] for row in _padded(rows)], expected
     )
