@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pmmlfi.networks.backend import keras
+from pmmlfi.networks.examples import read_examples
+from pmmlfi.networks.inputs import Network
+from pmmlfi.networks.sample import NetworkSample
+from pmmlfi.networks.training import LEARNING_RATE, paper_network
 from pmmlfi.rankers import RankingCallback
-from pmmlfi.rankers.backend import keras
 from pmmlfi.rankers.callback import METHODS
-from pmmlfi.rankers.formulas import normalised
-from pmmlfi.rankers.inputs import Network
-from pmmlfi.rankers.shuffling import Shuffler
-from pmmlfi.rankers.training import LEARNING_RATE, paper_network
+from pmmlfi.rankers.formulas import PaperScores, normalised
 
 CHECKPOINTS = 20
 BATCH_SIZE = 32
@@ -83,11 +84,12 @@ class MovingAverage(keras.callbacks.Callback):
         self.data, self.seeds, self.rises = data, np.random.default_rng(seed), []
 
     def on_train_begin(self, logs: object = None) -> None:
-        self.shuffler = Shuffler(self.model, self.data.x, self.data.y)
+        self.sample = NetworkSample.of(self.model, read_examples(self.data.x, self.data.y))
 
     def on_train_batch_end(self, batch: int, logs: object = None) -> None:
         if (batch + 1) % self.data.every == 0:
-            self.rises.append(self.shuffler.measure(10, int(self.seeds.integers(2**32))).increases)
+            scores = PaperScores(self.sample.refreshed(), 10, int(self.seeds.integers(2**32)))
+            self.rises.append(scores.shuffled.increases.mean(axis=1))
 
     def shares(self) -> pd.DataFrame:
         latest = pd.DataFrame([normalised(rise.clip(0)) for rise in self.rises], columns=self.data.x.columns)

@@ -13,8 +13,8 @@ from timing import Comparison, Timing, print_table, time_call, time_process
 
 from pmmlfi import rankers
 from pmmlfi.importance.shuffling.shuffles import draw_shuffles
-from pmmlfi.rankers.backend import tf
-from pmmlfi.rankers.training import paper_network
+from pmmlfi.networks.backend import tf
+from pmmlfi.networks.training import paper_network
 
 # The whole loop over the n-grams would take most of an hour, so this many columns are timed.
 SAMPLED_COLUMNS = 20
@@ -108,7 +108,7 @@ def main():
         rankers.perturbation(*ngram_case())
         return
     print_table(comparisons())
-    alone = time_process(sys.executable, "-c", "import pmmlfi.rankers.backend", repeats=1)
+    alone = time_process(sys.executable, "-c", "import pmmlfi.networks.backend", repeats=1)
     whole = time_process(sys.executable, __file__, "--once", repeats=1)
     print(f"\nA process that imports TensorFlow: {alone}. One that also ranks the n-grams: {whole}.")
     print(f"Beyond TensorFlow: {whole.megabytes - alone.megabytes:.0f} MB.")

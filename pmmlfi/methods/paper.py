@@ -1,27 +1,48 @@
 """The four rankers of Heaton et al. (2017)."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from pmmlfi.document.provenance import Measure
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.settings import COUNT, SEED, setting
 
+if TYPE_CHECKING:
+    from pmmlfi.arrays import Floats
+    from pmmlfi.rankers.formulas import PaperScores
+
 
 @dataclass(frozen=True, kw_only=True)
 class PaperRanker(Method):
+    """Ranks features, of a PMML model or a Keras network alike. Their shares are summed by field."""
+
     ignores_unused = False
     ranks_networks = True
-    takes_weights = False
+    needs_target: ClassVar[bool] = True
 
     seed: int = setting(0, SEED)
 
-    def measure(self, study: Study) -> Measurement:
-        from pmmlfi.rankers.on_pmml import rank_model
-        from pmmlfi.rankers.on_tables import rank_network
+    @abstractmethod
+    def shares(self, scores: PaperScores) -> tuple[Floats, dict[str, object]]:
+        """With what the provenance says of them."""
 
-        rank = rank_network if study.network or study.source is None else rank_model
-        return rank(self.name, study, getattr(self, "repeats", 1), self.seed)
+    def measure(self, study: Study) -> Measurement:
+        from pmmlfi.rankers.formulas import PaperScores
+        from pmmlfi.rankers.subjects import rankable
+
+        subject = rankable(study, self.seed, needs_target=self.needs_target)
+        fields_of = subject.model.fields_of
+        scores = PaperScores(subject.model, getattr(self, "repeats", 1), self.seed, pace=study.pace)
+        shares, details = self.shares(scores)
+        measures = list(map(Measure, fields_of, shares.tolist()))
+        return Measurement(measures, "feature", fields_of, details, fit=subject.fit).with_details(
+            subject.details
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +51,28 @@ class Correlation(PaperRanker):
 
     name = "correlation"
 
+    def shares(self, scores: PaperScores) -> tuple[Floats, dict[str, object]]:
+        return scores.correlation, {"exact": True}
+
+    def measure(self, study: Study) -> Measurement:
+        from pmmlfi.rankers.on_tables import table_correlations
+
+        return (
+            table_correlations(study)
+            if study.source is None and not study.network
+            else super().measure(study)
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Weight(PaperRanker):
     """The length of an input's weights in a network's first layer."""
 
     name = "weight"
+    needs_target = False
+
+    def shares(self, scores: PaperScores) -> tuple[Floats, dict[str, object]]:
+        return scores.weight, scores.weight_details
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +83,15 @@ class Perturbation(PaperRanker):
 
     repeats: int = setting(1, COUNT)
 
+    def shares(self, scores: PaperScores) -> tuple[Floats, dict[str, object]]:
+        return scores.perturbation, {"metric": "squared_error", "exact": False}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hybrid(Perturbation):
     """A blend of weight, perturbation and correlation."""
 
     name = "hybrid"
+
+    def shares(self, scores: PaperScores) -> tuple[Floats, dict[str, object]]:
+        return scores.hybrid, {**scores.weight_details, "metric": "squared_error", "exact": False}

@@ -1,25 +1,30 @@
 """Rankings recorded while a Keras model trains."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, listing, suggest
-from pmmlfi.rankers.backend import keras
+from pmmlfi.errors import DataError, collected_notes, listing, suggest
+from pmmlfi.importance.pace import Pace
+from pmmlfi.networks.backend import keras
+from pmmlfi.networks.columns import Names
+from pmmlfi.networks.examples import read_examples
+from pmmlfi.networks.sample import NetworkSample
+from pmmlfi.networks.targets import read_truth
 from pmmlfi.rankers.checkpoints import long_table, order_of, plot_ranks, rank_table
 from pmmlfi.rankers.early import EarlyRanker
-from pmmlfi.rankers.first_layer import first_layer_norms
-from pmmlfi.rankers.formulas import absolute_correlations, hybrid_scores, normalised
-from pmmlfi.rankers.shuffling import Shuffler
+from pmmlfi.rankers.formulas import PaperScores, normalised
+from pmmlfi.threads import blas_threads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-METHODS = ("early", "correlation", "weight", "perturbation", "hybrid")
+EARLY = "early"
+METHODS = (EARLY, "correlation", "weight", "perturbation", "hybrid")
 
 
 class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
@@ -28,13 +33,14 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     `method` is one of METHODS or a list of them. The first is the one that results default to, and that
     `stop_when_top=k` watches: training stops once its top k columns have kept their order for `patience`
     further checkpoints. `scaled` makes weight and hybrid allow for the scale of each column.
-    Each `fit` starts a new record.
+    The other arguments are those of `rankers.perturbation`. The rows are read and checked at once, and held
+    to the network before its first step. Each `fit` starts a new record.
     """
 
     def __init__(
         self,
         x: Any,
-        y: Any,
+        y: Any = None,
         method: str | Sequence[str] = "early",
         *,
         every: int | None = None,
@@ -42,6 +48,9 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         patience: int = 3,
         scaled: bool = False,
         seed: int = 0,
+        names: Names | None = None,
+        sample_weight: Any = None,
+        features: bool = False,
     ) -> None:
         super().__init__()
         self.methods = [method] if isinstance(method, str) else list(dict.fromkeys(method))
@@ -53,9 +62,13 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         for name, value in {"every": every, "stop_when_top": stop_when_top, "patience": patience}.items():
             if value is not None and (not isinstance(value, int | np.integer) or value < 1):
                 raise DataError(f"{name} must be a whole number from 1, not {value!r}.")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise DataError(f"seed must be a whole number from 0, not {seed!r}.")
         self.every, self.stop_when_top, self.patience = every, stop_when_top, patience
-        self.scaled, self.seed = scaled, seed
-        self._x, self._y = x, y
+        self.scaled, self.seed, self.features = scaled, seed, features
+        self._examples = read_examples(x, y, names, sample_weight).with_target()
+        with collected_notes():  # they come when y is read again, as the network's outputs need it
+            self._examples.weights_of(read_truth(self._examples.y, self._examples.columns.rows)[1])
         self._forget()
 
     def _forget(self) -> None:
@@ -63,8 +76,9 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._step = self._steps_before_epoch = self._times_settled = 0
         self._steps: list[int] = []
         self._shares: dict[str, list[Floats]] = {name: [] for name in self.methods}
-        self._scorers: dict[str, Callable[[], Floats]] = {}
-        self._current_perturbation: Floats | None = None
+        self._sample: NetworkSample | None = None
+        self._early: EarlyRanker | None = None
+        self._latest: PaperScores | None = None
 
     @property
     def history(self) -> pd.DataFrame:
@@ -87,12 +101,13 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         if not self._steps:
             raise DataError("There is no checkpoint yet: pass the callback to fit(callbacks=[...]).")
         steps = pd.Index(self._steps, name="step")
-        return pd.DataFrame(np.array(self._shares[method]), steps, self._shuffler.columns.names)
+        return pd.DataFrame(np.array(self._shares[method]), steps, self._prepare().labels)
 
     def diffs(self, method: str | None = None) -> "pd.Series[float]":
         """The slides' diff: each step's Euclidean distance to the final perturbation shares."""
         shares = self.shares(method)
-        distances = np.linalg.norm(shares.to_numpy() - normalised(self._perturbation()), axis=1)
+        assert self._latest is not None
+        distances = np.linalg.norm(shares.to_numpy() - self._latest.perturbation, axis=1)
         return pd.Series(distances, shares.index, name="diff", dtype=float)
 
     def table(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
@@ -110,7 +125,11 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         self._forget()
         # A model with no Input is only built by its first step.
         if self.model.built:
-            self._prepare()
+            # A refusal should come before the training, not after an epoch of it.
+            scores = self._current_scores()
+            for name in self.methods:
+                if name != EARLY:
+                    getattr(scores, name)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._steps_before_epoch = self._step
@@ -131,49 +150,29 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
             if self._steps[-1:] != [self._step]:
                 self._record()
             # An earlier callback may just have restored the best weights.
-            self._current_perturbation = None
-            self._perturbation()
+            self._latest = self._current_scores()
+            _ = self._latest.perturbation
 
-    def _prepare(self) -> None:
-        shuffler = self._shuffler = Shuffler(self.model, self._x, self._y)
-        columns = shuffler.columns
+    def _prepare(self) -> NetworkSample:
+        if self._sample is None:
+            self._sample = replace(NetworkSample.of(self.model, self._examples), features=self.features)
+        return self._sample
 
-        @cache
-        def correlation() -> Floats:
-            return absolute_correlations(columns.numbers(), shuffler.truth)
-
-        def weight() -> Floats:
-            return first_layer_norms(self.model, columns, self.scaled)
-
-        # A refusal should come before the training, not after an epoch of it.
-        if {"weight", "hybrid"} & set(self.methods):
-            weight()
-        if {"correlation", "hybrid"} & set(self.methods):
-            correlation()
-
-        self._scorers = {
-            "correlation": correlation,
-            "weight": weight,
-            "perturbation": self._perturbation,
-            "hybrid": lambda: hybrid_scores(weight(), self._perturbation(), correlation()),
-        }
-        if "early" in self.methods:
-            self._early = EarlyRanker(shuffler, self.seed)
-            self._scorers["early"] = self._early.update
-
-    def _perturbation(self) -> Floats:
-        if self._current_perturbation is None:
-            self._current_perturbation = self._shuffler.measure(1, self.seed).totals
-        return self._current_perturbation
+    def _current_scores(self) -> PaperScores:
+        return PaperScores(self._prepare().refreshed(), 1, self.seed, self.scaled, Pace(blas_threads()))
 
     def _record(self) -> None:
-        if not self._scorers:
-            self._prepare()
-        self._current_perturbation = None
-        latest = {name: normalised(self._scorers[name]()) for name in self.methods}
+        scores = self._latest = self._current_scores()
+        latest = {name: self._shares_by(name, scores) for name in self.methods}
         for name, shares in latest.items():
             self._shares[name].append(shares)
         self._steps.append(self._step)
+
+    def _shares_by(self, method: str, scores: PaperScores) -> Floats:
+        if method != EARLY:
+            return np.asarray(getattr(scores, method))
+        self._early = self._early or EarlyRanker(self._prepare(), self.seed)
+        return normalised(self._early.update(scores))
 
     def _checkpoint(self) -> None:
         self._record()
@@ -186,7 +185,7 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def _top_is_unchanged(self) -> bool:
         watched = self._shares[self.methods[0]]
         # The pilot never changes its mind, so agreeing with itself does not count as settling.
-        if len(watched) < 2 or (self.methods[0] == "early" and not self._early.follows_network):
+        if len(watched) < 2 or (self.methods[0] == EARLY and self._early and not self._early.follows_network):
             return False
         before, now = order_of(np.array(watched[-2:]))[:, : self.stop_when_top]
         return bool((before == now).all())

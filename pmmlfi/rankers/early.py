@@ -1,10 +1,13 @@
 """The early ranker: a moving average of what shuffling costs, which a pilot model starts off."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pmmlfi.arrays import Floats
+from pmmlfi.networks.sample import NetworkSample
+from pmmlfi.rankers.formulas import PaperScores
 from pmmlfi.rankers.pilot import pilot_increases
-from pmmlfi.rankers.shuffling import Shuffler
 
 # Each checkpoint draws new shuffles, so the average cancels their noise and a few are enough.
 SHUFFLES = 3
@@ -17,16 +20,21 @@ FADE = 0.75
 class EarlyRanker:
     """Call `update` at each checkpoint. The pilot fades, so the answer ends up the network's own."""
 
-    def __init__(self, shuffler: Shuffler, seed: int) -> None:
-        self._shuffler = shuffler
-        self._pilot = pilot_increases(shuffler.columns, shuffler.truth, seed)
+    def __init__(self, sample: NetworkSample, seed: int) -> None:
+        assert sample.truth is not None
+        forecast = pilot_increases(sample.columns.matrix, sample.truth, sample.weights, seed)
+        # The pilot knows the columns, and not the levels or terms that a network makes of them.
+        self._pilot = (
+            forecast if sample.labels == sample.columns.names.tolist() else np.zeros(len(sample.labels))
+        )
         self._seeds = np.random.default_rng(seed)
         self._average: Floats | None = None
         self.follows_network = False  # whether the network has come to outweigh the pilot
 
-    def update(self) -> Floats:
+    def update(self, current: PaperScores) -> Floats:
         """The raw scores at the network's current weights."""
-        increases = self._shuffler.measure(SHUFFLES, int(self._seeds.integers(2**32))).increases
+        scores = replace(current, repeats=SHUFFLES, seed=int(self._seeds.integers(2**32)))
+        increases = scores.shuffled.increases.mean(axis=1)
         previous = increases if self._average is None else self._average
         self._average = NEWEST * increases + (1 - NEWEST) * previous
         learnt, forecast = np.maximum(self._average, 0), self._pilot

@@ -1,144 +1,160 @@
-"""The paper's rankers on a PMML model: on its own network, or on one trained to mimic it."""
+"""What the paper's rankers read of a PMML model. The weights are its own, or those of a mimic."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from pmmlfi.arrays import Floats
-from pmmlfi.document.provenance import Measure
+from pmmlfi.arrays import Ints
 from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.losses.metrics import choose_metric
-from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.losses.metrics import RowMetric, choose_metric
+from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.shuffling.loop import shuffle_and_score
 from pmmlfi.importance.shuffling.program_engine import ShuffledProgram
-from pmmlfi.importance.shuffling.shuffles import draw_shuffles
+from pmmlfi.importance.shuffling.protocol import Engine
 from pmmlfi.importance.study import Study
-from pmmlfi.rankers import formulas
-from pmmlfi.rankers.encoding import EncodedTable, encode_table
-from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.networks.encoding import find_encoding, names_rows
+from pmmlfi.networks.features import InputWeights
+from pmmlfi.networks.matrices import (
+    Matrix,
+    are_indicators,
+    dense,
+    means,
+    median_filled,
+    rescaled,
+    standard_deviations,
+)
+from pmmlfi.scoring.sparse import FeatureMatrix
+from pmmlfi.threads import chunked
 
 LEAST_FIDELITY = 0.7
-# Columns count as sharing a scale while their spreads are within this ratio.
-_SAME_SCALE = 1.25
-SCALED = "The inputs are on different scales, so each one's weights are multiplied by its standard deviation."
 
 
-def rank_model(method: str, study: Study, repeats: int, seed: int) -> Measurement:
-    model = study.model
-    sample = study.sample if method != "weight" else None if study.data is None else study.unlabelled
-    names, has_own_network = list(model.feature_columns), model.summary.first_layer is not None
-    if not names:
-        raise UnsupportedError(f"{model.label}: has no features to rank.")
-    settings: dict[str, object] = {
-        **(study.details(sample) if sample else {}),
-        "exact": method == "correlation",
-    }
-    if method in ("perturbation", "hybrid"):
-        settings |= {"metric": "squared_error"}
-    assumed = [study.without_target()] if sample and method != "weight" else []
+@dataclass(frozen=True, eq=False)
+class RankableProgram:
+    """A study's model, with its features as the inputs. `sample` is None where there are no rows."""
 
-    if method in ("weight", "hybrid") and has_own_network:
-        weights, is_scaled = _own_weights(model, sample, names)
-        assumed.append(SCALED if is_scaled else None)
-        settings["exact"] = method == "weight"
-    elif sample is None:
-        raise DataError(
-            f"{model.label}: is no neural network, so one must be trained to mimic it. Give rows with --data."
+    study: Study
+    sample: Sample | None
+    seed: int
+
+    @cached_property
+    def fields_of(self) -> Mapping[str, Sequence[str]]:
+        model = self.study.model
+        if not model.feature_columns:
+            raise UnsupportedError(f"{model.label}: has no features to rank.")
+        return {name: model.summary.fields_of[name] for name in model.feature_columns}
+
+    @property
+    def scored(self) -> Scored:
+        return self._rows.scored
+
+    @cached_property
+    def squared_error(self) -> RowMetric:
+        if self.scored.labels is not None and not self.scored.classes:
+            raise UnsupportedError(f"{self.study.label}: predicts an id, which the rankers cannot use.")
+        metric = choose_metric(self.scored, "squared_error")
+        assert isinstance(metric, RowMetric)
+        return metric
+
+    def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> Engine:
+        return ShuffledProgram(self._rows, features=True).engine(view, groups, repeats)
+
+    def numbers(self) -> tuple[Matrix, Ints]:
+        return self._numbers
+
+    def input_weights(self) -> tuple[InputWeights, Ints]:
+        model, position = self.study.model, {name: at for at, name in enumerate(self.fields_of)}
+        if (layer := model.summary.first_layer) is None:
+            return self._mimics_weights()
+        # An input can be another model's output, which is no feature.
+        known = [at for at, name in enumerate(layer.names) if name in position]
+        found = InputWeights(np.linalg.norm(layer.weights, axis=1))
+        if self.sample is not None:
+            x = median_filled(self._values(layer.slots))
+            found = InputWeights(
+                found.lengths, standard_deviations(x, self.sample.weights), are_indicators(x)
+            )
+        elif raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
+            raise DataError(
+                f"{model.label}: the file does not scale {listing(raw, 4)}, so their weights are in "
+                "different units. Give rows to measure their spread on, with `data=`."
+            )
+        return found.picked(np.array(known, dtype=np.intp)), np.array(
+            [position[layer.names[at]] for at in known]
         )
-    elif method in ("weight", "hybrid"):
-        weights, fidelity = _mimic_weights(sample, names, study, seed)
-        assumed.append(
-            "The weights are those of a network that mimics the model, with R² = "
-            f"{fidelity:.3f} on held-out rows."
+
+    @property
+    def _rows(self) -> Sample:
+        if self.sample is None:
+            raise DataError(
+                f"{self.study.label}: is no neural network, so one must be trained to mimic it. "
+                "Give rows with `data=`."
+            )
+        return self.sample
+
+    @cached_property
+    def _numbers(self) -> tuple[Matrix, Ints]:
+        """A feature that holds categories, as a tree's can, is one-hot."""
+        sample, columns = self._rows, self.study.model.feature_values
+        position = {name: at for at, name in enumerate(self.fields_of)}
+        names = [name for name, column in columns.items() if column.type != "string"]
+        blocks = [median_filled(self._values([columns[name].slot for name in names]))] if names else []
+        texts = sample.dataset.frame_of(
+            {k: each for k, each in columns.items() if each.type == "string"}, sample.rows
         )
-        settings |= {"fidelity": fidelity}
-
-    if sample is None or method == "weight":
-        scores = weights
-    elif method == "correlation":
-        scores = _correlations(sample, names)
-    elif method == "perturbation":
-        scores = _perturbations(study, repeats, seed)
-    else:
-        scores = formulas.hybrid_scores(
-            weights, _perturbations(study, repeats, seed), _correlations(sample, names)
+        texts = texts[[name for name in texts if not names_rows(str(name), texts[name])]]
+        if len(texts.columns):
+            encoding = find_encoding(texts)
+            blocks.append(encoding.apply(texts))
+            names += encoding.sources
+        if not blocks:
+            raise UnsupportedError(f"{self.study.label}: has no features to rank but identifiers.")
+        is_sparse = any(map(sparse.issparse, blocks))
+        x = (
+            sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
+            if is_sparse
+            else np.hstack(blocks)
         )
-    measures = [Measure(*each) for each in zip(names, formulas.normalised(scores).tolist(), strict=True)]
-    settings["assumed"] = " ".join(filter(None, assumed)) or None
-    return Measurement(measures, "feature", model.summary.fields_of, settings)
+        return x, np.array([position[name] for name in names])
+
+    def _values(self, slots: Sequence[int]) -> Matrix:
+        """[rows, slots], sparse where the model reads text."""
+        model, rows = self.study.model, self._rows.rows
+        if not any(each.is_text for each in model.inputs):
+            return np.array(model.program.run(slots, rows, self.study.pace.jobs)).T
+        matrix = FeatureMatrix(model.program, slots)
+        blocks = [matrix.on(rows, chunk).T for chunk in chunked(len(self._rows), len(matrix.plan))]
+        return sparse.csr_array(sparse.vstack(blocks))
+
+    def _mimics_weights(self) -> tuple[InputWeights, Ints]:
+        x, owners = self._numbers
+        from pmmlfi.networks.training import train_network
+
+        x, scored = _standardised(x), self.scored
+        predicted = scored.values if scored.values is not None else scored.one_hot(scored.view("labels"))
+        if not len(predicted):
+            raise UnsupportedError(f"{self.study.label}: predicts an id, which the rankers cannot use.")
+        weights, progress = self._rows.weights, self.study.pace.progress
+        mimic = train_network(x, predicted.T, seed=self.seed, weights=weights, progress=progress)
+        if mimic.fidelity < LEAST_FIDELITY:
+            raise UnsupportedError(
+                f"{self.study.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
+                f"held-out rows, below {LEAST_FIDELITY}), so its weights would not describe the model. "
+                "Give more rows, or use permutation."
+            )
+        lengths = np.linalg.norm(mimic.network.layers[0].kernel.numpy().astype(np.float64), axis=1)
+        return InputWeights(lengths * standard_deviations(x, weights), fidelity=mimic.fidelity), owners
 
 
-def scales_differ(x: Floats) -> bool:
-    """Columns of 0 and 1 go with others that are standardised, or scaled to a range of about 1."""
-    spreads = formulas.standard_deviations(formulas.median_filled(x))
-    is_indicator = np.isin(x, (0, 1)).all(axis=0)
-    others = spreads[~is_indicator & (spreads > 0)]
-    if not len(others):
-        return False
-    return bool(
-        others.max() > _SAME_SCALE * others.min()
-        or (is_indicator.any() and not 0.2 < others.max() < _SAME_SCALE)
+def _standardised(x: Matrix) -> Matrix:
+    """Z-scores; but terms, which are mostly 0, stay so and are scaled to at most 1."""
+    spreads = standard_deviations(x)
+    is_term = (
+        np.ravel((x != 0).mean(axis=0) < 0.5) if sparse.issparse(x) else np.zeros(len(spreads), dtype=bool)
     )
-
-
-def per_source(scores: Floats, sources: Sequence[str], names: Sequence[str]) -> Floats:
-    position = {name: at for at, name in enumerate(names)}
-    return np.asarray(np.bincount([position[each] for each in sources], scores, len(names)), dtype=np.float64)
-
-
-def _own_weights(model: CompiledModel, sample: Sample | None, names: Sequence[str]) -> tuple[Floats, bool]:
-    layer = model.summary.first_layer
-    assert layer is not None
-    norms, is_scaled = formulas.weight_norms(layer.weights), False
-    if sample is not None:
-        x = np.array(model.program.run(layer.slots, sample.rows)).T
-        if is_scaled := scales_differ(x):
-            norms = norms * formulas.standard_deviations(x)
-    elif raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
-        raise DataError(
-            f"{model.label}: the file does not scale {listing(raw, 4)}, so their weights are in different "
-            "units. Give rows to measure their spread on, with --data."
-        )
-    is_known = np.isin(layer.names, names)  # an input can be another model's output
-    return per_source(norms[is_known], np.array(layer.names)[is_known].tolist(), names), is_scaled
-
-
-def _mimic_weights(sample: Sample, names: Sequence[str], study: Study, seed: int) -> tuple[Floats, float]:
-    from pmmlfi.rankers.methods import weight
-    from pmmlfi.rankers.training import train_network
-
-    table = _encoded(sample, _predictions(sample))
-    mimic = train_network(table.x, table.truth, seed=seed, progress=study.pace.progress)
-    if mimic.fidelity < LEAST_FIDELITY:
-        raise UnsupportedError(
-            f"{sample.model.label}: a network mimics it poorly (fidelity: R² = {mimic.fidelity:.2f} on "
-            f"held-out rows, below {LEAST_FIDELITY}), so its weights would not describe the model. Give more "
-            "rows, or use permutation."
-        )
-    return per_source(weight(mimic.network).to_numpy(), table.sources, names), mimic.fidelity
-
-
-def _correlations(sample: Sample, names: Sequence[str]) -> Floats:
-    table = _encoded(sample, _predictions(sample) if sample.truth is None else sample.one_hot(sample.truth))
-    return per_source(formulas.absolute_correlations(table.x, table.truth), table.sources, names)
-
-
-def _perturbations(study: Study, repeats: int, seed: int) -> Floats:
-    model = ShuffledProgram(study.sample, features=True)
-    groups, metric = {name: [name] for name in model.fields_of}, choose_metric(model.scored, "squared_error")
-    donors = draw_shuffles(len(model.scored), repeats, seed)[None]
-    shuffled = shuffle_and_score(model, groups, metric, donors, seed, study.pace)
-    return np.asarray(np.maximum(shuffled.baseline + shuffled.increases.mean(axis=1), 0))
-
-
-def _predictions(sample: Sample) -> Floats:
-    result = sample.result
-    if result.value.type == "string" and not result.classes:
-        raise UnsupportedError(f"{sample.model.label}: predicts an id, which the rankers cannot use.")
-    (predicted,) = sample.model.program.run([(result.probabilities or result.value).slot], sample.rows)
-    return sample.one_hot(predicted) if result.probabilities is None else predicted.T
-
-
-def _encoded(sample: Sample, truth: Floats) -> EncodedTable:
-    return encode_table(sample.dataset.frame_of(sample.model.feature_values, sample.rows), truth)
+    sizes = np.where(is_term, dense(abs(x).max(axis=0)).ravel(), spreads)
+    scale = 1 / np.where(sizes > 0, sizes, np.inf)
+    return rescaled(x, scale, np.where(is_term, 0, -means(x) * scale))

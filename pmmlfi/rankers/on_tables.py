@@ -1,6 +1,6 @@
-"""The paper's rankers on a Keras network and a table: the user's own, or one trained on the table."""
+"""A table with no model. The paper's network is trained on it, and written as PMML to be ranked."""
 
-from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,177 +8,95 @@ import pandas as pd
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.provenance import Measure
-from pmmlfi.errors import DataError, listing
+from pmmlfi.errors import DataError, listing, note
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
-from pmmlfi.lineage.features import Features
-from pmmlfi.lineage.matching import Matcher
-from pmmlfi.lineage.scope import Scope
-from pmmlfi.rankers import methods
-from pmmlfi.rankers.encoding import encode_table
-from pmmlfi.rankers.on_pmml import SCALED, scales_differ
-from pmmlfi.scoring.compiled import CompiledModel
-from pmmlfi.scoring.dataset import as_table, read_dataset
-from pmmlfi.tables.frames import as_frame
-from pmmlfi.tables.source import DataSource
-from pmmlfi.tables.table import Table
+from pmmlfi.networks.columns import is_number
+from pmmlfi.networks.encoding import TableEncoding, find_encoding, is_free_text, names_rows
+from pmmlfi.networks.matrices import Matrix
+from pmmlfi.networks.targets import read_truth
+from pmmlfi.rankers.formulas import absolute_correlations, normalised
+from pmmlfi.rankers.labelled import LabelledTable
+
+
+@dataclass(frozen=True)
+class TrainedTable:
+    content: bytes  # the network's PMML
+    target: str
+    fidelity: float  # R² on the held-out rows
+    has_skill: bool
+
+    @property
+    def remark(self) -> str:
+        found = f"The network was trained on the table, with R² = {self.fidelity:.3f} on held-out rows."
+        return found if self.has_skill else f"{found} That is no better than chance, so its ranking is noise."
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    table: LabelledTable
+    y: "pd.Series[Any]"
+    encoding: TableEncoding
+    x: Matrix
+    truth: Floats
+    weights: Floats
+
+
+def table_correlations(study: Study) -> Measurement:
+    """The one ranker that needs no network."""
+    rows = _encode(study)
+    names, sources = rows.encoding.names, rows.encoding.sources
+    shares = normalised(absolute_correlations(rows.x, rows.truth, rows.weights))
+    return Measurement(
+        list(map(Measure, names, shares.tolist())),
+        "feature",
+        {name: [source] for name, source in zip(names, sources, strict=True)},
+        {**rows.table.details(len(rows.truth)), "exact": True},
+    )
+
+
+def train_on_table(study: Study, seed: int) -> TrainedTable:
+    rows = _encode(study)
+    from pmmlfi.networks.export.writing import behind_encoding, write_network
+    from pmmlfi.networks.training import train_network
+
+    trained = train_network(rows.x, rows.truth, seed=seed, weights=rows.weights, progress=study.pace.progress)
+    y, target = rows.y.dropna().infer_objects(), str(rows.y.name)
+    classes = None if is_number(y.dtype) and y.dtype.kind != "b" else pd.Categorical(y).categories.tolist()
+    content = write_network(behind_encoding(trained.network, rows.encoding), target, classes)
+    return TrainedTable(content, target, trained.fidelity, trained.has_skill)
+
+
+def _encode(study: Study) -> _Encoded:
+    table = LabelledTable.of(study, needs_target=True)
+    if table.y is None:
+        raise DataError("A table with no model has no predictions of its own. Name a column with `target=`.")
+    frame = pd.DataFrame({name: table.typed(name) for name in table.others}, index=table.y.index)
+    filled = table.filled_rows(pd.concat([frame, table.y], axis=1))
+    y = table.y.iloc[filled]
+    truth, known = read_truth(y, len(filled))
+    frame = frame.iloc[filled[known]]
+    if skipped := [
+        name for name in table.others if names_rows(name, frame[name]) and not is_free_text(frame[name])
+    ]:
+        note(f"Left out {listing(skipped)}: most values differ, as in an identifier.")
+    if len(skipped) == len(frame.columns):
+        raise DataError("The table has no column to rank besides the target and identifiers.")
+    encoding, weights = find_encoding(frame.drop(columns=skipped)), table.weights(filled[known])
+    return _Encoded(
+        table, y, encoding, encoding.apply(frame), truth, np.ones(len(truth)) if weights is None else weights
+    )
 
 
 def rank_network(method: str, study: Study, repeats: int, seed: int) -> Measurement:
-    """With a model, the network's columns are matched to its features by name."""
-    options, data = study, study.data
-    scope = None if study.source is None else study.scope
-    model = scope and (lambda: study.model)
-    if data is None:
-        raise DataError("Give the rows that the network takes, with --data.")
-    target = options.target or next(iter(scope.top.model.targets if scope else ()), None)
-    if target is None and (method != "weight" or options.network is None):
-        raise DataError("Name the target's column with --target.")
-    table = as_table(data, [], [*(scope.top.model.inputs if scope else ()), *([target] if target else ())])
-    frame = as_frame(table)
-    has_truth = target is not None and (
-        method != "weight" or options.network is None or table.find(target) is not None
+    from dataclasses import replace
+
+    from pmmlfi.importance.groups import grouped_inputs
+    from pmmlfi.methods.permutation import Permutation
+    from pmmlfi.rankers.subjects import shuffleable
+
+    found = shuffleable(study, False, seed)
+    measured = Permutation(repeats=repeats, seed=seed)._measure_groups(
+        study, found.model, grouped_inputs(study.label, found.model.fields_of, {})
     )
-    y = frame.pop(table.header[table.require(str(target))]) if has_truth else None
-    settings: dict[str, object] = {
-        "rows": len(frame),
-        "seed": seed,
-        "target": target if has_truth else None,
-        "exact": method == "correlation",
-    }
-    if method in ("permutation", "perturbation", "hybrid"):
-        settings |= {"metric": "squared_error", "repeats": repeats}
-    if options.network is None:
-        return _rank_table(method, frame, y, options, settings)
-
-    from pmmlfi.rankers.loading import load_network
-
-    network = load_network(options.network)
-    names = _column_names(network, frame, options)
-    features = _matched(names, scope) if scope else dict(zip(names, names, strict=True))
-    x = _columns(features, table, frame, model)
-    is_scaled = method in ("weight", "hybrid") and _is_mixed(x)
-    measures = _measured(
-        method, network, x, y, settings, [features[name] for name in names], is_scaled=is_scaled
-    )
-    settings |= {
-        "network": str(options.network).replace("\\", "/").rpartition("/")[2],
-        "assumed": SCALED if is_scaled else None,
-    }
-    if scope is None:
-        return Measurement(measures, "feature", details=settings)
-    lineage = Features(scope)
-    fields_of = {name: lineage.inputs(name) or [] for name in features.values()}
-    return Measurement(measures, "feature", fields_of, settings)
-
-
-def _rank_table(
-    method: str, frame: pd.DataFrame, y: Any, options: Study, settings: dict[str, object]
-) -> Measurement:
-    table, network = encode_table(frame, y), None
-    if method != "correlation":
-        from pmmlfi.rankers.training import train_network
-
-        trained = train_network(table.x, table.truth, seed=settings["seed"], progress=options.pace.progress)
-        network = trained.network
-        assumed = (
-            f"This ranks a network trained on the table, with R² = {trained.fidelity:.3f} on held-out rows."
-        )
-        settings |= {"fidelity": trained.fidelity, "assumed": assumed}
-    measures = _measured(method, network, table.x, table.truth, settings, table.names)
-    fields_of = {name: [source] for name, source in zip(table.names, table.sources, strict=True)}
-    return Measurement(measures, "feature", fields_of, settings)
-
-
-def _measured(
-    method: str,
-    network: Any,
-    x: Any,
-    y: Any,
-    settings: Mapping[str, Any],
-    names: Sequence[str],
-    *,
-    is_scaled: bool = False,
-) -> list[Measure]:
-    if method == "permutation":
-        from pmmlfi.rankers.shuffling import Shuffler
-
-        shuffler = Shuffler(network, x, y)
-        runs: Floats = np.array(
-            [shuffler.measure(1, settings["seed"] + at).increases for at in range(settings["repeats"])]
-        )
-        return [
-            Measure(name, float(each.mean()), float(each.std()))
-            for name, each in zip(names, runs.T, strict=True)
-        ]
-    if method == "correlation":
-        scores = methods.correlation(x, y)
-    elif method == "weight":
-        scores = methods.weight(network, x if is_scaled else None)
-    elif method == "perturbation":
-        scores = methods.perturbation(network, x, y, settings["seed"], repeats=settings["repeats"])
-    else:
-        scores = methods.hybrid(
-            network, x, y, settings["seed"], repeats=settings["repeats"], scaled=is_scaled
-        )
-    return [Measure(*each) for each in zip(names, scores.tolist(), strict=True)]
-
-
-def _column_names(network: Any, frame: pd.DataFrame, options: Study) -> list[str]:
-    """Those given, else the network's own, else the table's columns in their order."""
-    from pmmlfi.rankers.loading import input_names
-    from pmmlfi.tables.importances import read_names
-
-    width = sum(
-        int(np.prod([size or 1 for size in each.shape[1:]]))
-        for each in getattr(network, "inputs", None) or ()
-    )
-    file = DataSource.of(options.data).names
-    given = [name for name, _ in read_names(file, width)] if file else None
-    names = given or input_names(network) or list(frame.columns)
-    if width and width != len(names):
-        raise DataError(
-            f"{options.network}: takes {width} columns, but there are {len(names)}: {listing(names)}. "
-            "Name the network's columns, in its order, with --names FILE."
-        )
-    return names
-
-
-def _matched(names: Sequence[str], scope: Scope) -> dict[str, str]:
-    matcher, found = Matcher(Features(scope)), {}
-    for name, spelled in zip(names, matcher.counted_from_one(names), strict=True):
-        feature = matcher.match(spelled)
-        if feature is None or matcher.features.inputs(feature) is None:
-            raise DataError(
-                f"{scope.model.label}: has no feature for the network's column "
-                f"{name!r}.{matcher.suggest(name)}"
-            )
-        found[name] = feature
-    return found
-
-
-def _columns(
-    features: Mapping[str, str], table: Table, frame: pd.DataFrame, model: Callable[[], CompiledModel] | None
-) -> pd.DataFrame:
-    """Each of the network's columns from the table, or else as the model derives it."""
-    absent = {name: feature for name, feature in features.items() if table.find(name, features) is None}
-    derived = _derived(model(), absent, table, frame) if absent and model else pd.DataFrame()
-    return pd.DataFrame(
-        {
-            name: derived[name] if name in derived else frame[table.header[table.require(name, features)]]
-            for name in features
-        }
-    )
-
-
-def _derived(
-    model: CompiledModel, features: Mapping[str, str], table: Table, frame: pd.DataFrame
-) -> pd.DataFrame:
-    known = model.feature_values
-    columns = {name: known[feature] for name, feature in features.items() if feature in known}
-    dataset = read_dataset(model, table)
-    return dataset.frame_of(columns, dataset.rows(frame.index.to_numpy())).set_axis(frame.index)
-
-
-def _is_mixed(x: pd.DataFrame) -> bool:
-    return scales_differ(x.select_dtypes(["number", "bool"]).to_numpy(np.float64, na_value=np.nan))
+    return replace(measured, fit=found.fit).with_details(found.details)

@@ -10,7 +10,7 @@ from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 @pytest.fixture
 def keras():
     try:
-        from pmmlfi.rankers.backend import keras
+        from pmmlfi.networks.backend import keras
     except UnsupportedError:
         pytest.skip("the tf extra is not installed")
     keras.utils.set_random_seed(0)

@@ -114,7 +114,7 @@ def test_the_early_ranker_ends_with_the_networks_answer(fit, linear, x, y):
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_early_ranker_sees_through_a_decoy_that_fools_the_hybrid(seed, fit):
-    from pmmlfi.rankers.training import paper_network
+    from pmmlfi.networks.training import paper_network
 
     x1, x2, noise, unused = np.random.default_rng(seed).normal(size=(4, 800))
     y = x1 * x2

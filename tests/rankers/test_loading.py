@@ -58,7 +58,7 @@ def test_other_files_are_named(write, tmp_path):
 
 
 def test_input_names_are_only_those_the_author_gave(keras, layers, mlp):
-    from pmmlfi.rankers.loading import input_names
+    from pmmlfi.networks.inputs import input_names
 
     def joined(*names):
         inputs = [keras.Input((1,), name=name) for name in names]
@@ -91,7 +91,7 @@ def test_tensorflow_starts_and_trains_in_silence():
 import sys
 import numpy as np
 from pmmlfi import rankers
-from pmmlfi.rankers.training import train_network
+from pmmlfi.networks.training import train_network
 x = np.random.default_rng(0).normal(size=(20, 2))
 rankers.hybrid(train_network(x, x[:, :1], seed=0).network, x, x[:, 0])
 print("stderr still works", file=sys.stderr)

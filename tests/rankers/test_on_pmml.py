@@ -45,24 +45,12 @@ def test_a_pmml_network_ranks_as_its_keras_twin(method, twin, tmp_path):
     np.testing.assert_allclose(document.model.field_importances[["a", "b"]], expected, atol=1e-6)
 
 
-def test_weights_are_no_ranking_of_units(twin, tmp_path, write):
+def test_weights_are_no_ranking_of_units(twin):
     rows = ROWS.assign(b=ROWS.b * 1000)
-    twin.save(tmp_path / "twin.keras")
     assert pmmlfi.rank(pmml_network(), rows, "weight").index[0] == "b"
-    data = write("rows.csv", rows.to_csv(index=False))
-    assert (
-        rows_of(
-            "rank",
-            "--network",
-            tmp_path / "twin.keras",
-            "--data",
-            data,
-            "--target",
-            "y",
-            "--method",
-            "weight",
-        )[0]["field"]
-        == "b"
+    twin.layers[0].kernel.assign(KERNEL / [[1], [1000]])
+    assert pmmlfi.rank(None, rows, "weight", network=twin, target="y").share["b"] == pytest.approx(
+        1 / 6, abs=0.01
     )
     with pytest.raises(DataError, match="does not scale 'a', 'b'"):
         pmmlfi.rank(pmml_network(), method="weight")
@@ -70,12 +58,13 @@ def test_weights_are_no_ranking_of_units(twin, tmp_path, write):
 
 def test_a_networks_columns_are_named_in_its_order(twin, tmp_path, write):
     twin.save(path := tmp_path / "twin.keras")
-    wide = ROWS.assign(extra=1)
-    with pytest.raises(DataError, match=r"takes 2 columns, but there are 3.*--names"):
-        pmmlfi.rank(read(linear(a=1, b=1)), wide, "weight", network=path)
-    found = pmmlfi.rank(
-        read(linear(a=1, b=1)), wide, "weight", network=path, names=write("names.txt", "b\na\n")
+    document, wide = (
+        read(linear(a=1, b=1)),
+        ROWS.rename(columns={"a": "b", "b": "a"})[["a", "b", "y"]].assign(extra=1),
     )
+    with pytest.raises(DataError, match=r"takes 2 columns, but there are 3.*`names=`"):
+        pmmlfi.rank(document, wide, "weight", network=path)
+    found = pmmlfi.rank(document, wide, "weight", network=path, names=write("names.txt", "b\na\n"))
     assert found.share.to_dict() == pytest.approx({"b": 5 / 6, "a": 1 / 6})
 
 

@@ -43,10 +43,11 @@ PLAIN = {
 
 
 def takes_fast_path(network, x, y):
-    from pmmlfi.rankers.predictors import FastPredictor, fastest_predictor
-    from pmmlfi.rankers.shuffling import Shuffler
+    from pmmlfi.networks.examples import read_examples
+    from pmmlfi.networks.predictors import FastPredictor
+    from pmmlfi.networks.sample import NetworkSample
 
-    return isinstance(fastest_predictor(Shuffler(network, x, y).forward), FastPredictor)
+    return isinstance(NetworkSample.of(network, read_examples(x, y))._predictor, FastPredictor)
 
 
 @pytest.mark.parametrize("name", FAST | PLAIN)
@@ -143,8 +144,13 @@ def test_named_inputs_are_matched_by_name(keras, layers, plain_loop, frame, y):
     assert_allclose(ranking[list("abcd")], expected, rtol=1e-6)
     with pytest.raises(DataError, match="no column for the network's inputs 'a'"):
         rankers.perturbation(network, frame.rename(columns={"a": "z"}), y)
-    with pytest.raises(DataError, match="all its inputs side by side"):
-        rankers.perturbation(network, [frame[name] for name in inputs], y)
+    by_key = rankers.perturbation(network, {name: frame[name].to_numpy() for name in "dbca"}, y)
+    pd.testing.assert_series_equal(by_key, ranking)
+    assert_allclose(
+        rankers.perturbation(network, frame.to_numpy(), y, names=list("abcd")), expected, rtol=1e-6
+    )
+    with pytest.raises(DataError, match="takes a dict, whose inputs have no order"):
+        rankers.perturbation(network, frame.to_numpy(), y)
 
 
 def test_a_text_input(keras, layers, plain_loop, x, y):

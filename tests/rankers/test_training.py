@@ -5,14 +5,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import pmmlfi
 from pmmlfi import rankers
-from pmmlfi.errors import DataError, Note
-from pmmlfi.rankers.encoding import encode_table
+from pmmlfi.errors import DataError
+from pmmlfi.networks.encoding import find_encoding
 
 
 @pytest.fixture
 def train_network(keras):
-    from pmmlfi.rankers.training import train_network
+    from pmmlfi.networks.training import train_network
 
     return train_network
 
@@ -32,30 +33,36 @@ def test_each_kind_of_column_is_encoded_and_standardised():
         }
     )
     before = frame.copy()
-    table = encode_table(frame, ["b", "a", "c", "a", None])
+    encoding = find_encoding(frame[:4])
+    x = encoding.apply(frame[:4])
     pd.testing.assert_frame_equal(frame, before)
-    assert table.names == ["size", "colour=(missing)", "colour=blue", "colour=red", "day", "flag", "same"]
-    assert table.sources == ["size", "colour", "colour", "colour", "day", "flag", "same"]
-    assert_array_equal(table.truth, np.eye(3)[[1, 0, 2, 0]])
+    assert encoding.names == ["size", "colour=(missing)", "colour=blue", "colour=red", "day", "flag", "same"]
+    assert encoding.sources == ["size", "colour", "colour", "colour", "day", "flag", "same"]
     unscaled = [(1, 2, 2, 9), (0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1), (1, 2, 2, 5), (1, 0, 1, 1)]
-    assert_allclose(table.x.T, [*(z_scores(*column) for column in unscaled), np.zeros(4)])
+    assert_allclose(x.T, [*(z_scores(*column) for column in unscaled), np.zeros(4)], atol=1e-9)
 
 
 def test_identifiers_are_left_out_and_rare_values_pooled():
-    rows = np.arange(300)
-    frame = pd.DataFrame({"id": [f"id{row}" for row in rows], "town": [f"t{row % 70}" for row in rows]})
-    with pytest.warns(Note, match="Left out 'id'"), pytest.warns(Note, match="'town' has 70 values"):
-        table = encode_table(frame, rows)
-    assert table.skipped == ["id"]
-    assert table.sources == ["town"] * 50
-    assert {"town=(other)", "town=t0"} < set(table.names)
+    generator, rows = np.random.default_rng(0), np.arange(300)
+    amounts = generator.choice(10**6, 300, replace=False)
+    identifiers = {"code": [f"case {row}" for row in rows], "n": generator.permutation(rows) + 1000}
+    identifiers |= {"customer_id": amounts, "OrderID": amounts}
+    frame = pd.DataFrame(
+        {**identifiers, "paid": amounts, "town": [f"New t{row % 70}" for row in rows], "y": rows % 7}
+    )
+    ranking = pmmlfi.measure(None, frame, "correlation", target="y", features=True)
+    assert "Left out 'code', 'n', 'customer_id', 'OrderID'" in ranking.notes[0]
+    assert "'town' has 70 values" in ranking.notes[1]
+    assert ranking.fields == ["paid", "town"]
+    assert len(ranking.frame()) == 1 + 50
+    assert {"town=(other)", "town=New t0"} < set(ranking.frame().index)
     with pytest.raises(DataError, match="no column to rank"):
-        encode_table(frame[["id"]], rows)
+        pmmlfi.measure(None, frame[["code", "y"]], "correlation", target="y")
 
 
 def test_an_infinite_value_is_named():
     with pytest.raises(DataError, match="'size' has infinite"):
-        encode_table(pd.DataFrame({"size": [1, np.inf]}), [0, 1])
+        find_encoding(pd.DataFrame({"size": [1, np.inf]}))
 
 
 def test_the_network_learns_an_interaction_in_the_targets_units(train_network):

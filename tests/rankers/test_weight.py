@@ -70,7 +70,7 @@ def test_a_route_past_the_first_layer_is_noted(keras, layers):
     ("build", "reason"),
     [
         (lambda k: [k.Reshape((4, 1)), k.Conv1D(2, 2), k.Flatten(), k.Dense(1)], "starts with Conv1D"),
-        (lambda k: [k.Embedding(5, 1), k.Flatten(), k.Dense(1)], "starts with Embedding"),
+        (lambda k: [k.Hashing(5), k.Dense(1)], "starts with Hashing"),
         (lambda k: [k.Reshape((2, 2)), k.Dense(1)], "starts with a Dense on rows that are not flat"),
         (lambda k: [k.BatchNormalization()], "has none"),
     ],
@@ -82,7 +82,7 @@ def test_no_first_dense_layer_is_refused(build, reason, stack, layers):
 
 def test_a_column_that_no_first_layer_reads_is_refused(keras, layers):
     numbers, code = keras.Input((2,)), keras.Input((1,))
-    parts = [layers.Dense(2)(numbers), layers.Flatten()(layers.Embedding(3, 2)(code))]
+    parts = [layers.Dense(2)(numbers), layers.Activation("tanh")(code)]
     with pytest.raises(UnsupportedError, match="none for the columns at 2"):
         rankers.weight(keras.Model([numbers, code], layers.concatenate(parts)))
 

@@ -6,11 +6,9 @@ import zipfile
 from pathlib import Path
 
 from pmmlfi.errors import DataError, UnsupportedError
-from pmmlfi.rankers.backend import keras
-from pmmlfi.rankers.forward import keras_cause
-from pmmlfi.rankers.inputs import Network, input_names
-
-__all__ = ["input_names", "load_network"]
+from pmmlfi.networks.backend import keras
+from pmmlfi.networks.forward import keras_cause
+from pmmlfi.networks.inputs import Network
 
 
 def load_network(path: str | os.PathLike[str]) -> Network:

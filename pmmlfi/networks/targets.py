@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pmmlfi.arrays import Bools, Floats
 from pmmlfi.errors import DataError, listing, note
-from pmmlfi.rankers.columns import is_number
+from pmmlfi.networks.columns import is_number
 
 MANY_LABELS = 20
 

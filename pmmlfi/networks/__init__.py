@@ -1,0 +1,1 @@
+"""Keras networks: reading their layers, running them on changed rows, and writing them as PMML."""

@@ -1,0 +1,106 @@
+"""From a Keras network to the bytes of a PMML file that has been checked against it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pmmlfi.arrays import Floats
+from pmmlfi.errors import DataError, UnsupportedError
+from pmmlfi.networks.columns import Names, read_columns
+from pmmlfi.networks.encoding import TableEncoding
+from pmmlfi.networks.export.checking import check_file
+from pmmlfi.networks.export.head import read_head
+from pmmlfi.networks.export.markup import Blueprint, with_verification, write_document
+from pmmlfi.networks.export.probes import make_rows
+from pmmlfi.networks.export.wiring import wire
+from pmmlfi.networks.features import FeatureSpace, InputField
+from pmmlfi.networks.forward import Forward
+from pmmlfi.networks.graph import Graph, trace
+from pmmlfi.networks.inputs import Feed, Network, check_network, name_columns
+from pmmlfi.networks.matrices import dense
+from pmmlfi.networks.preprocessing import Preprocessing, View, read_preprocessing
+
+
+@dataclass(frozen=True)
+class Exportable:
+    """A network, with how a table's fields reach it."""
+
+    network: Network
+    graph: Graph
+    fields: Sequence[InputField]
+    preprocessing: Preprocessing
+    run: Callable[[pd.DataFrame], Floats]  # Keras's own outputs on rows of the fields
+
+
+def read_network(network: Network, names: Names | None) -> Exportable:
+    check_network(network)
+    if (graph := trace(network)) is None:
+        raise UnsupportedError(
+            f"The network {network.name!r} is subclassed, so its own code decides what it computes. "
+            "Only Sequential and functional models can be written as PMML."
+        )
+    columns, feeds = name_columns(network, names)
+    preprocessing = read_preprocessing(graph, feeds)
+    types = {int(at): _data_type(feed, at, preprocessing.space) for feed in feeds for at in feed.columns}
+
+    def run(rows: pd.DataFrame) -> Floats:
+        table = read_columns(rows)
+        return Forward(network, table, feeds)(table.matrix)
+
+    fields = [InputField(name, types[at]) for at, name in enumerate(columns)]
+    return Exportable(network, graph, fields, preprocessing, run)
+
+
+def behind_encoding(network: Network, encoding: TableEncoding) -> Exportable:
+    """A network that was trained on an encoded table, with the encoding in front of it."""
+    graph = trace(network)
+    assert graph is not None
+    view = View.of(encoding.features, encoding.scale, encoding.shift)
+
+    def run(rows: pd.DataFrame) -> Floats:
+        return np.asarray(network(dense(encoding.apply(rows)))).astype(np.float64)
+
+    return Exportable(
+        network, graph, encoding.fields, Preprocessing(encoding.space, {0: view}, graph.calls), run
+    )
+
+
+def write_network(source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None) -> bytes:
+    blueprint = _blueprint(source, target, classes)
+    content, rows = write_document(blueprint), make_rows(blueprint)
+    checked = check_file(
+        content, source.network.name, rows, lambda rows: blueprint.head.predictions(source.run(rows))
+    )
+    inputs = {field.name: _spelled(checked.rows[field.name], field) for field in source.fields}
+    return with_verification(content, inputs, checked.expected, checked.precision)
+
+
+def _blueprint(
+    source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None
+) -> Blueprint:
+    wired = wire(source.graph, source.preprocessing)
+    head = read_head(source.network, wired.activation, target, classes)
+    outputs = head.attach(wired.circuit, wired.outputs)
+    numbers = [part for each in wired.circuit.layers for part in (each.sums.weights.data, each.sums.bias)]
+    if not all(np.isfinite(part).all() for part in [*numbers, np.array(list(wired.circuit.inputs))]):
+        raise DataError(f"The network {source.network.name!r} has weights that are NaN or infinite.")
+    space = source.preprocessing.space
+    return Blueprint(source.network.name, source.fields, space, wired.circuit, head, outputs.sources)
+
+
+def _data_type(feed: Feed, column: int, space: FeatureSpace) -> str:
+    if feed.dtype == "string":
+        return "string"
+    if "int" in feed.dtype or space.encoders_of(column):
+        return "integer"
+    # `float` makes an evaluator round the value as Keras does, which matters for a year or a timestamp.
+    return {"bool": "boolean", "float64": "double"}.get(feed.dtype, "float")
+
+
+def _spelled(values: "pd.Series[Any]", field: InputField) -> list[Any]:
+    if field.data_type in ("date", "dateTime"):
+        return [(each.date() if field.data_type == "date" else each).isoformat() for each in values]
+    return [str(value).lower() for value in values] if field.data_type == "boolean" else values.tolist()

@@ -1,0 +1,228 @@
+"""A Keras network with the rows that it is measured on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.errors import DataError
+from pmmlfi.importance.losses import formulas
+from pmmlfi.importance.losses.metrics import RowMetric
+from pmmlfi.importance.losses.scored import Scored, View
+from pmmlfi.networks.columns import Columns
+from pmmlfi.networks.engine import NetworkEngine, row_chunks
+from pmmlfi.networks.examples import Examples
+from pmmlfi.networks.features import FeatureSpace, InputWeights
+from pmmlfi.networks.first_layer import Entrance, find_entrance, first_layer_weights
+from pmmlfi.networks.forward import Forward
+from pmmlfi.networks.inputs import Feed, Network, check_network
+from pmmlfi.networks.matrices import Matrix
+from pmmlfi.networks.outputs import in_output_order, probability_link
+from pmmlfi.networks.predictors import RowPredictor, column_predictor, feature_predictor, runs_on_features
+from pmmlfi.networks.targets import read_truth
+
+# A float32 probability tells no more than this about 1, so log-odds end there.
+_CLOSEST_TO_ONE = float(np.finfo(np.float32).epsneg)
+
+
+class _Unit(NamedTuple):
+    """What is shuffled and ranked as one."""
+
+    label: Any
+    positions: list[int]  # in the matrix that is shuffled
+    fields: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSample:
+    """It holds what it computes from the network's weights, so after more training take a `refreshed` one."""
+
+    forward: Forward
+    columns: Columns
+    truth: Floats | None  # [rows, outputs]
+    weights: Floats
+    features: bool = False  # rank the levels and terms that the network makes, instead of its columns
+    label: str = "The network"
+    classes: Sequence[Any] = ()  # the labels that the output units stand for, where they are known
+    # The fields behind each column, where that is not the column itself.
+    sources: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @staticmethod
+    def of(network: Network, examples: Examples, feeds: list[Feed] | None = None) -> NetworkSample:
+        """The rows that have a target; or with no y, all rows."""
+        check_network(network)
+        columns, truth = examples.columns, None
+        forward, known = Forward(network, columns, feeds), np.ones(columns.rows, dtype=bool)
+        if examples.y is not None:
+            truth, known = read_truth(in_output_order(network, examples.y), columns.rows, forward.widths)
+        label = f"The network {network.name!r}"
+        return NetworkSample(forward, columns.keeping(known), truth, examples.weights_of(known), label=label)
+
+    def refreshed(self) -> NetworkSample:
+        return replace(self)
+
+    @property
+    def labels(self) -> list[Any]:
+        """Of the inputs, as the caller knows them."""
+        return [unit.label for unit in self._units.values()]
+
+    @cached_property
+    def fields_of(self) -> Mapping[str, Sequence[str]]:
+        return {name: unit.fields for name, unit in self._units.items()}
+
+    @cached_property
+    def outputs(self) -> Floats:
+        """[rows, outputs], with logits as probabilities."""
+        matrix, predictor = self._shuffled_matrix, self._predictor
+        outputs = np.vstack([predictor(matrix[chunk]).unchanged for chunk in row_chunks(matrix, predictor)])
+        if not np.isfinite(outputs).all():
+            raise DataError(f"{self.label} predicts NaN or infinity on these rows.")
+        return self._link(outputs)
+
+    @cached_property
+    def scored(self) -> Scored:
+        values = self._view("values", self.outputs)
+        if not self._is_classifier:
+            truth = self.truth[:, 0] if self.truth is not None and len(values) == 1 else None
+            return Scored(self.label, self.weights, truth, values, is_float32=True)
+        assert self.truth is not None
+        return Scored(
+            self.label,
+            self.weights,
+            self._view("labels", self.truth)[0],
+            values,
+            score=self._view("score", self.outputs)
+            if len(values) == 2 and self._gives_probabilities
+            else None,
+            labels=self._view("labels", self.outputs),
+            link="log-odds",
+            classes=np.arange(len(values), dtype=float).tolist(),
+            class_names=list(map(str, self.classes or range(len(values)))),
+            is_float32=True,
+        )
+
+    @property
+    def squared_error(self) -> RowMetric:
+        truth = self._view("values", self.outputs if self.truth is None else self.truth)
+        return RowMetric("squared_error", "values", truth, formulas.squared_error)
+
+    def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> NetworkEngine:
+        units = self._units
+        positions = [[at for name in group for at in units[name].positions] for group in groups]
+        return NetworkEngine(
+            self._predictor, self._shuffled_matrix, positions, partial(self._linked_view, view)
+        )
+
+    def numbers(self) -> tuple[Matrix, Ints]:
+        """The features, and the input that each belongs to."""
+        space, live = self._space, self._live_features
+        self.columns.require_numbers(
+            np.setdiff1d(np.arange(space.columns), [each.column for each in space.encoders])
+        )
+        return self._feature_matrix[:, live] if space.encoders else self._feature_matrix, self._owners
+
+    def input_weights(self) -> tuple[InputWeights, Ints]:
+        """The first layer's weights for each feature, and the input that each belongs to."""
+        found = first_layer_weights(self.forward.network, self._entrance, self._feature_matrix, self.weights)
+        return found.picked(self._live_features), self._owners
+
+    @cached_property
+    def _entrance(self) -> Entrance | None:
+        return find_entrance(self.forward.network, self.forward.feeds)
+
+    @cached_property
+    def _space(self) -> FeatureSpace:
+        return (
+            self._entrance.preprocessing.space
+            if self._entrance
+            else FeatureSpace(len(self.columns.names), [])
+        )
+
+    @cached_property
+    def _feature_matrix(self) -> Matrix:
+        return self._space.encode(self.columns.matrix, self.columns.is_text)
+
+    @cached_property
+    def _live_features(self) -> Ints:
+        return (
+            self._entrance.preprocessing.live_features() if self._entrance else np.arange(self._space.width)
+        )
+
+    @cached_property
+    def _shuffles_features(self) -> bool:
+        return bool(
+            self.features and self._entrance and self._space.encoders and runs_on_features(self._entrance)
+        )
+
+    @property
+    def _shuffled_matrix(self) -> Matrix:
+        return self._feature_matrix if self._shuffles_features else self.columns.matrix
+
+    @cached_property
+    def _predictor(self) -> RowPredictor:
+        if self._entrance and self._shuffles_features:
+            return feature_predictor(self._entrance)
+        return column_predictor(self.forward, self._entrance)
+
+    @cached_property
+    def _units(self) -> dict[str, _Unit]:
+        labels = self.columns.names.tolist()
+        # A DataFrame can have two columns of one name.
+        names = list(map(str, labels if self.columns.names.is_unique else range(len(labels))))
+        behind = [self.sources.get(name, [name]) for name in names]
+        if self._shuffles_features:
+            spelled, columns = self._space.names(names), self._space.sources()
+            return {
+                spelled[at]: _Unit(spelled[at], [at], behind[columns[at]])
+                for at in self._live_features.tolist()
+            }
+        units: dict[str, _Unit] = {}
+        for at, (name, label, fields) in enumerate(zip(names, labels, behind, strict=True)):
+            # The one-hot columns of a field are shuffled together, as the field is in a PMML model.
+            if self.sources and not self.features and len(fields) == 1:
+                name = label = fields[0]
+            units.setdefault(name, _Unit(label, [], fields)).positions.append(at)
+        return units
+
+    @cached_property
+    def _owners(self) -> Ints:
+        owner_of = np.zeros(self._shuffled_matrix.shape[1], dtype=np.intp)
+        for number, unit in enumerate(self._units.values()):
+            owner_of[unit.positions] = number
+        live = self._live_features
+        return owner_of[live if self._shuffles_features else self._space.sources()[live]]
+
+    @cached_property
+    def _link(self) -> Callable[[Floats], Floats]:
+        return probability_link(self.forward.network, self.forward.widths)
+
+    @cached_property
+    def _gives_probabilities(self) -> bool:
+        return bool(self.outputs.min() >= 0 and self.outputs.max() <= 1)
+
+    @cached_property
+    def _is_classifier(self) -> bool:
+        truth = self.truth
+        if truth is None or not np.isin(truth, (0, 1)).all():
+            return False
+        return self._gives_probabilities if truth.shape[1] == 1 else bool((truth.sum(axis=1) == 1).all())
+
+    def _linked_view(self, view: View, outputs: Floats) -> Floats:
+        return self._view(view, self._link(outputs))
+
+    def _view(self, view: View, outputs: Floats) -> Floats:
+        """[outputs, rows] from [rows, outputs]. A lone unit becomes two classes, as in a PMML model."""
+        values = outputs.T
+        if self._is_classifier and len(values) == 1:
+            values = np.vstack([1 - values, values])
+        if view == "labels":
+            return np.asarray(values.argmax(axis=0)[None], dtype=float)
+        if view == "score":
+            no, yes = np.maximum(values, _CLOSEST_TO_ONE)
+            return np.asarray(np.log(yes / no)[None])
+        return values
