@@ -19,6 +19,22 @@ def test_error_bars_are_scaled_as_the_bars_are():
     assert [x for line in lines.get_segments() for x, _ in line] == pytest.approx([0.5, 1, 0.2, 0.3])
 
 
+def test_intervals_and_negative_bars_are_drawn():
+    ranking = [Ranked("a", 1.0, 1.0, 4.0, 0.1, 3.0, 5.0), Ranked("b", 0.0, 0.0, -2.0, 0.1, -3.0, 1.0)]
+    (axes,) = ranking_figure(ranking, "share").axes
+    assert [bar.get_width() for bar in axes.patches] == [1, -0.5]
+    assert [x for line in axes.collections[0].get_segments() for x, _ in line] == [0.75, 1.25, -0.75, 0.25]
+    assert "95% interval" in axes.get_xlabel()
+
+
+def test_a_name_that_no_font_can_draw_gets_a_note(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", list)
+    path = write("m.pmml", document(model(inputs={"年龄": 1, "größe": 2})))
+    assert (
+        "No installed font has the characters 年龄," in run("show", path, "--plot", tmp_path / "p.png").stderr
+    )
+
+
 def test_names_are_plain_text(write, tmp_path):
     name = r"$\bad{$ <b> 年"
     path = write("m.pmml", document(model(inputs={name: 1})))
