@@ -14,8 +14,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from pmmlfi.api import Document
-from pmmlfi.auditing.audit import RULES, audit_study
-from pmmlfi.auditing.subject import Policy
+from pmmlfi.auditing.evidence import Evidence
+from pmmlfi.auditing.running import findings_of
 from pmmlfi.document.stated import Ranked
 from pmmlfi.errors import DataError, PmmlfiError, UnsupportedError
 from pmmlfi.importance.study import Study
@@ -45,7 +45,7 @@ def report_page(
     """The page's HTML. With `data`, it sets measured importances and contributions beside the stated ones."""
     how = {name: options.pop(name, None) for name in ("target", "weights", "output", "jobs", "progress")}
     study, model = study_of(document, data, **how), document.model
-    findings = audit_study(study, RULES, Policy())
+    findings = findings_of(Evidence(study))
     is_readable = not any(finding.code == "E001" for finding in findings)
     record = model.provenance if is_readable else None
     sections = []
