@@ -29,7 +29,7 @@ def find_fonts_for(figure: Figure, *, notes_gaps: bool) -> None:
     if lacking and notes_gaps:
         note(
             f"No installed font has the characters {''.join(sorted(lacking)[:10])}, so the plot shows "
-            "boxes for them. Install one, such as Noto Sans CJK, or write an .svg, which uses the viewer's fonts."
+            "boxes for them. Install one, such as Noto Sans CJK, or write an .svg."
         )
 
 
