@@ -38,8 +38,8 @@ Written by `docs/generate.py` from the rules. A code never changes its meaning.
 PYTHON = """\
 # Python reference
 
-Written by `docs/generate.py` from the docstrings. A `model` is a path, a `Document` or a `Scorer`. `data` is a
-path, a pandas, Polars or Arrow table, or a `DataSource`. Bad input raises `PmmlfiError`, a `ValueError`.
+Written by `docs/generate.py` from the docstrings. A `model` is a path, a `Document` or a `Scorer`. `data` is
+a path, a pandas, Polars or Arrow table, or a `DataSource`. Bad input raises `PmmlfiError`, a `ValueError`.
 Notes are warnings of the class `pmmlfi.errors.Note`, and results keep theirs in `notes`.
 """
 

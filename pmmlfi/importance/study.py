@@ -109,6 +109,8 @@ class Study:
         settings = record.settings
         output = settings.get("output")
         is_compiled_alike = output == self.output
+        if record.version == 1 and "target" not in settings:  # it does not say which of several was measured
+            output = self._target_names[0]
         return replace(
             self,
             data=self.data if "dataHash" in settings else None,
@@ -159,7 +161,7 @@ class Study:
                 f"as in `target={f'{first}={column}'!r}`."
             )
         if self.takes_file_literally:
-            return Prediction.as_written(self.model, name)
+            return Prediction.as_written(self.model, name or self.output)
         return Prediction.of(self.model, name, self.output)
 
     @cached_property
