@@ -1,14 +1,28 @@
 """The explain command."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import pmmlfi
+from pmmlfi.tables.source import DataSource
+from pmmlfi.tables.spelling import spelled
 
 from . import options
-from .data import data_options
-from .output import progress_bar, tell, write_frame
+from .data import check_output, data_options, id_option, second_table
+from .output import counted, progress_bar, tell, write_frames
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pmmlfi.importance.contributions.adverse import Direction
+    from pmmlfi.importance.contributions.explanation import Explanation
 
 # What is explained. The command gets `class_`, `scale` and `output`.
 quantity_options = options.together(
@@ -25,44 +39,146 @@ quantity_options = options.together(
 @click.command()
 @options.one_model
 @data_options(required=True)
-@options.features
+@click.option(
+    "--background", type=options.FILE, metavar="TABLE", help="The rows to compare with.  [default: the data]"
+)
 @click.option("--top", type=click.IntRange(1), metavar="K", help="List each row's K main reasons, in words.")
+@click.option("--adverse", is_flag=True, help="Only reasons that push towards the class, or lower a score.")
+@click.option(
+    "--adverse-when",
+    type=click.Choice(["higher", "lower"], case_sensitive=False),
+    help="Which way is adverse, where it is not that one.",
+)
+@quantity_options
+@options.features
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="NAME=A,B",
+    callback=options._groups,
+    help="Sum these fields' contributions. Repeatable. `auto` groups related fields.",
+)
+@id_option
+@click.option("--row", type=click.IntRange(1), metavar="N", help="Explain only this row.")
+@options.segment
+@click.option("--target", metavar="NAME", help="Which of a model's several targets to explain.")
+@click.option("--weights", metavar="COLUMN", help="A column that weighs the background's rows.")
+@click.option("--samples", type=click.IntRange(4), metavar="N", help="For each row, where it is not exact.")
 @click.option("--standard-errors", is_flag=True, help="Print those of sampled contributions instead.")
-@options.explaining
-@options.target
-@options.output_field
-@options.weights
 @options.seed
 @options.jobs
 @options.plot
-@click.option("--row", type=click.IntRange(1), metavar="N", help="Plot this row's waterfall, not a beeswarm.")
+@click.option("-o", "file", type=options.FILE, metavar="FILE", help="Write a .csv, .parquet or .json file.")
 @options.style
 def explain(
     path: str,
     choice: str | None,
-    data: str,
+    data: DataSource,
+    background: str | None,
     top: int | None,
+    adverse: bool,
+    adverse_when: Direction | None,
     standard_errors: bool,
-    plot: str | None,
+    id_column: str | None,
     row: int | None,
+    plot: str | None,
+    file: str | None,
     style: str,
     **given: Any,
 ) -> None:
     """Print how much each field adds to each row's prediction.
 
+    With --background, rows are read and written in batches, so a table can be larger than memory.
+
     \b
     Example:
       pmmlfi explain model.pmml --data rows.csv --top 3
-      pmmlfi explain model.pmml --data one.csv --background rows.csv --plot waterfall.png
+      pmmlfi explain model.pmml --data declined.csv --background accepted.csv --top 4 --adverse --id case
+      pmmlfi explain model.pmml --data rows.csv --row 7 --plot waterfall.png
     """
-    if row and not plot:
-        raise click.UsageError("--row goes with --plot.")
-    with progress_bar("Explaining") as progress:
-        explanation = pmmlfi.explain(pmmlfi.read(path, choice), data, progress=progress, **given)
-    tell(explanation.describe())
-    if plot:
-        from pmmlfi.report.impact_plots import impact_figure, waterfall
-        from pmmlfi.report.plots import save
+    from pmmlfi.importance.contributions.explainer import ExplainerSettings
+    from pmmlfi.importance.contributions.tables import explain_in_pieces, explain_table
+    from pmmlfi.studies import study_of
+    from pmmlfi.tables.writing import format_of
 
-        save(waterfall(explanation, row - 1) if row else impact_figure(explanation), plot)
-    write_frame(explanation.top(top) if top else explanation.frame(standard_errors=standard_errors), style)
+    is_parquet = file is not None and format_of(file) == "parquet"
+    view = _View(top, adverse, adverse_when, standard_errors, is_parquet)
+    view.check(background, given["output"])
+    for written in (file, plot):
+        check_output(written, path, data, background)
+    how = {name: given.pop(name) for name in ("target", "weights", "output", "jobs")}
+    segment, columns = given.pop("segment") or "/", [] if id_column is None else [id_column]
+    settings = ExplainerSettings(background=second_table(background), **given)
+
+    with progress_bar("Explaining") as progress:
+        study = study_of(
+            pmmlfi.read(path, choice), data, segment=segment, columns=columns, progress=progress, **how
+        )
+        if plot or row:
+            pieces = iter([explain_table(study, settings, id_column, row)])
+        else:
+            pieces = explain_in_pieces(study, settings, id_column)
+        first = next(pieces)
+    introduction = view.introduction(first)
+    if plot:
+        first.plot(plot)
+    tell(introduction)
+    frames = map(view.frame, _with_errors_told(chain([first], pieces)))
+    with closing(counted(frames, "Explaining", file)) as counted_frames:
+        write_frames(counted_frames, style, file)
+
+
+@dataclass(frozen=True)
+class _View:
+    """Which table is printed."""
+
+    top: int | None
+    adverse: bool
+    adverse_when: Direction | None
+    standard_errors: bool
+    is_parquet: bool
+
+    def check(self, background: str | None, output_field: str | None) -> None:
+        if self.adverse and not self.top:
+            raise click.UsageError("--adverse goes with --top.")
+        if self.adverse_when and not self.adverse:
+            raise click.UsageError("--adverse-when goes with --adverse.")
+        if self.adverse and background is None:
+            raise click.UsageError(
+                "--adverse needs --background, such as the accepted cases: declined rows are no baseline for "
+                "themselves."
+            )
+        if self.top and self.standard_errors:
+            raise click.UsageError("Give either --top or --standard-errors.")
+        if output_field and output_field.lower().endswith((".csv", ".parquet", ".json")):
+            raise click.UsageError(
+                f"--output names an output field. To write a file, give -o {output_field}."
+            )
+
+    def introduction(self, first: Explanation) -> str:
+        text = first.describe(errors=False)
+        if not self.adverse:
+            return text
+        way = "raises" if first.adverse_sign(self.adverse_when) > 0 else "lowers"
+        return f"{text} A reason is adverse if it {way} {first.quantity()}."
+
+    def frame(self, piece: Explanation) -> pd.DataFrame:
+        if not self.top:
+            return piece.frame(standard_errors=self.standard_errors)
+        reasons = piece.top(self.top, adverse=self.adverse, adverse_when=self.adverse_when)
+        if self.is_parquet:  # its columns have one type
+            reasons["value"] = reasons["value"].map(spelled, na_action="ignore").astype("str")
+        return reasons
+
+
+def _with_errors_told(pieces: Iterable[Explanation]) -> Iterator[Explanation]:
+    """After the last, say how large the standard errors were."""
+    total, count, largest = 0.0, 0, 0.0
+    for piece in pieces:
+        if (errors := piece.contributions.errors) is not None:
+            total, count = total + errors.sum(), count + errors.size
+            largest = max(largest, errors.max(initial=0))
+        yield piece
+    if count:
+        tell(f"The standard error is {total / count:.2g} on average and {largest:.2g} at most.")

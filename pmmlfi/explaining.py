@@ -1,33 +1,67 @@
 """The public functions that explain predictions."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import ParamSpec
 
 import pandas as pd
 
+from pmmlfi.files import FilePath
 from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.contributions.explanation import Explanation
-from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.contributions.tables import explain_table
+from pmmlfi.importance.groups import GroupChoice
+from pmmlfi.importance.quantity import Label, Scale
 from pmmlfi.studies import ModelLike, study_of
-from pmmlfi.tables.source import Data
+from pmmlfi.tables.source import Data, DataSource
+
+P = ParamSpec("P")
 
 
 def explain(
     model: ModelLike,
     data: Data,
     *,
-    segment: str = "/",
+    background: Data | None = None,
+    class_: Label | None = None,
+    scale: Scale | None = None,
+    output: str | None = None,
     features: bool = False,
+    groups: GroupChoice = None,
+    id: str | None = None,
+    row: int | None = None,
+    segment: str = "/",
     target: str | None = None,
     weights: str | None = None,
-    output: str | None = None,
-    background: Data | None = None,
+    names: FilePath | Sequence[str] | None = None,
     samples: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Explanation:
-    """Each field's contribution to each row's prediction, with all that is needed to show it."""
+    """Each field's contribution to each row's prediction.
+
+    Args:
+        model: A path, a Document or a Scorer.
+        data: The rows: a path, a pandas, Polars or Arrow table, or a DataSource.
+        background: The rows whose mean the contributions are measured from. By default, the data.
+        class_: The class to explain. By default the positive one of two, or each of more.
+        scale: `"margin"` or `"probability"`. By default the margin, if the model is a sum there.
+        output: An output field to explain in place of the model's prediction.
+        features: Explain categories, terms and derived fields, instead of fields.
+        groups: Fields to sum, by the name of their group; or `"auto"` for related ones.
+        id: A column of the data to copy to the front of each table.
+        row: Explain only the row with this number, counted from 1.
+        segment: The path of a member, such as `/1/3`.
+        target: Which of a model's several targets to explain.
+        weights: A column of the background that weighs its rows.
+        names: The columns that the fields `x1`, `x2`, … stand for.
+        samples: The samples for each row, where contributions are not exact.
+        seed: For those samples.
+        jobs: The number of threads. It never changes a result.
+        progress: A function that is called with the fraction done.
+    """
     study = study_of(
         model,
         data,
@@ -35,13 +69,25 @@ def explain(
         target=target,
         weights=weights,
         output=output,
+        names=names,
+        columns=[] if id is None else [id],
         jobs=jobs,
         progress=progress,
     )
-    sample = Sample.of(study.table, weights=weights, with_blank_rows=True)
-    return Explanation.of(study, sample, ExplainerSettings(features, background, samples, seed))
+    if background is not None and names is not None:
+        background = replace(DataSource.of(background), names=names)
+    settings = ExplainerSettings(features, background, samples, seed, class_, scale, groups)
+    return explain_table(study, settings, id, row)
 
 
-def contributions(model: ModelLike, data: Data, **options: Any) -> pd.DataFrame:
-    """`explain` as a table: a column per field, then `base`. `attrs` names the scale."""
-    return explain(model, data, **options).frame()
+def _as_frame(function: Callable[P, Explanation]) -> Callable[P, pd.DataFrame]:
+    @wraps(function, assigned=())
+    def contributions(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
+        """`explain(...).frame()`: a column for each field, then `base`. `attrs` says what it holds."""
+        return function(*args, **kwargs).frame()
+
+    contributions.__qualname__ = contributions.__name__  # so that it can be pickled for workers
+    return contributions
+
+
+contributions = _as_frame(explain)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from scipy import sparse
 
+from pmmlfi.lineage.features import split_equally
+
 
 def rollup(
     features: Sequence[str], fields_of: Mapping[str, Sequence[str]], fields: Sequence[str]
@@ -11,9 +13,9 @@ def rollup(
     """[fields, features]: the share of each feature that goes to each field."""
     position = {name: at for at, name in enumerate(fields)}
     cells = [
-        (1 / len(fields_of[name]), position[field], at)
+        (share, position[field], at)
         for at, name in enumerate(features)
-        for field in fields_of.get(name, ())
+        for field, share in split_equally([(name, 1.0)], fields_of.get).items()
     ]
     shares, rows, columns = zip(*cells, strict=True) if cells else ((), (), ())
     return sparse.csr_array((shares, (rows, columns)), shape=(len(fields), len(features)))

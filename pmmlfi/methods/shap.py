@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
-from pmmlfi.methods.settings import COUNT, ROWS, SEED, setting
+from pmmlfi.methods.settings import COUNT, GROUPS, ROWS, SEED, setting
 
 if TYPE_CHECKING:
+    from pmmlfi.importance.groups import GroupChoice
     from pmmlfi.tables.source import Data
 
 
@@ -23,10 +24,13 @@ class Shap(Method):
     background: Data | None = setting(None, ROWS)
     samples: int | None = setting(None, COUNT)
     seed: int = setting(0, SEED)
+    groups: GroupChoice = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
-        from pmmlfi.importance.contributions.explainer import ExplainerSettings, mean_contributions
+        from pmmlfi.importance.contributions.explainer import ExplainerSettings
+        from pmmlfi.importance.contributions.mean import mean_contributions
 
-        return mean_contributions(
-            study, ExplainerSettings(self.features, self.background, self.samples, self.seed)
+        settings = ExplainerSettings(
+            self.features, self.background, self.samples, self.seed, groups=self.groups
         )
+        return mean_contributions(study, settings)

@@ -1,45 +1,58 @@
 """Figures of contributions: a waterfall for one row, and a beeswarm for many."""
 
+from textwrap import fill
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy import sparse
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
-from pmmlfi.importance.contributions.explanation import Explanation, statement
+from pmmlfi.importance.contributions.explanation import Explanation
+from pmmlfi.importance.contributions.reasons import input_values, statement
 from pmmlfi.report.plots import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000
-_RAISES, _LOWERS, _NO_ORDER = "#c8553d", "#3b7dbf", "#9a9a9a"
+_RAISES, _LOWERS, _NO_ORDER, _LINE = "#c8553d", "#3b7dbf", "#9a9a9a", "#555555"
+_CATEGORY_COLOURS = ("#1b7f5c", "#b8860b", "#7b4fa3", "#8c564b", "#c2479b", "#0f8b99")
+_LONGEST_CATEGORY = 16
+# Of a category's label, as a part of the axis.
+_CHARACTER_WIDTH = 0.014
 
 
 def impact_figure(explanation: Explanation) -> Figure:
-    scored = np.flatnonzero(~np.isnan(explanation.bases[:, 0]))
-    return waterfall(explanation, int(scored[0])) if len(scored) == 1 else beeswarm(explanation)
+    scored = np.count_nonzero(explanation.rows.is_scored)
+    if not scored:
+        raise DataError("No row has a prediction to draw.")
+    return waterfall(explanation) if scored == 1 else beeswarm(explanation)
 
 
-def waterfall(explanation: Explanation, row: int) -> Figure:
-    """From the base to one row's prediction; for several classes, to its predicted one."""
-    if not 0 <= row < len(explanation.bases) or np.isnan(explanation.bases[row, 0]):
-        raise DataError(f"Row {row + 1} has no prediction to draw.")
+def waterfall(explanation: Explanation) -> Figure:
+    """From the base to the first scored row's prediction; of several classes, to its predicted one."""
+    row = int(explanation.rows.is_scored.argmax())
     output = int(explanation.leading_outputs()[row])
-    values, base = explanation.values[row, :, output], explanation.bases[row, output]
+    found = explanation.contributions.of_rows(np.array([0]))
+    values, base = found.in_full()[output, :, 0], found.bases[output, 0]
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = order[:MOST_NAMES], order[MOST_NAMES:]
-    labels = [statement(explanation.inputs.columns[at], explanation.inputs.iloc[row, at]) for at in shown]
-    steps = np.array([*values[shown], *[values[rest].sum()] * bool(len(rest))])
-    figure, axes = _axes(
-        [*labels, *[f"{len(rest):,} others"] * bool(len(rest))], explanation.quantity(output)
-    )
-    starts = base + steps[::-1].cumsum()[::-1] - steps
+    inputs = _inputs(explanation, shown)
+    labels = [
+        str(name) if explanation.layout.is_group(str(name)) else statement(str(name), column.iloc[row])
+        for name, column in inputs.items()
+    ]
+    steps = values[shown]
+    if len(rest):
+        labels, steps = [*labels, f"{len(rest):,} others"], np.append(steps, values[rest].sum())
+    figure, axes = _axes(labels, explanation.quantity(output), explanation.baseline, 0.33)
+    starts, total = base + steps[::-1].cumsum()[::-1] - steps, base + steps.sum()
     bars = axes.barh(range(len(steps)), steps, 0.6, starts, color=np.where(steps > 0, _RAISES, _LOWERS))
     axes.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
-    for value, style in ((base, ":"), (base + steps.sum(), "-")):
-        axes.axvline(value, color="#555555", linewidth=0.8, linestyle=style, zorder=0)
-    axes.set_title(
-        f"From the base of {base:.4g} (dotted) to {base + steps.sum():.4g}", loc="left", fontsize="medium"
-    )
+    axes.axvline(base, color=_LINE, linewidth=0.8, linestyle=":", zorder=0)
+    axes.axvline(total, color=_LINE, linewidth=0.8, zorder=0)
+    axes.set_title(f"From the base of {base:.4g} (dotted) to {total:.4g}", loc="left", fontsize="medium")
     axes.use_sticky_edges = False
     axes.margins(x=0.15)
     return figure
@@ -47,44 +60,82 @@ def waterfall(explanation: Explanation, row: int) -> Figure:
 
 def beeswarm(explanation: Explanation) -> Figure:
     """A dot for each row and field; for several classes, of the contribution to the row's predicted one."""
-    scored = np.flatnonzero(~np.isnan(explanation.bases[:, 0]))
-    rows = scored[np.unique(np.linspace(0, len(scored) - 1, MOST_DOTS).astype(int))]
-    values = explanation.values[scored, :, explanation.leading_outputs()[scored]]
-    shown = np.argsort(-np.abs(values).mean(axis=0), kind="stable")[:MOST_NAMES]
-    quantity = (
-        explanation.quantity(0)
-        if values.size == explanation.values[scored].size
-        else f"the {explanation.scale} of the predicted class"
-    )
-    figure, axes = _axes(list(explanation.inputs.columns[shown]), f"contribution to {quantity}")
-    x = values[np.searchsorted(scored, rows)][:, shown]
-    y = np.column_stack([at + _swarm(each) for at, each in enumerate(x.T)])
-    heights = np.column_stack([_percentiles(explanation.inputs.iloc[rows, at]) for at in shown])
-    is_ordered = ~np.isnan(heights)
-    axes.scatter(x[~is_ordered], y[~is_ordered], 6, _NO_ORDER, linewidths=0, rasterized=True)
-    dots = axes.scatter(
-        x[is_ordered],
-        y[is_ordered],
-        6,
-        heights[is_ordered],
-        cmap="coolwarm",
-        vmin=0,
-        vmax=1,
-        linewidths=0,
-        rasterized=True,
-    )
-    legend = figure.colorbar(dots, aspect=40, label="value (grey: a category, or missing)")
-    legend.set_ticks([0, 1], labels=["low", "high"])
-    axes.axvline(0, color="#555555", linewidth=0.8, zorder=0)
+    scored = np.flatnonzero(explanation.rows.is_scored)
+    outputs = explanation.leading_outputs()[scored]
+    shown = np.argsort(-_sizes(explanation, outputs), kind="stable")[:MOST_NAMES]
+    rows = np.unique(np.linspace(0, len(scored) - 1, MOST_DOTS).astype(int))
+    values = explanation.contributions.of_rows(rows).of_columns(np.sort(shown)).in_full()
+    x = values[outputs[rows], :, np.arange(len(rows))].T[shown.argsort().argsort()]
+    y = np.array([at + _swarm(each) for at, each in enumerate(x)])
+    inputs = _inputs(explanation, shown).iloc[scored[rows]]
+
+    quantity = explanation.quantity().replace("each class", "the predicted class")
+    figure, axes = _axes(list(inputs.columns), f"contribution to {quantity}", explanation.baseline, 0.45)
+    heights = np.array([_percentiles(column) for _, column in inputs.items()])
+    colours = np.full(x.shape, _NO_ORDER)
+    for at, (name, column) in enumerate(inputs.items()):
+        if column.dtype.kind not in "iuf" and not explanation.layout.is_group(str(name)):
+            for is_own, colour in _label_categories(axes, at, column, x[at], (x.min(), x.max())):
+                colours[at, is_own] = colour
+    is_number = ~np.isnan(heights)
+    style: dict[str, Any] = {"linewidths": 0, "rasterized": True}
+    axes.scatter(x[~is_number], y[~is_number], 6, list(colours[~is_number]), **style)
+    if is_number.any():
+        dots = axes.scatter(x[is_number], y[is_number], 6, heights[is_number], cmap="coolwarm", **style)
+        dots.set_clim(0, 1)
+        legend = figure.colorbar(dots, aspect=40, label="a number's value (grey: missing)")
+        legend.set_ticks([0, 1], labels=["low", "high"])
+    axes.axvline(0, color=_LINE, linewidth=0.8, zorder=0)
     return figure
 
 
-def _axes(labels: list[str], quantity: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, max(1.1 + 0.33 * len(labels), 3)), layout="constrained")
+def _inputs(explanation: Explanation, columns: Ints) -> pd.DataFrame:
+    return input_values(explanation.rows, explanation.layout, [explanation.names[each] for each in columns])
+
+
+def _sizes(explanation: Explanation, outputs: Ints) -> Floats:
+    """Each column's total absolute contribution, to each row's one of the `outputs`."""
+    sums = [
+        explanation.contributions.sums(np.abs, each, sparse.csr_array([outputs == each], dtype=float))[0]
+        for each in np.unique(outputs)
+    ]
+    return np.asarray(np.sum(sums, axis=0))
+
+
+def _label_categories(
+    axes: Axes, line: int, categories: "pd.Series[Any]", x: Floats, limits: tuple[float, float]
+) -> list[tuple[np.ndarray, str]]:
+    """Name those that contribute most, above or below their dots. Gives the rows and colour of each."""
+    codes, names = pd.factorize(categories, use_na_sentinel=False)
+    if len(names) > max(len(codes) / 2, len(_CATEGORY_COLOURS)):  # free text, or ids
+        return []
+    start, span = limits[0], (limits[1] - limits[0]) or 1
+    taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
+    found: list[tuple[np.ndarray, str]] = []
+    for code in np.argsort(-np.bincount(codes, np.abs(x)), kind="stable")[: 4 * len(_CATEGORY_COLOURS)]:
+        name = "missing" if pd.isna(names[code]) else shortened(str(names[code]))
+        name = name if len(name) <= _LONGEST_CATEGORY else f"{name[: _LONGEST_CATEGORY - 1]}…"
+        half = _CHARACTER_WIDTH * (len(name) + 1) / 2
+        centre = float(np.clip((np.median(x[codes == code]) - start) / span, half - 0.05, 1.05 - half))
+        free = (
+            side for side, own in taken.items() if all(abs(centre - at) > half + width for at, width in own)
+        )
+        if len(found) < len(_CATEGORY_COLOURS) and (side := next(free, 0)):
+            colour = _CATEGORY_COLOURS[len(found)]
+            taken[side].append((centre, half))
+            style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "parse_math": False}
+            axes.text(start + centre * span, line + 0.38 * side, name, color=colour, **style)
+            found.append((codes == code, colour))
+    return found
+
+
+def _axes(labels: list[str], quantity: str, baseline: str, inches_each: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(7, max(1.3 + inches_each * len(labels), 3)), layout="constrained")
     axes = figure.add_subplot()
     axes.set_yticks(range(len(labels)), list(map(shortened, labels)), parse_math=False)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.set_xlabel(quantity, parse_math=False)
+    figure.supxlabel(fill(f"The base is {baseline}.", 110), fontsize=8, color=_LINE, parse_math=False)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(axis="y", length=0)
     return figure, axes
@@ -95,11 +146,11 @@ def _swarm(values: Floats) -> Floats:
     bins = pd.Series(((values - values.min()) / (np.ptp(values) or 1) * 60).round())
     place = bins.groupby(bins).cumcount().to_numpy()
     offsets = (place + 1) // 2 * (-1.0) ** place
-    return np.asarray(0.38 * offsets / max(np.abs(offsets).max(), 4))
+    return np.asarray(0.24 * offsets / max(np.abs(offsets).max(), 4))
 
 
-def _percentiles(column: pd.Series) -> Floats:
-    if column.dtype.kind not in "biuf":
+def _percentiles(column: "pd.Series[Any]") -> Floats:
+    if column.dtype.kind not in "iuf":
         return np.full(len(column), np.nan)
     ranks = column.astype(float).rank().to_numpy(np.float64, na_value=np.nan)
     low, high = np.nanmin(ranks, initial=len(ranks)), np.nanmax(ranks, initial=0)

@@ -1,23 +1,31 @@
-"""Feature impact: how much each field adds to each row's prediction."""
+"""A model and a background, ready to explain any rows."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from numbers import Integral
+from typing import NamedTuple, TypeVar
 
-import numpy as np
-
-from pmmlfi.arrays import Floats
-from pmmlfi.document.provenance import Measure
-from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.additive import as_sums
-from pmmlfi.importance.contributions.exact import ExactContributions
+from pmmlfi.errors import DataError, UnsupportedError, listing, note
+from pmmlfi.importance.additive import as_sums, as_votes
+from pmmlfi.importance.contributions.exact import Exact
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.sampling import Sampler
-from pmmlfi.importance.measurement import Measurement
-from pmmlfi.importance.rollup import rollup
+from pmmlfi.importance.contributions.values import Contributions
+from pmmlfi.importance.groups import GroupChoice, chosen_groups, grouped_inputs
+from pmmlfi.importance.quantity import Label, Quantity, Scale, choose_quantity
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.study import Study
+from pmmlfi.scoring.program import Rows
 from pmmlfi.tables.source import Data
-from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
+from pmmlfi.threads import in_threads
+
+Done = TypeVar("Done")
+
+# With a background, a row's samples are those of a job of so many rows, however many it comes with.
+_NOMINAL_ROWS = 512
+_OPERATIONS_PER_SECOND, _LONG_SECONDS = 3e8, 20
 
 
 class ExplainerSettings(NamedTuple):
@@ -25,111 +33,120 @@ class ExplainerSettings(NamedTuple):
     background: Data | None = None
     samples: int | None = None
     seed: int = 0
+    class_: Label | None = None
+    scale: Scale | None = None
+    groups: GroupChoice = None
+
+    def check(self) -> None:
+        if not isinstance(self.features, bool):
+            raise DataError(f"`features=` must be True or False, not {self.features!r}.")
+        if self.samples is not None:
+            check_whole("`samples=`", self.samples, least=4)
+        check_whole("`seed=`", self.seed, least=0)
+        if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
+            raise DataError(f"`groups=` must be a dict of lists of fields, or 'auto', not {self.groups!r}.")
 
 
-class Block(NamedTuple):
-    """The contributions of some rows."""
+def check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise DataError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
-    rows: slice
-    values: Floats  # [outputs, names, rows]
-    bases: Floats  # [outputs, rows]
-    errors: Floats | None
+
+def background_study(study: Study, data: Data, weights: str | None) -> Study:
+    """The same model and prediction on another table."""
+    return replace(study, source=study.model, data=data, weights=weights, columns=(), rows=None, whole=None)
 
 
 class Explainer:
-    """Exact where the margin is a sum of trees and terms, and sampled otherwise."""
+    """Exact where what is explained is a sum of trees and terms, and sampled otherwise.
 
-    def __init__(
-        self, study: Study, sample: Sample, options: ExplainerSettings, background: Sample | None = None
-    ) -> None:
-        self.sample, self.options, self.pace = sample, options, study.pace
-        model, prediction = sample.model, sample.prediction
-        self.background = background or sample
-        if options.background is not None:
-            self.background = replace(
-                study, source=model, data=options.background, weights=None, rows=None, whole=None
-            ).unlabelled
-        self.outputs = prediction.margin
-        is_label = self.outputs.are_labels or (prediction.is_label and not self.outputs.classes)
-        sums = None if is_label else as_sums(model, self.outputs)
-        self.names = list(model.feature_columns if options.features else model.fields)
-        self._exact = None if sums is None else ExactContributions(self.background, sums, self.pace)
-        self._sampler = None if self._exact else self._make_sampler(is_label)
+    `background` holds the rows of `settings.background`, or else those that are explained.
+    """
 
-    @property
-    def is_exact(self) -> bool:
-        return self._sampler is None
+    def __init__(self, study: Study, background: Sample, settings: ExplainerSettings) -> None:
+        settings.check()
+        model, prediction = background.model, background.prediction
+        self.background, self.settings, self._pace = background, settings, study.pace
+        self.label, self._weights = model.label, study.weights
+        inputs = model.feature_columns if settings.features else model.fields
+        self.groups = chosen_groups(settings.groups, background, features=settings.features)
+        members = grouped_inputs(model.label, inputs, self.groups)
+        self.layout = ColumnLayout(
+            members, settings.features, model.summary.fields_of, prediction.fixed_fields
+        )
+        self.quantity = choose_quantity(model, prediction, settings.class_, settings.scale)
 
-    def settings(self) -> dict[str, object]:
-        """For the provenance."""
-        has_own_background = self.background is not self.sample
-        weighed = "the background rows" if has_own_background else "these rows"
-        return {
-            "scale": self.outputs.scale,
-            "samples": self._sampler and 2 * self._sampler.pairs,
-            "seed": self._sampler and self.options.seed,
-            "background": self.background.data_hash if has_own_background else None,
-            "exact": self.is_exact,
-            "assumed": f"Contributions are measured from the mean over {weighed}.",
-        }
-
-    def blocks(self) -> Iterator[Block]:
-        model, rows = self.sample.model, self.sample.rows
-        shares = rollup(list(model.feature_columns), model.summary.fields_of, list(model.fields))
-
-        def explain(chunk: slice) -> Block:
-            if self._sampler:
-                values, errors, bases = self._sampler.explain(rows.keeping(chunk))
-                return Block(chunk, values, bases, errors)
-            assert self._exact is not None
-            values = self._exact.explain(rows.keeping(chunk))
-            bases = np.repeat(self._exact.bases[:, None], values.shape[2], axis=1)
-            return Block(
-                chunk,
-                values if self.options.features else np.array([shares @ each for each in values]),
-                bases,
-                None,
+        sums = as_sums(model, self.quantity.outputs) or as_votes(model, self.quantity.outputs)
+        if study.takes_file_literally and settings.samples:  # format 1 sampled more models, on their value
+            sums, self.quantity = None, _as_first_sampled(background, self.quantity)
+        self.engine: Exact | Sampler
+        if sums:
+            self.engine = Exact(
+                background, sums, self.layout, study.pace.jobs, as_in_format_1=study.takes_file_literally
             )
-
-        if self._sampler:
-            chunks = chunked(
-                len(self.sample), max(self._sampler.cells_per_pair * 16, CELLS_PER_CHUNK / 256), fewest=1
+            if settings.samples:
+                note(f"{model.label}: its contributions are exact, so `samples=` is not used.")
+        elif settings.features:
+            raise UnsupportedError(
+                f"{model.label}: contributions to {self.quantity.words()} are sampled over fields. "
+                "Leave out `features=True`."
             )
         else:
-            chunks = chunked(
-                len(self.sample), len(self.names) * len(self.outputs.parts), fewest=64, most=1024
+            rows = len(background) if settings.background is None else _NOMINAL_ROWS
+            self.engine = Sampler(
+                background, self.quantity, self.layout, settings.samples, rows, settings.seed
             )
-        return in_threads(explain, chunks, self.pace.jobs, self.pace.progress)
 
-    def _make_sampler(self, is_label: bool) -> Sampler:
-        label, result = self.sample.model.label, self.sample.result
-        if self.options.features:
-            raise UnsupportedError(
-                f"{label}: its contributions are sampled over fields. Leave out --features."
-            )
-        if is_label and not result.classes:
-            raise UnsupportedError(f"{label}: predicts an id, which contributions cannot add up to.")
-        if self.sample.prediction.probabilities is not None or not result.classes:
-            self.outputs = self.sample.prediction.value
-        return Sampler(
-            self.background, self.outputs, len(self.sample), self.options.samples, self.options.seed
+    @property
+    def samples(self) -> int | None:
+        """None where contributions are exact."""
+        return 2 * self.engine.pairs if isinstance(self.engine, Sampler) else None
+
+    @property
+    def baseline(self) -> str:
+        """In words."""
+        background, count = self.background, len(self.background)
+        mean = "the mean" if background.weights is None else f"the mean, weighted by {self._weights!r},"
+        table = background.dataset.table
+        if self.settings.background is None:
+            rows = f"the {_rows(count)} of the data itself"
+        else:
+            rows = f"the {_rows(count)} of {table.name if table.is_file else 'the background'}"
+        fixed = self.layout.fixed_fields
+        return f"{mean} over {rows}" + (f", with each row's own {listing(fixed)}" if fixed else "")
+
+    def explain(self, rows: Rows) -> Contributions:
+        return Contributions.joined(list(self.map(lambda _, found: replace(found, draws=None), rows)))
+
+    def map(self, function: Callable[[slice, Contributions], Done], rows: Rows) -> Iterator[Done]:
+        """A function of each chunk of the rows and its contributions, computed in threads."""
+        explain, chunks = self.engine.on(rows), self.engine.chunks(len(rows.selected))
+        jobs_each = -(-self._pace.threads // len(chunks))
+        return in_threads(
+            lambda chunk: function(chunk, explain(chunk, jobs_each)),
+            chunks,
+            self._pace.jobs,
+            self._pace.progress,
         )
 
+    def announce(self, rows: int, *, are_all: bool = True) -> None:
+        """Say beforehand that a job will be long."""
+        seconds = rows * self.engine.cost / _OPERATIONS_PER_SECOND / self._pace.threads
+        if seconds < _LONG_SECONDS:
+            return
+        time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+        sentence = f"{self.label}: explaining {'' if are_all else 'the first '}{_rows(rows)} may take {time}"
+        if self.samples is None:
+            note(f"{sentence}.")
+        else:
+            note(f"{sentence}, at {self.samples} samples each. Fewer rows or `samples=` take less.")
 
-def mean_contributions(study: Study, options: ExplainerSettings) -> Measurement:
-    """The mean absolute contribution, averaged over the classes where there are several."""
-    sample = study.unlabelled
-    explainer = Explainer(study, sample, options)
-    totals, errors = np.zeros((2, len(explainer.names)))
-    for block in explainer.blocks():
-        weights = sample.weights_at(block.rows) / sample.total_weight
-        totals += np.abs(block.values).mean(axis=0) @ weights
-        errors += 0 if block.errors is None else block.errors.mean(axis=0) @ weights
-    measures = [
-        Measure(name, total, None if explainer.is_exact else error)
-        for name, total, error in zip(explainer.names, totals.tolist(), errors.tolist(), strict=True)
-    ]
-    details = {**study.details(sample), **explainer.settings()}
-    if options.features:
-        return Measurement(measures, "feature", study.model.summary.fields_of, details)
-    return Measurement(measures, details=details)
+
+def _as_first_sampled(background: Sample, quantity: Quantity) -> Quantity:
+    prediction = background.prediction
+    is_only_a_label = prediction.is_label and prediction.probabilities is None
+    return replace(quantity, outputs=prediction.margin if is_only_a_label else prediction.value)
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

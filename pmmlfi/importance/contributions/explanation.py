@@ -1,150 +1,183 @@
-"""Contributions for every row of a table, as a table, as reasons in words, or for the shap package."""
+"""Contributions for the rows of a table: as a table, as reasons in words, or for the shap package."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection
+from functools import cached_property
+from html import escape
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, note
-from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.errors import DataError
+from pmmlfi.files import FilePath
+from pmmlfi.importance.contributions import reasons
+from pmmlfi.importance.contributions.adverse import Direction, adverse_sign
+from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings, check_whole
+from pmmlfi.importance.contributions.largest import largest
+from pmmlfi.importance.contributions.rows import ExplainedRows
+from pmmlfi.importance.quantity import Label
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.study import Study
 
-_SMALL_BACKGROUND = 20
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PRINTED_ROWS, _PRINTED_COLUMNS = 10, 12
 
 
-@dataclass(frozen=True)
 class Explanation:
-    """A row that the model cannot score has NaN throughout."""
+    """Each field's contribution to each row's prediction, as `pmmlfi.explain` gives them.
 
-    values: Floats  # [rows, names, outputs], as the shap package orders them
-    bases: Floats  # [rows, outputs]
-    standard_errors: Floats | None  # like `values`; None where those are exact
-    inputs: pd.DataFrame  # the value of each name, as the model read it
-    scale: str
-    classes: list[Any]  # whose each output is; empty for a number
-    reason_codes: pd.DataFrame  # a scorecard's own, by rank
-    settings: Mapping[str, object]
+    A row that the model cannot score has NaN throughout.
+
+    Attributes:
+        names: The fields, features or groups.
+        scale: What the contributions add up on, such as `log-odds`, `probability` or `value`.
+        classes: Whose each output is. Empty where a number is explained.
+        baseline: What the contributions are measured from, in words.
+        samples: How many each row's estimate took. None where contributions are exact.
+    """
+
+    def __init__(self, explainer: Explainer, rows: ExplainedRows) -> None:
+        self.rows, self.layout = rows, explainer.layout
+        self.contributions = explainer.explain(rows.scored)  # of the scored rows
+        self.names: list[str] = explainer.layout.names
+        self.scale: str = explainer.quantity.scale
+        self.classes: list[Label] = list(explainer.quantity.classes)
+        self.baseline: str = explainer.baseline
+        self.samples: int | None = explainer.samples
+        self._quantity = explainer.quantity
+        self._has_background = explainer.settings.background is not None
+        self._is_class_named = explainer.settings.class_ is not None
 
     @staticmethod
     def of(
-        study: Study, sample: Sample, options: ExplainerSettings, background: Sample | None = None
+        study: Study, sample: Sample, settings: ExplainerSettings, background: Sample | None = None
     ) -> Explanation:
-        """Of all the table's rows; or, against another `background`, of only the sample's."""
-        explainer, model = Explainer(study, sample, options, background), sample.model
-        records = sample.rows.selected if background else sample.dataset.records
-        outputs = explainer.outputs
-        if explainer.background is sample and len(sample) < _SMALL_BACKGROUND:
-            note(
-                f"The {len(sample)} rows are measured against their own mean. For a "
-                "useful base, give a background."
-            )
-        position = np.searchsorted(records, sample.rows.selected)
-        values = np.full((len(records), len(explainer.names), len(outputs.parts)), np.nan)
-        bases, errors = np.full(values.shape[::2], np.nan), None if explainer.is_exact else values.copy()
-        for block in explainer.blocks():
-            values[position[block.rows]], bases[position[block.rows]] = block.values.T, block.bases.T
-            if errors is not None and block.errors is not None:
-                errors[position[block.rows]] = block.errors.T
+        """Of a sample's rows, against themselves or a `background`."""
+        positions = np.searchsorted(sample.dataset.records, sample.rows.selected)
+        rows = ExplainedRows(sample.table, positions, np.ones(len(sample), bool))
+        return Explanation(Explainer(study, background or sample, settings), rows)
 
-        columns = model.feature_values if options.features else model.fields
-        reasons = dict(enumerate(sample.result.ranked.get("reasonCode", ()), 1))
-        index = pd.RangeIndex(len(records)) if background else sample.dataset.index
-        inputs, codes = (
-            sample.dataset.frame_of(each, sample.dataset.rows(records)).set_axis(index)
-            for each in (columns, reasons)
-        )
-        classes = [model.symbols.decode(each, sample.result.value.type) for each in outputs.classes]
-        return Explanation(values, bases, errors, inputs, outputs.scale, classes, codes, explainer.settings())
+    @cached_property
+    def values(self) -> Floats:
+        """[rows, names, outputs], as the shap package orders them."""
+        return self._for_all_rows(self.contributions.in_full()).T
 
-    def describe(self) -> str:
-        what = f"Contributions and base add up to {self.quantity(0 if len(self.classes) == 1 else None)}."
-        if self.standard_errors is None:
-            return f"{what} They are exact."
-        errors = self.standard_errors[~np.isnan(self.standard_errors)]
-        return (
-            f"{what} They are an estimate from {self.settings['samples']} samples, with a standard error of "
-            f"{errors.mean() if errors.size else 0:.2g} on average and {errors.max(initial=0):.2g} at most."
+    @cached_property
+    def bases(self) -> Floats:
+        """[rows, outputs]: what each row's contributions are added to."""
+        return self._for_all_rows(self.contributions.bases).T
+
+    @cached_property
+    def standard_errors(self) -> Floats | None:
+        """Like `values`. None where those are exact."""
+        errors = self.contributions.errors
+        return None if errors is None else self._for_all_rows(errors).T
+
+    @cached_property
+    def inputs(self) -> pd.DataFrame:
+        """The value of each name in each row, as the model read it."""
+        return reasons.input_values(self.rows, self.layout, self.names)
+
+    @cached_property
+    def reason_codes(self) -> pd.DataFrame:
+        """A scorecard's own, in a column for each rank."""
+        return self.rows.frame_of(
+            dict(enumerate(self.rows.table.prediction.result.ranked.get("reasonCode", ()), 1))
         )
 
-    def quantity(self, output: int | None) -> str:
-        """What one output's contributions add up to, in words."""
-        if not self.classes:
-            return (
-                "the predicted value"
-                if self.scale == "value"
-                else f"the prediction on the {self.scale} scale"
-            )
-        return f"the {self.scale} of " + ("each class" if output is None else repr(self.classes[output]))
+    def quantity(self, output: int | None = None) -> str:
+        """What the contributions add up to, in words. Of several classes, `output` picks one."""
+        return self._quantity.words(output)
+
+    def describe(self, *, errors: bool = True) -> str:
+        """What is explained, how exactly, and from where. `errors` adds the size of the standard errors."""
+        how = "exact" if self.samples is None else f"an estimate from {self.samples:,} samples"
+        if errors and (own := self.contributions.errors) is not None and own.size:
+            how += f", with a standard error of {own.mean():.2g} on average and {own.max():.2g} at most"
+        what = f"Contributions and base add up to {self.quantity()}."
+        return f"{what} They are {how}. The base is {self.baseline}."
 
     def frame(self, *, standard_errors: bool = False) -> pd.DataFrame:
-        """A row for each row of the data, and for each class where there are more than two."""
+        """A column for each name, then `base`. With several classes, each row comes once for each.
+
+        Args:
+            standard_errors: Give those of the contributions instead.
+        """
         values, bases = self.values, self.bases
         if standard_errors:
-            values, bases = (
-                values * 0 if self.standard_errors is None else self.standard_errors,
-                bases * np.nan,
-            )
+            values = values * 0 if self.standard_errors is None else self.standard_errors
+            bases = bases * np.nan
         rows, names, outputs = values.shape
-        table = np.column_stack([values.transpose(0, 2, 1).reshape(rows * outputs, names), bases.ravel()])
-        # A field can itself be called `base` or `class`.
-        headers = [f"field:{name}" if name in ("base", "class") else name for name in self.inputs.columns]
-        frame = pd.DataFrame(table, index=self.inputs.index.repeat(outputs), columns=[*headers, "base"])
+        table = np.vstack([values.transpose(1, 0, 2).reshape(names, rows * outputs), bases.ravel()])
+        headers = [f"field:{name}" if name in ("base", "class") else name for name in self.names]
+        index = self.rows.index if outputs == 1 else self.rows.index.repeat(outputs)
+        frame = pd.DataFrame(table.T, index, [*headers, "base"], copy=False)
         if outputs > 1:
-            frame.insert(0, "class", self.classes * rows)
-        frame.attrs = {"scale": self.scale, "exact": self.standard_errors is None, "classes": self.classes}
-        if self.standard_errors is not None:
-            frame.attrs["standard_error"] = float(np.nanmax(self.standard_errors, initial=0))
-        return frame
+            frame.insert(0, "class", pd.Index(self.classes).take(np.tile(np.arange(outputs), rows)))
+        return self._labelled(frame, np.arange(rows).repeat(outputs))
 
-    def leading_outputs(self) -> np.ndarray:
+    def top(
+        self, count: int, *, adverse: bool = False, adverse_when: Direction | None = None
+    ) -> pd.DataFrame:
+        """Each row's largest contributions, in words. Of several classes, those to its predicted one.
+
+        Args:
+            count: The most reasons for one row.
+            adverse: Give only reasons that push towards the class, or that lower a score.
+            adverse_when: `"higher"` or `"lower"`: which way is adverse, where it is not the usual one.
+        """
+        check_whole("The number of reasons", count, least=1)
+        if adverse_when and not adverse:
+            raise DataError("`adverse_when=` goes with `adverse=True`.")
+        rows, leading = self.rows, self.leading_outputs()
+        scored = np.flatnonzero(rows.is_scored)
+        sign = self.adverse_sign(adverse_when) if adverse else 0
+        cells = largest(self.contributions, leading[scored], count, sign)
+        at, values = scored[cells.rows], reasons.values_at(cells, rows, self.layout, self.contributions.terms)
+        sentences = reasons.sentences(cells, values, leading[at], self.layout, self._quantity)
+        columns: dict[str, Any] = {
+            "row": rows.numbers[at],
+            "rank": cells.ranks() + 1,
+            "field": pd.array(self.names, "string").take(cells.columns).astype(str),
+            "value": pd.Series(values, dtype=object),
+            "contribution": cells.contributions,
+            "reason": pd.Series(sentences, dtype=str),
+        }
+        if rows.table.prediction.result.reasons:
+            columns["reason_code"] = pd.Series(reasons.reason_codes(cells, rows, self.layout), dtype=str)
+        columns["prediction"] = rows.predictions().take(at)
+        labels = np.array(self._quantity.outputs.classes)
+        if self.classes and (probabilities := rows.probabilities(labels[leading])) is not None:
+            columns["probability"] = probabilities[at]
+        return self._labelled(pd.DataFrame(columns).set_axis(rows.index[at]), at)
+
+    def adverse_sign(self, when: Direction | None = None) -> int:
+        """1 if a contribution above 0 counts against a case, and -1 if one below does."""
+        if not self._has_background:
+            raise DataError(
+                "`adverse=True` needs `background=`, such as the accepted cases: declined rows are no "
+                "baseline for themselves."
+            )
+        return adverse_sign(self.rows.table, self._quantity, is_class_named=self._is_class_named, when=when)
+
+    def leading_outputs(self) -> Ints:
         """For each row, the output of its predicted class."""
-        return np.asarray(np.nan_to_num(self.values.sum(axis=1) + self.bases, nan=0).argmax(axis=1))
+        if len(self.classes) < 2:
+            return np.zeros(len(self.rows), np.intp)
+        return np.asarray(np.equal.outer(self._quantity.outputs.classes, self.rows.labels()).argmax(axis=0))
 
-    def top(self, count: int) -> pd.DataFrame:
-        """Each row's largest contributions, to its predicted class where there are several."""
-        if count < 1:
-            raise DataError(f"The number of reasons must be 1 or more, not {count}.")
-        names, cells = list(self.inputs.columns), self.inputs.astype(object).to_numpy()
-        codes, found = self.reason_codes.astype(object).to_numpy(), []
-        quantities = [self.quantity(output) for output in range(self.values.shape[2])]
-        for row, output in enumerate(self.leading_outputs().tolist()):
-            own = self.values[row, :, output]
-            largest = [
-                at for at in np.argsort(-np.abs(own), kind="stable")[:count].tolist() if abs(own[at]) > 0
-            ]
-            for rank, at in enumerate(largest, 1):
-                value = None if pd.isna(cells[row, at]) else cells[row, at]
-                effect = f"{'raises' if own[at] > 0 else 'lowers'} {quantities[output]} by {abs(own[at]):.3g}"
-                code = [codes[row, rank - 1] if rank <= codes.shape[1] else None] * bool(codes.shape[1])
-                found.append(
-                    (
-                        row + 1,
-                        rank,
-                        names[at],
-                        value,
-                        float(own[at]),
-                        f"{statement(names[at], value)} {effect}",
-                        *code,
-                    )
-                )
-        columns = [
-            "row",
-            "rank",
-            "field",
-            "value",
-            "contribution",
-            "reason",
-            *["reason_code"] * bool(codes.shape[1]),
-        ]
-        return pd.DataFrame(found, columns=columns, dtype=object).astype(
-            {"row": int, "rank": int, "contribution": float}
-        )
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """A beeswarm, or for one row a waterfall. With a `path` ending in .png or .svg, it is saved too."""
+        figure: Figure = import_module("pmmlfi.report.impact_plots").impact_figure(self)  # a layer above
+        if path is not None:
+            import_module("pmmlfi.report.plots").save(figure, path)
+        return figure
 
     def for_shap(self) -> dict[str, Any]:
         """The arguments of `shap.Explanation`."""
@@ -159,11 +192,43 @@ class Explanation:
             "base_values": self.bases[:, outputs],
             "data": numbers.to_numpy(np.float64, na_value=np.nan),
             "display_data": self.inputs.to_numpy(),
-            "feature_names": list(self.inputs.columns),
+            "feature_names": self.names,
         }
 
+    def __repr__(self) -> str:
+        return f"{self.describe()}\n{self._shown().to_string(**_PRINTING)}"
 
-def statement(name: str, value: object) -> str:
-    if value is None or value is pd.NA or value != value:
-        return f"missing {name}"
-    return f"{name} = {value:.6g}" if isinstance(value, float) else f"{name} = {value}"
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.describe())}</p>{self._shown().to_html(**_PRINTING)}"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.top(3).drop(columns="reason") if len(self.names) > _PRINTED_COLUMNS else self.frame()
+
+    def _for_all_rows(self, values: Floats) -> Floats:
+        """From those of the scored rows, along the last axis."""
+        if self.rows.is_scored.all():
+            return values
+        spread = np.full((*values.shape[:-1], len(self.rows)), np.nan)
+        spread[..., self.rows.is_scored] = values
+        return spread
+
+    def _labelled(self, frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+        """With the rows' ids in front, and `attrs` that say what it holds."""
+        if (ids := self.rows.ids) is not None:
+            frame.insert(0, _apart_from(str(ids.name), frame.columns), ids.array.take(rows))
+        frame.attrs = {
+            "scale": self.scale,
+            "exact": self.samples is None,
+            "classes": self.classes,
+            "baseline": self.baseline,
+        }
+        if self.contributions.errors is not None:
+            frame.attrs["standard_error"] = float(self.contributions.errors.max(initial=0))
+        return frame
+
+
+_PRINTING: dict[str, Any] = {"max_rows": _PRINTED_ROWS, "float_format": "{:.4g}".format, "na_rep": ""}
+
+
+def _apart_from(name: str, taken: Collection[str]) -> str:
+    return f"id:{name}" if name in taken else name

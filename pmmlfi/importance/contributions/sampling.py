@@ -1,93 +1,178 @@
 """Shapley values of any model, estimated by sampling.
 
 Each draw starts from a background row and swaps in the row's own values one field at a time, in a random
-order and in its reverse. The steps add up to the prediction, so the estimate does too.
+order and in its reverse: a pair of samples. The steps add up to the prediction, so the estimate does too.
+All rows have the same draws, so a row's result does not depend on the others.
 """
+
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError
-from pmmlfi.importance.additive import Outputs
+from pmmlfi.arrays import Bools, Floats, Ints
+from pmmlfi.importance.contributions.layout import ColumnLayout
+from pmmlfi.importance.contributions.values import Contributions
+from pmmlfi.importance.quantity import Quantity
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import ROW_COUNT, Rows, Values
-from pmmlfi.threads import CELLS_PER_CHUNK
+from pmmlfi.scoring.program import ROW_COUNT, Program, Rows, Values
+from pmmlfi.scoring.values import Symbols
+from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
 
-_FEWEST_SAMPLES, _MOST_SAMPLES, _AFFORDABLE_CELLS = 64, 4096, 2**29
+_FEWEST_SAMPLES, _USUAL_SAMPLES, _MOST_SAMPLES = 16, 64, 4096
+# In operations: what a job may take for more than the usual samples, and a row for those.
+_AFFORDABLE = 2**29
+# What is computed in one go, between which Ctrl-C gets in.
+_OPERATIONS_AT_ONCE = 2**26
+
+
+class Mixing:
+    """The part of a program that must run for each mix of two rows.
+
+    What depends on one field alone is computed once for each of the two rows, and a mix takes either.
+    """
+
+    def __init__(self, program: Program, outputs: Sequence[int], fields: Sequence[int]) -> None:
+        player_of = {slot: at for at, slot in enumerate(fields)}
+        own_data, plan = len(fields), program.plan(outputs, player_of)
+        players: dict[int, set[int]] = {}
+        for slot in plan:
+            step = program.steps[slot]
+            if slot in player_of:
+                players[slot] = {player_of[slot]}
+            elif step.function is None and slot != ROW_COUNT:
+                players[slot] = {own_data}
+            else:
+                players[slot] = set().union(*(players[each] for each in step.inputs))
+        self.plan = [slot for slot in plan if len(players[slot]) > 1]
+        read = {*outputs, *(each for slot in self.plan for each in program.steps[slot].inputs)} - {*self.plan}
+        # The field behind each slot that is swapped, and the slots that stay the row's own.
+        self.swapped = {slot: min(players[slot]) for slot in read if players[slot] - {own_data}}
+        self.kept = sorted(read - self.swapped.keys())
+        self.cost = program.cost(self.plan) + sum(program.steps[slot].width for slot in read)
+        self.cells = sum(program.steps[slot].width for slot in [*self.plan, *read])
 
 
 class Sampler:
+    """`samples` is None for as many as a job of so many `rows` can afford."""
+
     def __init__(
-        self, background: Sample, outputs: Outputs, rows: int, samples: int | None, seed: int
+        self,
+        background: Sample,
+        quantity: Quantity,
+        layout: ColumnLayout,
+        samples: int | None,
+        rows: int,
+        seed: int,
     ) -> None:
         model = background.model
-        self.program, self.outputs = model.program, outputs
-        self.slots = [column.slot for column in model.fields.values()]
-        self.plan = self.program.plan((part.slot for part in outputs.parts), set(self.slots))
-        self.labels = np.array(outputs.classes)[:, None] if outputs.are_labels else None
-        fields = len(self.slots)
-        self.cells_per_pair = 2 * (fields + 1) * sum(self.program.steps[slot].width for slot in self.plan)
-        if samples is None:  # small jobs can afford to be precise
-            samples = int(
-                np.clip(2 * _AFFORDABLE_CELLS // (rows * self.cells_per_pair), _FEWEST_SAMPLES, _MOST_SAMPLES)
-            )
-        if samples < 4 or seed < 0:
-            raise DataError(f"Samples must be 4 or more and the seed 0 or more, not {samples} and {seed}.")
+        self._program, self._quantity = model.program, quantity
+        fields = {name: each for name, each in model.fields.items() if name not in layout.fixed_fields}
+        self._fields = list(fields.values())
+        self._shares = layout.of_fields(list(fields))[:-1]
+        self.dense_columns = len(layout.members)
+        slots = [each.slot for each in self._fields]
+        self._mixing = Mixing(self._program, quantity.slots, slots)
+        # The background's row, and then the steps of both orders but for their last, which is the row itself.
+        self._mixes = max(2 * len(slots) - 1, 1)
+        if samples is None:
+            samples = _affordable_samples(self._mixes * self._mixing.cost / 2, rows)
+
         generator = np.random.default_rng(seed)
         donors = _spread_over(background.weights_at(slice(None)), samples // 2, generator)
-        self.pairs = len(donors)
-        self.donated = np.array(self.program.run(self.slots, background.rows.keeping(donors))).reshape(
-            fields, -1
-        )
+        self.pairs, self.cost = len(donors), len(donors) * self._mixes * self._mixing.cost
+        self._symbols = background.rows.symbols
+        self._donated = self._program.evaluate_on(self._program.plan(slots), background.rows.keeping(donors))
         # When each field's turn comes, in [pairs, 2, fields].
-        turns = generator.permuted(np.tile(np.arange(fields), (self.pairs, 1)), axis=1)
-        self.turns = np.stack([turns, fields - 1 - turns], axis=1)
+        turns = generator.permuted(np.tile(np.arange(len(slots)), (self.pairs, 1)), axis=1)
+        self._turns = np.stack([turns, len(slots) - 1 - turns], axis=1)
 
-    def explain(self, rows: Rows) -> tuple[Floats, Floats, Floats]:
-        """Contributions and standard errors in [outputs, fields, rows], and [outputs, rows] of bases."""
-        sources = self.program.plan([*self.slots, *(slot for slot in self.plan if slot in rows.columns)])
-        own = self.program.evaluate_on(sources, rows)
-        size = max(1, CELLS_PER_CHUNK // (self.cells_per_pair * len(rows.selected)))
-        sums, squares, bases = (np.zeros(1) for _ in range(3))
-        for start in range(0, self.pairs, size):
-            steps, first = self._steps(own, slice(start, start + size))
-            sums, squares, bases = (
-                sums + steps.sum(axis=1),
-                squares + (steps**2).sum(axis=1),
-                bases + first.sum(axis=1),
-            )
-        means = sums / self.pairs
-        return (
-            means,
-            np.sqrt(np.maximum(squares / self.pairs - means**2, 0) / (self.pairs - 1)),
-            bases / self.pairs,
+        at_once = min(CELLS_PER_CHUNK // self._mixing.cells, _OPERATIONS_AT_ONCE // self._mixing.cost)
+        self._pairs_at_once = min(max(at_once // self._mixes, 1), self.pairs)
+        self._rows_at_once = max(at_once // (self._mixes * self.pairs), 1)
+
+    def chunks(self, rows: int) -> list[slice]:
+        draws = self.pairs * (len(self._fields) + 1) * len(self._quantity.outputs.parts)
+        return chunked(rows, 4 * draws, fewest=1, most=16 * self._rows_at_once, parts=64)
+
+    def on(self, rows: Rows) -> Callable[[slice, int], Contributions]:
+        """A function that explains a chunk of these rows, on so many threads."""
+        return partial(self._explain, rows, self._donors_in(rows.symbols))
+
+    def _donors_in(self, symbols: Symbols) -> Values:
+        """The background's side of the swapped slots. Each table numbers its strings in its own way."""
+        values = Values(symbols, {ROW_COUNT: np.zeros(self.pairs)})
+        for field in self._fields:
+            donated = self._donated[field.slot].copy()
+            if field.type == "string":
+                is_new = donated >= self._symbols.from_model
+                donated[is_new] = [symbols.number(self._symbols.texts[int(each)]) for each in donated[is_new]]
+            values[field.slot] = donated
+        return self._program.evaluate(self._program.plan(self._mixing.swapped, values), values)
+
+    def _explain(self, rows: Rows, donors: Values, chunk: slice, jobs: int) -> Contributions:
+        own = self._program.evaluate_on(self._program.plan(self._quantity.slots), rows, chunk)
+        predicted = self._quantity.read(own)
+        outputs, count = predicted.shape
+        # The prediction along [outputs, rows, pairs, 2 orders, steps].
+        paths = np.empty((outputs, count, self.pairs, 2, len(self._fields) + 1))
+        paths[..., -1] = predicted[..., None, None]
+
+        def walk(task: tuple[slice, slice]) -> None:
+            some_rows, pairs = task
+            mixed, steps = self._predict_mixes(own, some_rows, donors, pairs), paths[:, some_rows, pairs]
+            steps[..., 0] = mixed[..., :1]
+            steps[..., 1:-1] = mixed[..., 1:].reshape(steps[..., 1:-1].shape)
+
+        tasks = [
+            (slice(row, row + self._rows_at_once), slice(pair, pair + self._pairs_at_once))
+            for row in range(0, count, self._rows_at_once)
+            for pair in range(0, self.pairs, self._pairs_at_once)
+        ]
+        list(in_threads(walk, tasks, jobs))
+        _bridge_gaps(paths)
+        by_field = np.take_along_axis(np.diff(paths), self._turns[None, None], axis=-1).sum(axis=3) / 2
+        draws = self._shares @ by_field.reshape(outputs * count * self.pairs, -1).T
+        draws = draws.reshape(-1, outputs, count, self.pairs).swapaxes(0, 1)
+        errors = draws.std(axis=-1, ddof=1) / np.sqrt(self.pairs)
+        return Contributions(draws.mean(axis=-1), paths[..., 0, 0].mean(axis=-1), errors, draws=draws)
+
+    def _predict_mixes(self, own: Values, rows: slice, donors: Values, pairs: slice) -> Floats:
+        """[outputs, rows, pairs, mixes]."""
+        is_own = self._is_own(pairs)
+        shape = (len(own[ROW_COUNT][rows]), is_own.shape[1])
+        values = {slot: np.repeat(own[slot][..., rows], shape[1], axis=-1) for slot in self._mixing.kept}
+        for slot, player in self._mixing.swapped.items():
+            donated = np.repeat(donors[slot][..., None, pairs], self._mixes, axis=-1)
+            mixed = np.where(is_own[player], own[slot][..., rows, None], donated)
+            values[slot] = mixed.reshape(*mixed.shape[:-2], -1)
+        predicted = self._quantity.read(
+            self._program.evaluate(self._mixing.plan, Values(own.symbols, values))
         )
+        return predicted.reshape(len(predicted), shape[0], -1, self._mixes)
 
-    def _steps(self, own: Values, pairs: slice) -> tuple[Floats, Floats]:
-        """What each field adds in [outputs, pairs, fields, rows], and where each pair starts."""
-        turns, rows = self.turns[pairs], len(own[ROW_COUNT])
-        shape = (len(turns), 2, len(self.slots) + 1, rows)
-        is_swapped = turns[:, :, None, :] < np.arange(shape[2])[:, None]
-        unswapped = (own.keys() & self.plan).difference(self.slots)
-        values = {slot: np.broadcast_to(own[slot], shape).ravel() for slot in unswapped}
-        for at, slot in enumerate(self.slots):
-            values[slot] = np.where(
-                is_swapped[..., at, None], own[slot], self.donated[at, pairs, None, None, None]
-            ).ravel()
-        values = self.program.evaluate(self.plan, Values(own.symbols, values))
-        predicted = np.array([part.read(values[part.slot]) for part in self.outputs.parts])
-        if self.labels is not None:
-            predicted = np.where(np.isnan(predicted), np.nan, predicted == self.labels)
-        predicted = predicted.reshape(-1, *shape)
-        if not np.isfinite(predicted).all():  # a mix that cannot be scored keeps the last value that could
-            for step in range(1, shape[2]):
-                here = predicted[..., step, :]
-                np.copyto(here, predicted[..., step - 1, :], where=~np.isfinite(here))
-        by_field = np.take_along_axis(np.diff(predicted, axis=3), turns[None, ..., None], axis=3)
-        return by_field.mean(axis=2), predicted[:, :, 0, 0]
+    def _is_own(self, pairs: slice) -> Bools:
+        """[fields, pairs and their mixes]: whether a mix has the row's own value."""
+        turns = self._turns[pairs].transpose(2, 0, 1)
+        is_own = np.zeros((*turns.shape[:2], self._mixes), bool)
+        is_own[..., 1:] = (turns[..., None] < np.arange(1, len(turns))).reshape(is_own[..., 1:].shape)
+        return is_own.reshape(len(turns), turns.shape[1] * self._mixes)
 
 
-def _spread_over(weights: Floats, count: int, generator: np.random.Generator) -> np.ndarray:
+def _affordable_samples(cost: float, rows: int) -> int:
+    """`cost` is that of one sample of one row."""
+    fewest = np.clip(_AFFORDABLE / cost, _FEWEST_SAMPLES, _USUAL_SAMPLES)
+    return int(np.clip(_AFFORDABLE / (rows * cost), fewest, _MOST_SAMPLES))
+
+
+def _bridge_gaps(paths: Floats) -> None:
+    """A mix that cannot be scored keeps the last prediction that could."""
+    if not np.isfinite(paths).all():
+        for step in range(1, paths.shape[-1]):
+            np.copyto(paths[..., step], paths[..., step - 1], where=~np.isfinite(paths[..., step]))
+
+
+def _spread_over(weights: Floats, count: int, generator: np.random.Generator) -> Ints:
     """Rows drawn as evenly as their weights allow. A small background is used a whole number of times."""
     count -= count % len(weights) if count > len(weights) > 1 else 0
     order = generator.permutation(len(weights))

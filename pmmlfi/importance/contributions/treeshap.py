@@ -9,70 +9,112 @@ The integrand is a polynomial, so a few points give it exactly. One walk over th
 down and the leaves' sum up, for a block of rows at once.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint32 as index
 
-from pmmlfi.arrays import Floats
-from pmmlfi.scoring.jit import kernel
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.trees.chains import FAILED
 from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.kernels import answer
+from pmmlfi.scoring.trees.parting import answer
+from pmmlfi.threads import check_interrupted, in_threads
 
-_BLOCK = 256
+ROWS_AT_ONCE = 256
+# One call of the kernel walks about so many tests. Threads can share the calls, and Ctrl-C gets in between.
+_TESTS_AT_ONCE = 2**14
+_NO_SIDE = -1
+
+
+class _Model(NamedTuple):
+    tests: Any
+    sets: Any
+    shares: Any  # [tests, answers]: of the background's rows at each test
+    values: Any  # of the leaves
+    means: Any  # of the leaves below each test
+    points: Any  # the values of t
+    point_weights: Any
+    players: Any = None  # of each column
+
+
+class _Path(NamedTuple):
+    """The tests from the root to where the walk is. All but `z` and `o` have an entry for each level."""
+
+    test: Any
+    side: Any  # the answer whose branch is being walked
+    goes_to: Any  # [levels, rows]: the branch that each row takes
+    products: Any  # [levels, points, rows] of f, over the players above
+    sums: Any  # [levels, points, rows] of v times the product, over the leaves below
+    z: Any  # [players]
+    o: Any  # [players, rows]
+    z_before: Any  # what they were for the test's player, before the test
+    o_before: Any
+
+    @staticmethod
+    def empty(levels: int, points: int, players: int, rows: int) -> "_Path":
+        return _Path(
+            test=np.empty(levels, np.uint32),
+            side=np.empty(levels, np.int32),
+            goes_to=np.empty((levels, rows), np.int32),
+            products=np.ones((levels, points, rows)),
+            sums=np.empty((levels, points, rows)),
+            z=np.ones(players),
+            o=np.ones((players, rows)),
+            z_before=np.empty(levels),
+            o_before=np.empty((levels, rows)),
+        )
 
 
 class TreeShap:
-    """One output of some trees. `covers` is the background's weight at [tests, answers, 1]."""
+    """One output of some trees. `covers` is the background's weight at [tests, answers]."""
 
-    def __init__(self, trees: Trees, values: Floats, covers: Floats, player_of: Sequence[int]) -> None:
-        self.trees = trees
-        self.values = np.ascontiguousarray(values)
-        self.player_of = np.array(player_of, dtype=np.uint32)
-        branches = trees.tests["branches"]
-        weights = covers[..., 0].copy()
+    def __init__(self, trees: Trees, values: Floats, covers: Floats) -> None:
+        values, branches, weights = np.ascontiguousarray(values), trees.tests["branches"], covers.copy()
         # Where no background row arrives, the two sides count equally, unless one predicts nothing.
-        predicts = (branches[:, :2] >= 0) | ~np.isnan(self.values[np.maximum(~branches[:, :2], 0)])
-        weights[:, :2] += (weights.sum(axis=1) == 0)[:, None] * predicts
-        self.shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        self.means, depths = np.zeros(len(branches)), np.zeros(len(branches), np.int32)
-        _summarise(trees.tests, self.shares, self.values, self.means, depths)
-        self.base = sum(
-            self.means[root] if root >= 0 else np.nan_to_num(self.values[~root]) for root in trees.roots
-        )
-        self.depth = int(depths.max(initial=0))
-        points, point_weights = np.polynomial.legendre.leggauss(
-            max(1, (min(self.depth, len(set(player_of))) + 1) // 2)
-        )
-        self.points = np.array([(points + 1) / 2, point_weights / 2])
+        unreached = np.flatnonzero(weights.sum(axis=1) == 0)
+        sides = branches[unreached, :2]
+        weights[unreached, :2] = (sides >= 0) | ~np.isnan(values[np.maximum(~sides, 0)])
+        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+        means, depths = np.zeros(len(branches)), np.zeros(len(branches), np.int32)
+        _summarise(trees.tests, shares, values, means, depths)
+        is_leaf = trees.roots < 0
+        self.base = float(means[trees.roots[~is_leaf]].sum() + np.nansum(values[~trees.roots[is_leaf]]))
 
-    def add_to(self, contributions: Floats, x: Floats) -> None:
-        """Add to [players, rows], given the trees' [columns, rows]."""
-        trees = self.trees
-        for start in range(0, x.shape[1], _BLOCK):
-            block = np.ascontiguousarray(x[:, start : start + _BLOCK])
-            found = np.zeros((len(contributions), block.shape[1]))
-            _walk(
-                trees.tests,
-                trees.sets,
-                trees.roots,
-                self.shares,
-                self.values,
-                self.means,
-                self.player_of,
-                self.points,
-                self.depth,
-                block,
-                found,
-            )
-            contributions[:, start : start + _BLOCK] += found
+        self._depth = int(depths.max(initial=0))
+        degree = min(self._depth, len(set(trees.features)))
+        points, point_weights = np.polynomial.legendre.leggauss(max(1, (degree + 1) // 2))
+        self._model = _Model(
+            trees.tests, trees.sets, shares, values, means, (points + 1) / 2, point_weights / 2
+        )
+        call_at = trees.first_test[:-1] // _TESTS_AT_ONCE
+        self._roots = np.split(trees.roots, np.flatnonzero(np.diff(call_at)) + 1)
+        # Roughly the operations that one row takes, in the time of scoring's.
+        self.cost = len(branches) * (len(points) + 1) // 4
+
+    def explain(self, x: Floats, players: Ints, count: int, jobs: int) -> Floats:
+        """[count of players, rows], given the trees' [columns, rows] and each column's player."""
+        model = self._model._replace(players=players)
+        starts = range(0, x.shape[1], ROWS_AT_ONCE)
+        blocks = {start: np.ascontiguousarray(x[:, start : start + ROWS_AT_ONCE]) for start in starts}
+
+        def walk(roots: Ints) -> Floats:
+            found = np.empty((count, x.shape[1]))
+            for start, block in blocks.items():
+                check_interrupted()
+                own = np.zeros((count, block.shape[1]))
+                _walk(model, roots, block, _Path.empty(self._depth + 1, len(model.points), *own.shape), own)
+                found[:, start : start + ROWS_AT_ONCE] = own
+            return found
+
+        parts = in_threads(walk, self._roots, jobs) if len(self._roots) > 1 else map(walk, self._roots)
+        return sum(parts, np.zeros((count, x.shape[1])))
 
 
 @kernel
 def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) -> None:
     for test in range(len(tests)):  # a test's branches come before it
-        for side in range(3):
+        for side in range(FAILED):
             branch = tests[test].branches[side]
             depths[test] = max(depths[test], 1 + (depths[branch] if branch >= 0 else 0))
             if shares[test, side]:
@@ -80,100 +122,106 @@ def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) ->
 
 
 @kernel
-def _walk(
-    tests: Any,
-    sets: Any,
-    roots: Any,
-    shares: Any,
-    values: Any,
-    means: Any,
-    player_of: Any,
-    points: Any,
-    depth: int,
-    x: Any,
-    found: Any,
-) -> None:
-    rows, count = index(x.shape[1]), points.shape[1]
-    # For each level of the walk: its test, the branch being followed, and where each row goes.
-    test_at, side_at = np.empty(depth + 1, np.uint32), np.empty(depth + 1, np.int32)
-    goes_to = np.empty((depth + 1, rows), np.int32)
-    products, sums = np.ones((depth + 1, count, rows)), np.empty((depth + 1, count, rows))
-    # z and o for each player, and what they were before each level's test.
-    z, o = np.ones(len(found)), np.ones((len(found), rows))
-    z_before, o_before = np.empty(depth + 1), np.empty((depth + 1, rows))
-
+def _walk(model: _Model, roots: Any, x: Any, path: _Path, found: Any) -> None:
+    """Add the trees' contributions to [players, rows]."""
     for root in roots:
-        level, entering = 0, root
-        while root >= 0:
-            if entering >= 0:
-                test_at[level], side_at[level] = entering, -1
-                test = tests[index(entering)]
-                player = player_of[test.column]
-                z_before[level] = z[player]
-                for row in range(rows):
-                    goes_to[level, row] = test.branches[
-                        answer(test.threshold, test.members, sets, x[test.column, row])
-                    ]
-                for row in range(rows):
-                    o_before[level, row] = o[player, row]
-                for point in range(count):
-                    for row in range(rows):
-                        sums[level, point, row] = 0.0
-                entering = -1
-            here = test_at[level]
-            test, side, old = tests[here], side_at[level], z_before[level]
-            player = player_of[test.column]
-
-            if side >= 0:  # the branch is done: credit its leaves to the player
-                new = z[player]
-                for point in range(count):
-                    t, weight = points[0, point], points[1, point]
-                    earlier = (1 - old) / (old + t * (1 - old))
-                    if_stopped = weight * (-1 / (1 - t) - earlier)
-                    if_passed = weight * ((1 - new) / (new + t * (1 - new)) - earlier) - if_stopped
-                    for row in range(rows):
-                        below = sums[level + 1, point, row]
-                        sums[level, point, row] += below
-                        found[player, row] += below * (
-                            o_before[level, row] * if_stopped + o[player, row] * if_passed
-                        )
-
-            branch, share, is_visited = 0, 0.0, False
-            while side < 3 and not is_visited:
-                side += 1
-                branch, share = test.branches[side], shares[here, side]
-                is_visited = True
-                for earlier_side in range(side):
-                    is_visited &= test.branches[earlier_side] != branch
-                if is_visited and not share:  # worth a visit only if a row goes there
-                    arrivals = 0
-                    for row in range(rows):
-                        arrivals += goes_to[level, row] == branch
-                    is_visited = arrivals > 0
-            if not is_visited:
-                z[player] = old
-                for row in range(rows):
-                    o[player, row] = o_before[level, row]
-                if level == 0:
-                    break
+        if root < 0:
+            continue
+        level = 0
+        _enter(model, x, path, level, root)
+        while level >= 0:
+            if path.side[level] != _NO_SIDE:
+                _credit(model, path, level, found)
+            path.side[level] = _next_side(model, path, level)
+            if path.side[level] == _NO_SIDE:
+                _leave(model, path, level)
                 level -= 1
                 continue
-
-            side_at[level], new = side, old * share
-            z[player] = new
-            for row in range(rows):
-                o[player, row] = o_before[level, row] if goes_to[level, row] == branch else 0.0
-            # A leaf that predicts nothing is given the mean of its test.
-            value = 1.0 if branch >= 0 else values[~branch]
-            value = means[here] if value != value else value
-            into = products if branch >= 0 else sums
-            for point in range(count):
-                t = points[0, point]
-                factor = value / (old + t * (1 - old))
-                always = value * share
-                if_reached, if_passed = new * (1 - t) * factor - always, t * factor
-                for row in range(rows):
-                    ratio = always + o_before[level, row] * if_reached + o[player, row] * if_passed
-                    into[level + 1, point, row] = products[level, point, row] * ratio
+            branch = _follow(model, path, level)
             if branch >= 0:
-                level, entering = level + 1, branch
+                level += 1
+                _enter(model, x, path, level, branch)
+
+
+@inlined
+def _enter(model: _Model, x: Any, path: _Path, level: int, number: int) -> None:
+    test, rows = model.tests[index(number)], index(x.shape[1])
+    player = model.players[test.column]
+    path.test[level], path.side[level], path.z_before[level] = number, _NO_SIDE, path.z[player]
+    for row in range(rows):
+        side = answer(test.threshold, test.members, model.sets, x[test.column, row])
+        path.goes_to[level, row] = test.branches[side]
+    for row in range(rows):
+        path.o_before[level, row] = path.o[player, row]
+    for point in range(len(model.points)):
+        for row in range(rows):
+            path.sums[level, point, row] = 0.0
+
+
+@inlined
+def _next_side(model: _Model, path: _Path, level: int) -> int:
+    """The next answer with a branch of its own that a background row, or one of these rows, takes."""
+    branches = model.tests[path.test[level]].branches
+    for side in range(path.side[level] + 1, FAILED + 1):
+        is_new = True
+        for earlier in range(side):
+            is_new &= branches[earlier] != branches[side]
+        if is_new and model.shares[path.test[level], side]:
+            return side
+        arrivals = 0
+        for row in range(index(path.o.shape[1] if is_new else 0)):
+            arrivals += path.goes_to[level, row] == branches[side]
+        if arrivals:
+            return side
+    return _NO_SIDE
+
+
+@inlined
+def _follow(model: _Model, path: _Path, level: int) -> int:
+    """Carry the product down the current branch, and give that branch. At a leaf, the sum starts."""
+    number, side, rows = path.test[level], path.side[level], index(path.o.shape[1])
+    test, share = model.tests[number], model.shares[number, side]
+    player, branch = model.players[test.column], test.branches[side]
+    old = path.z_before[level]
+    new = path.z[player] = old * share
+    for row in range(rows):
+        path.o[player, row] = path.o_before[level, row] if path.goes_to[level, row] == branch else 0.0
+    value = 1.0 if branch >= 0 else model.values[~branch]
+    if value != value:  # a leaf that predicts nothing is given the mean of its test
+        value = model.means[number]
+    into = path.products if branch >= 0 else path.sums
+    for point in range(len(model.points)):
+        t = model.points[point]
+        # The player's new f over its old one, for a row that was stopped above, got here, or passes.
+        factor, always = value / (old + t * (1 - old)), value * share
+        if_reached, if_passed = new * (1 - t) * factor - always, t * factor
+        for row in range(rows):
+            ratio = always + path.o_before[level, row] * if_reached + path.o[player, row] * if_passed
+            into[level + 1, point, row] = path.products[level, point, row] * ratio
+    return int(branch)
+
+
+@inlined
+def _credit(model: _Model, path: _Path, level: int, found: Any) -> None:
+    """Credit the leaves of a finished branch to the test's player, less what its earlier tests will give."""
+    player, rows = model.players[model.tests[path.test[level]].column], index(found.shape[1])
+    old, new = path.z_before[level], path.z[player]
+    for point in range(len(model.points)):
+        t, weight = model.points[point], model.point_weights[point]
+        earlier = (1 - old) / (old + t * (1 - old))
+        if_stopped = weight * (-1 / (1 - t) - earlier)
+        if_passed = weight * ((1 - new) / (new + t * (1 - new)) - earlier) - if_stopped
+        for row in range(rows):
+            below = path.sums[level + 1, point, row]
+            path.sums[level, point, row] += below
+            found[player, row] += below * (
+                path.o_before[level, row] * if_stopped + path.o[player, row] * if_passed
+            )
+
+
+@inlined
+def _leave(model: _Model, path: _Path, level: int) -> None:
+    player = model.players[model.tests[path.test[level]].column]
+    path.z[player] = path.z_before[level]
+    for row in range(index(path.o.shape[1])):
+        path.o[player, row] = path.o_before[level, row]

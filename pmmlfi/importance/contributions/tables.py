@@ -1,0 +1,127 @@
+"""Explaining a user's table: all at once, or a piece at a time."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from pmmlfi.errors import DataError, note, suggest
+from pmmlfi.importance.contributions.explainer import (
+    Explainer,
+    ExplainerSettings,
+    background_study,
+    check_whole,
+)
+from pmmlfi.importance.contributions.explanation import Explanation
+from pmmlfi.importance.contributions.rows import ExplainedRows
+from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.scored_table import ScoredTable
+from pmmlfi.importance.study import Study
+from pmmlfi.scoring.dataset import Dataset, read_in_batches
+from pmmlfi.scoring.headers import has_numbered_inputs
+from pmmlfi.tables.source import DataSource
+
+_SMALL_BACKGROUND = 20
+_CELLS_PER_PIECE = 2**23
+
+
+class _Job(NamedTuple):
+    explainer: Explainer
+    rows: ExplainedRows
+
+
+def explain_table(
+    study: Study, settings: ExplainerSettings, id_column: str | None = None, row: int | None = None
+) -> Explanation:
+    """Of all rows, or of the one with this number from 1."""
+    explainer, rows = _whole(study, settings, id_column)
+    if row is not None:
+        check_whole("`row=`", row, least=1)
+        if row > len(rows):
+            raise DataError(f"{study.dataset.table.name}: has no row {row:,}. Its last is {len(rows):,}.")
+        rows = rows.piece(slice(row - 1, row))
+    explainer.announce(len(rows))
+    return Explanation(explainer, rows)
+
+
+def explain_in_pieces(
+    study: Study, settings: ExplainerSettings, id_column: str | None = None
+) -> Iterator[Explanation]:
+    """One at least. With a background, the table is read in batches, and never held whole."""
+    is_whole = settings.background is None
+    jobs = iter([_whole(study, settings, id_column)]) if is_whole else _batches(study, settings, id_column)
+    first = next(jobs)
+    explainer = first.explainer
+    explainer.announce(len(first.rows), are_all=is_whole)
+    size = max(
+        _CELLS_PER_PIECE // ((len(explainer.layout.members) + 1) * len(explainer.quantity.outputs.parts)), 256
+    )
+    for _, rows in chain([first], jobs):
+        for start in range(0, max(len(rows), 1), size):
+            yield Explanation(explainer, rows.piece(slice(start, start + size)))
+
+
+def _whole(study: Study, settings: ExplainerSettings, id_column: str | None) -> _Job:
+    _check_target(study)
+    if settings.background is not None:
+        rows = _rows_of(study, study.dataset, id_column, 0)
+        return _Job(_against_background(study, settings), rows)
+    dataset = study.dataset
+    if id_column is not None:
+        dataset.table.require(id_column)
+    sample = Sample.of(study.table, weights=study.weights, with_blank_rows=True)
+    if len(sample) < _SMALL_BACKGROUND:
+        note(
+            f"{dataset.table.name}: has few rows, and they are measured against their own mean. For a useful "
+            "base, give `background=`."
+        )
+    is_scored = np.isin(dataset.records, sample.rows.selected)
+    rows = ExplainedRows(study.table, np.arange(len(is_scored)), is_scored, id_column)
+    return _Job(_explainer(study, sample, settings), rows)
+
+
+def _batches(study: Study, settings: ExplainerSettings, id_column: str | None) -> Iterator[_Job]:
+    assert study.data is not None
+    _check_target(study)
+    explainer, rows_before = _against_background(study, settings), 0
+    for dataset in read_in_batches(study.model, study.data, study.columns):
+        yield _Job(explainer, _rows_of(study, dataset, id_column, rows_before))
+        rows_before += len(dataset.records)
+
+
+def _against_background(study: Study, settings: ExplainerSettings) -> Explainer:
+    assert settings.background is not None
+    return _explainer(study, background_study(study, settings.background, study.weights).unlabelled, settings)
+
+
+def _rows_of(study: Study, dataset: Dataset, id_column: str | None, rows_before: int) -> ExplainedRows:
+    if id_column is not None:
+        dataset.table.require(id_column)
+    table = ScoredTable.of(study.model, dataset, study.prediction, study.pace.jobs)
+    dataset.report(table.failures, dataset.records, "have no contributions", needs_some=False)
+    return ExplainedRows(table, np.arange(len(dataset.records)), table.failures == 0, id_column, rows_before)
+
+
+def _explainer(study: Study, background: Sample, settings: ExplainerSettings) -> Explainer:
+    """With a note for each option that turns out not to matter."""
+    explainer, model = Explainer(study, background, settings), study.model
+    source = study.data
+    assert isinstance(source, DataSource)
+    if settings.seed and not (explainer.samples or source.max_rows):
+        note(f"{model.label}: its contributions are exact, so `seed=` is not used.")
+    if source.names is not None and not has_numbered_inputs(model.inputs):
+        note(f"{model.label}: its inputs are not x1, x2, and so on, so `names=` does not apply.")
+    return explainer
+
+
+def _check_target(study: Study) -> None:
+    """No label is read, so a target only chooses among several."""
+    model, target = study.model, study.target
+    if not target or any(target == name or target.startswith(f"{name}=") for name in model.results):
+        return
+    if target in {*model.declarations.outputs, *model.probabilities}:
+        raise DataError(f"{model.label}: {target!r} is an output. To explain it, give `output={target!r}`.")
+    if len(model.results) > 1:
+        raise DataError(f"{model.label}: predicts no {target!r}.{suggest(target, model.results)}")
+    note(f"{model.label}: contributions need no labels, so `target={target!r}` is not used.")
