@@ -145,13 +145,13 @@ def _find_class(model: CompiledModel, prediction: Prediction, wanted: Label) -> 
         raise DataError(f"{model.label}: {number} is a number, so `class_=` does not apply.")
     if str(wanted) in names:
         return classes[names.index(str(wanted))]
-    alike = [each for each, name in zip(classes, names, strict=True) if _loosely(name) == _loosely(wanted)]
+    alike = [each for each, name in zip(classes, names, strict=True) if class_key(name) == class_key(wanted)]
     if len(alike) != 1:
         raise DataError(f"{model.label}: has no class {str(wanted)!r}. Choose from {listing(names, 20)}.")
     return alike[0]
 
 
-def _loosely(label: Label) -> str | float:
+def class_key(label: Label) -> str | float:
     """So that 1, 1.0 and TRUE are the same class."""
     text = str(label).strip().casefold()
     number = finite_number({"true": "1", "false": "0"}.get(text, text))

@@ -84,8 +84,6 @@ class Explainer:
             self.engine = Exact(
                 background, sums, self.layout, study.pace.jobs, as_in_format_1=study.takes_file_literally
             )
-            if settings.samples:
-                note(f"{model.label}: its contributions are exact, so `samples=` is not used.")
         elif settings.features:
             raise UnsupportedError(
                 f"{model.label}: contributions to {self.quantity.words()} are sampled over fields. "
@@ -130,7 +128,9 @@ class Explainer:
         )
 
     def announce(self, rows: int, *, are_all: bool = True) -> None:
-        """Say beforehand that a job will be long."""
+        """Say beforehand that a job will be long, or that it needs no samples."""
+        if self.settings.samples and not self.samples:
+            note(f"{self.label}: its contributions are exact, so `samples=` is not used.")
         seconds = rows * self.engine.cost / _OPERATIONS_PER_SECOND / self._pace.threads
         if seconds < _LONG_SECONDS:
             return
