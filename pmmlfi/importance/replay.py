@@ -8,6 +8,7 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
+from pmmlfi.scoring.trees.shape import MISSING, NO, YES
 from pmmlfi.threads import chunked, in_threads
 
 
@@ -64,3 +65,34 @@ def at_leaves(trees: Trees, totals: Floats) -> tuple[Floats, np.ndarray]:
     sums = np.column_stack([np.bincount(~branches[branches < 0], each, leaves) for each in amounts.T])
     sides = branches[:, :2][trees.is_split]
     return sums.astype(np.float64), np.bincount(~sides[sides < 0], minlength=leaves) > 0
+
+
+def sides_of(trees: Trees, totals: Floats) -> Floats:
+    """The totals, with the rows that surrogates decide on the side that they are sent to."""
+    branches, sides = trees.tests["branches"], totals.copy()
+    splits = np.flatnonzero(trees.is_split & (totals[:, MISSING] != 0).any(axis=1))
+    asked = splits
+    while len(splits):
+        asked = branches[asked, MISSING]
+        is_surrogate = (asked >= 0) & ~trees.is_split[np.maximum(asked, 0)]
+        is_surrogate &= (asked[:, None] != branches[splits, :MISSING]).all(axis=1)
+        splits, asked = splits[is_surrogate], asked[is_surrogate]
+        for side in (NO, YES):
+            goes_there = branches[asked] == branches[splits, side, None]
+            moved = (totals[asked] * goes_there[..., None]).sum(axis=1)
+            sides[splits, side] += moved
+            sides[splits, MISSING] -= moved
+    return sides
+
+
+def leaves_in(sample: Sample, wanted: Sequence[tuple[Trees, int]]) -> dict[tuple[Trees, int], Ints]:
+    """Each row's leaf in some trees, which are given by their set and their position in it."""
+    forests = list(dict.fromkeys(trees for trees, _ in wanted))
+    leaves = {each: np.empty(len(sample), np.intp) for each in wanted}
+
+    def send(chunk: Chunk) -> None:
+        for (trees, tree), own in leaves.items():
+            own[chunk.rows] = chunk.send(trees, tree, chunk.weights[None])
+
+    replay(sample, forests, 1, send, Pace(jobs=1))
+    return leaves

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
+from pmmlfi.document.provenance import Provenance
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
-from pmmlfi.methods.settings import FLAG, NUMBER, TEXT, setting
+from pmmlfi.methods.settings import FLAG, NUMBER, TEXT, Kind, setting
 
 if TYPE_CHECKING:
     from pmmlfi.importance.structure.per_tree import PerTree
@@ -20,8 +21,15 @@ if TYPE_CHECKING:
 class TreeMethod(Method):
     """A measure of each tree, taken once, and summed for every model around the trees."""
 
+    # Records in provenance format 1 hold the measures as release 0.1.0 defined them.
+    is_format_1: bool = setting(False, Kind(FLAG.description, FLAG.accepts))
+
     @abstractmethod
     def per_tree(self, study: Study) -> PerTree: ...
+
+    @classmethod
+    def from_record(cls, record: Provenance) -> Self:
+        return replace(super().from_record(record), is_format_1=record.version == 1)
 
     def measure(self, study: Study) -> Measurement:
         return self.per_tree(study).measurement(study.scope)
@@ -45,7 +53,7 @@ class Splits(TreeMethod):
         from pmmlfi.importance.structure.splits import count_splits, shapes_of
 
         trees = trees_under(study.scope, self.name)
-        return count_splits(trees, shapes_of(trees))
+        return count_splits(trees, shapes_of(study, trees))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,14 +68,19 @@ class Gain(TreeMethod):
 
     def per_tree(self, study: Study) -> PerTree:
         from pmmlfi.importance.structure.criteria import GainSettings
-        from pmmlfi.importance.structure.gain import gain
         from pmmlfi.importance.structure.per_tree import trees_under
         from pmmlfi.importance.structure.recorded_gain import recorded_gain
+        from pmmlfi.importance.structure.splits import shapes_of
 
         trees = trees_under(study.scope, self.name)
-        settings = GainSettings(self.criterion, self.reg_lambda, self.average)
-        # A boosted tree was fitted to what the whole ensemble left over.
-        return recorded_gain(trees, settings) if study.data is None else gain(study.top, trees, settings)
+        settings = GainSettings(self.criterion, self.reg_lambda, self.average, self.is_format_1)
+        if study.data is None:
+            gains = recorded_gain(trees, shapes_of(study, trees), settings)
+        else:
+            from pmmlfi.importance.structure.gain import gain
+
+            gains = gain(study, settings)
+        return gains if self.is_format_1 else gains.as_the_learner_combines(trees)
 
 
 @dataclass(frozen=True, kw_only=True)

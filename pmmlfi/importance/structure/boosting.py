@@ -2,165 +2,177 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
-from pmmlfi.errors import UnsupportedError
-from pmmlfi.importance.additive import as_sums
-from pmmlfi.importance.replay import Chunk, at_leaves
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.document.producer import LIGHTGBM, SPARK, Learner
+from pmmlfi.importance.additive import Sum, as_sums
 from pmmlfi.importance.sample import Sample
-from pmmlfi.lineage.scope import Scope
-from pmmlfi.scoring.models.links import logistic, softmax
+from pmmlfi.importance.structure.criteria import HESSIAN, TOTAL
+from pmmlfi.importance.structure.objectives import Link, Objective
+from pmmlfi.importance.structure.scores import classes_predicted_by, inner_scores
+from pmmlfi.scoring.models.links import logistic
 from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.shape import YES
 
-# XGBoost steadies its Poisson steps by this default `max_delta_step`.
-_POISSON_STEP = 0.7
 # LightGBM's default `cat_l2`, which it adds for a field with more categories than it tries one by one.
 _CATEGORY_LAMBDA, _MOST_TRIED_SINGLY = 10.0, 3
+_LINKS: dict[str, Link] = {"value": "identity", "log": "log", "log-odds": "logistic", "margin": "logistic"}
 
 
-class _Stage(NamedTuple):
+class Stage(NamedTuple):
+    """One tree of a booster."""
+
     trees: Trees
     tree: int
-    steps: Floats  # what each leaf adds to the margin
+    steps: Floats  # what each leaf of `trees` adds to the margin
+
+    @property
+    def leaves(self) -> slice:
+        return slice(*self.trees.first_leaf[self.tree : self.tree + 2])
 
 
-@dataclass(frozen=True)
+# Sends [amounts, rows] through a tree, and gives the rows' leaves.
+Sender = Callable[[Stage, Floats], Ints]
+
+
+@dataclass(frozen=True, eq=False)
 class Boosting:
+    """A booster, and one account of how it was trained."""
+
     sample: Sample
-    learner: str  # xgboost, lightgbm, histogram or other
-    scale: str
-    classes: list[float]
-    start: Floats  # each output's margin before the first tree
-    stages: list[list[_Stage]]  # for each output
+    learner: Learner
+    objective: Objective
+    classes: Sequence[Sequence[float]]  # those that each output stands for; empty for a number
+    constants: Floats  # what the file adds to each output
+    sequences: Sequence[Sequence[Stage]]  # each output's trees
+    trees_per_round: int = 1  # those of one round, as all of a forest's, are fitted to the same residuals
+    class_weights: Floats | None = None
+    weighs_start: bool = True  # whether the class weights count for the margin that training starts from
 
     @staticmethod
-    def of(sample: Sample, tree: Scope) -> Boosting:
-        model, outputs = sample.model, sample.prediction.margin
-        sums = as_sums(model, outputs)
-        if (
-            sums is None
-            or any(each.features or not each.forests for each in sums)
-            or outputs.scale not in ("value", "log-odds", "log")
-        ):
-            raise UnsupportedError(
-                f"{model.label}: its trees do not add up to a value, a logarithm or log-odds, so their "
-                "residuals cannot be retraced. Try splits or permutation."
-            )
-        stages = [
+    def of(
+        sample: Sample, learner: Learner, link: Link, classes: Sequence[Sequence[float]], sums: Sequence[Sum]
+    ) -> Boosting:
+        sequences = [
             [
-                _Stage(forest.trees, at, steps)
+                Stage(forest.trees, at, steps)
                 for forest, steps in each.forests
                 for at in range(len(forest.trees.roots))
             ]
             for each in sums
         ]
-        start = np.array([each.constant for each in sums])
-        boosting = Boosting(sample, _learner(tree), outputs.scale, outputs.classes, start, stages)
-        return (
-            boosting._with_start_taken_out()
-            if boosting.learner == "lightgbm" and not start.any()
-            else boosting
-        )
+        objective = Objective.default(link, learner, len(sums))
+        constants = np.array([each.constant for each in sums])
+        return Boosting(sample, learner, objective, classes, constants, sequences)
+
+    @property
+    def length(self) -> int:
+        return max(map(len, self.sequences))
 
     @property
     def forests(self) -> list[Trees]:
-        return list(dict.fromkeys(stage.trees for stages in self.stages for stage in stages))
+        return list(dict.fromkeys(stage.trees for stages in self.sequences for stage in stages))
 
-    @property
-    def grows_by_newton(self) -> bool:
-        return self.learner != "other"
-
-    @property
-    def default_lambda(self) -> float:
-        return float(self.learner == "xgboost")
+    @cached_property
+    def stages(self) -> list[list[Stage]]:
+        """`sequences`, with only what each tree learnt: LightGBM adds its start to the first round's leaves."""
+        size, hidden = self.trees_per_round, self._start - self.constants
+        if not hidden.any():
+            return list(map(list, self.sequences))
+        return [
+            [*(each._replace(steps=each.steps - start / size) for each in stages[:size]), *stages[size:]]
+            for stages, start in zip(self.sequences, hidden, strict=True)
+        ]
 
     def extra_lambdas(self, trees: Trees) -> Floats:
         """For each test, the penalty that the learner adds to λ."""
-        is_grouping = (trees.tests["members"] >= 0) & (
-            trees.categories[trees.tests["column"]] > _MOST_TRIED_SINGLY
-        )
-        return np.asarray(is_grouping * _CATEGORY_LAMBDA * (self.learner == "lightgbm"))
+        has_many = trees.categories[trees.tests["column"]] > _MOST_TRIED_SINGLY
+        is_grouping = (trees.tests["members"] >= 0) & has_many & (self.learner is LIGHTGBM)
+        return np.where(is_grouping, _CATEGORY_LAMBDA, 0.0)
 
-    def send(self, chunk: Chunk) -> None:
-        """Send each tree its rows' weight, residual and hessian. A round's trees all see the same margins."""
-        truth = self._truth(chunk.rows)
-        margins = np.repeat(self.start[:, None], truth.shape[1], axis=1)
-        amounts = np.tile(chunk.weights, (3, 1))
-        for stages in zip_longest(*self.stages):
-            predicted, hessians = self._predicted(margins)
-            for output, stage in enumerate(stages):
-                if stage is not None:
-                    amounts[1] = (truth[output] - predicted[output]) * chunk.weights
-                    amounts[2] = hessians[output] * chunk.weights
-                    margins[output] += stage.steps[chunk.send(stage.trees, stage.tree, amounts)]
-
-    def lambda_from_leaves(self, totals: Mapping[Trees, Floats]) -> float | None:
-        """The λ for which every leaf is one learning rate times residual / (hessian + λ), if there is one."""
-        leaves = {}
-        for trees, each in totals.items():
-            penalised = each.copy()
-            penalised[:, : YES + 1, 2] += self.extra_lambdas(trees)[:, None]
-            leaves[trees] = at_leaves(trees, penalised)
-        found = []
-        for trees, tree, steps in (stage for stages in self.stages for stage in stages):
-            own = slice(*trees.first_leaf[tree : tree + 2])
-            sums, is_end = leaves[trees]
-            found.append(np.column_stack([sums[own], steps[own]])[is_end[own]])
-        weights, residuals, hessians, steps = np.vstack(found).T
-        if len(steps) < 4 or not (weights.all() and np.isfinite(steps).all()):
-            return None
-        terms, wanted = np.column_stack([residuals, -steps]), steps * hessians
-        solution = np.linalg.lstsq(terms, wanted)[0]
-        if np.linalg.norm(terms @ solution - wanted) > 1e-4 * np.linalg.norm(wanted):
-            return None
-        return max(0.0, round(float(f"{solution[1]:.3g}"), 3))
+    def retrace(self, rows: slice, send: Sender) -> None:
+        """Send each tree its rows' weights, residuals and hessians."""
+        truth, weights = self._truth(rows), self._weights(rows)
+        margins = np.repeat(self._start[:, None], len(weights), axis=1)
+        amounts = np.tile(weights, (3, 1))
+        for first in range(0, self.length, self.trees_per_round):
+            residuals, hessians = self.objective.derivatives(truth, margins)
+            if self.learner is SPARK:  # its leaves are mean gradients, of a loss twice the first tree's
+                doubling = (2 if first else 1) * (2 if self.classes else 1)
+                residuals, hessians = doubling * residuals, np.ones_like(hessians)
+            for output, stages in enumerate(self.stages):
+                amounts[TOTAL], amounts[HESSIAN] = residuals[output] * weights, hessians[output] * weights
+                for stage in stages[first : first + self.trees_per_round]:
+                    margins[output] += stage.steps[send(stage, amounts)]
 
     def _truth(self, rows: slice) -> Floats:
         assert self.sample.truth is not None
         truth = self.sample.truth[rows]
-        return np.equal.outer(self.classes, truth).astype(float) if self.classes else truth[None]
-
-    def _predicted(self, margins: Floats) -> tuple[Floats, Floats]:
-        """The predictions, and the loss's second derivatives as the learner takes them."""
-        if self.scale == "value":
-            return margins.copy(), np.ones_like(margins)
-        if self.scale == "log":
-            return np.exp(margins), np.exp(
-                margins + _POISSON_STEP * (self.learner in ("xgboost", "lightgbm"))
-            )
-        count = len(margins)
-        shares = logistic(margins) if count == 1 else softmax(margins)
-        factor = 1 if count == 1 else {"xgboost": 2, "lightgbm": count / (count - 1)}.get(self.learner, 1)
-        return shares, factor * shares * (1 - shares)
-
-    def _with_start_taken_out(self) -> Boosting:
-        """LightGBM starts from the target's mean, and adds that to the leaves of its first trees."""
-        mean = np.average(self._truth(slice(None)), axis=1, weights=self.sample.weights).clip(
-            -np.inf if self.scale == "value" else 1e-15
+        return (
+            np.array([np.isin(truth, each) for each in self.classes], float) if self.classes else truth[None]
         )
-        is_binary = self.scale == "log-odds" and len(mean) == 1
-        start = (
-            mean if self.scale == "value" else np.log(mean / max(1 - mean[0], 1e-15) if is_binary else mean)
-        )
-        stages = [
-            [first._replace(steps=first.steps - own), *rest]
-            for (first, *rest), own in zip(self.stages, start, strict=True)
-        ]
-        return Boosting(self.sample, self.learner, self.scale, self.classes, start, stages)
+
+    def _weights(self, rows: slice) -> Floats:
+        weights = self.sample.weights_at(rows)
+        if self.class_weights is None or self.sample.truth is None:
+            return weights
+        return np.asarray(weights * (self.sample.one_hot(self.sample.truth[rows]) @ self.class_weights))
+
+    @cached_property
+    def _start(self) -> Floats:
+        """Each output's margin before the first tree. LightGBM's is that of the target's mean."""
+        if self.learner is not LIGHTGBM or self.constants.any():
+            return self.constants
+        everyone = slice(None)
+        weights = self._weights(everyone) if self.weighs_start else self.sample.weights
+        return self.objective.margins_of(np.average(self._truth(everyone), axis=1, weights=weights))
 
 
-def _learner(tree: Scope) -> str:
-    model = tree.top.model
-    named = model.element.xpath(
-        "descendant-or-self::MiningModel/@algorithmName | @modelName | ../Header/Application/@name"
-    )
-    text = " ".join(named).lower()
-    clues = {"xgb": "xgboost", "lightgbm": "lightgbm", "lgbm": "lightgbm", "histgradient": "histogram"}
-    return next((learner for clue, learner in clues.items() if clue in text), "other")
+def boosters_in(sample: Sample, learners: Mapping[str, Learner]) -> list[Boosting]:
+    """The boosters behind the prediction that hold some of the trees whose learners are given, by path."""
+    outputs = sample.prediction.margin
+    sums = as_sums(sample.model, outputs)
+    if sums and outputs.scale in _LINKS:
+        link = "softmax" if len(sums) > 1 else _LINKS[outputs.scale]
+        groups = [_Scores(link, [[label] for label in outputs.classes], sums)]
+    else:
+        groups = _inner_groups(sample)
+    boosters = []
+    for link, classes, own in groups:
+        paths = [path for each in own for forest, _ in each.forests for path in forest.trees.paths]
+        learner = next((learners[path] for path in paths if path in learners), None)
+        if learner and all(each.forests and not each.features for each in own):
+            boosters.append(Boosting.of(sample, learner, link, classes, own))
+    return boosters
+
+
+class _Scores(NamedTuple):
+    link: Link
+    classes: Sequence[Sequence[float]]
+    sums: Sequence[Sum]
+
+
+def _inner_groups(sample: Sample) -> list[_Scores]:
+    """In a calibrated or ordinal model, each booster's scores. The rows tell which classes they stand for."""
+    scores, classes = inner_scores(sample.model, sample.prediction), sample.result.classes
+    if not scores or sample.truth is None:
+        return []
+    sums = list(scores.values())
+    if not classes:
+        return [_Scores("identity", [], [each]) for each in sums]
+    values = sample.model.program.run([part.slot for part in scores], sample.rows)
+    margins = np.array([part.read(each) for part, each in zip(scores, values, strict=True)])
+    count, is_of_class = len(classes), sample.one_hot(sample.truth)
+    favoured = (margins @ is_of_class / is_of_class.sum(axis=0).clip(1)).argmax(axis=1).tolist()
+    folds = [slice(first, first + count) for first in range(0, len(sums), count)]
+    if count > 2 and all(len(set(favoured[fold])) == count for fold in folds):
+        return [_Scores("softmax", [[classes[at]] for at in favoured[fold]], sums[fold]) for fold in folds]
+    return [
+        _Scores("logistic", [classes_predicted_by(sample, logistic(margin))], [each])
+        for margin, each in zip(margins, sums, strict=True)
+    ]

@@ -1,148 +1,170 @@
 """Gain: how much each split lowered the training loss, found by replaying rows through the trees.
 
 A file does not say which rows it was trained on, but its leaves do: a leaf's value is a mean or a Newton
-step over its rows. Where the replayed rows give every leaf its value, the result is exact.
+step over its rows. The result is exact where the replayed rows give every leaf its value, and the criterion
+is known.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, UnsupportedError, listing
-from pmmlfi.importance.pace import Pace
-from pmmlfi.importance.replay import Chunk, at_leaves, replay
+from pmmlfi.document.producer import SPARK, UNKNOWN_LEARNER
+from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.structure.boosting import Boosting
-from pmmlfi.importance.structure.criteria import CRITERIA, IMPURITIES, GainSettings, split_gains
-from pmmlfi.importance.structure.per_tree import PerTree
+from pmmlfi.importance.structure.boosted_gain import BoostedReplay, replay_as_trained
+from pmmlfi.importance.structure.boosting import Boosting, boosters_in
+from pmmlfi.importance.structure.criteria import GainSettings
+from pmmlfi.importance.structure.direct_gain import DirectReplay, are_of_the_target
+from pmmlfi.importance.structure.grown import Grown
+from pmmlfi.importance.structure.per_tree import (
+    PerTree,
+    by_feature,
+    is_fitted_to_target,
+    learners_of,
+    trees_under,
+)
 from pmmlfi.importance.study import Study
-from pmmlfi.lineage.roles import predicts_target
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.scoring.compiler import Fitted
-from pmmlfi.scoring.trees.forest import Trees
+from pmmlfi.scoring.trees.forest import Forest, Trees
+
+Replay: TypeAlias = BoostedReplay | DirectReplay
+
+# A replay serves every criterion, and an audit tries them all.
+_REPLAYS: WeakKeyDictionary[Sample, dict[tuple[str, bool], list[Replay]]] = WeakKeyDictionary()
 
 
-class _Replayed(NamedTuple):
-    totals: dict[Trees, Floats]
-    criterion: str
-    reg_lambda: float | None
-    fits_leaves: bool
-    extra_lambdas: Mapping[Trees, Floats] = {}
-
-
-def gain(study: Study, trees: Sequence[Scope], options: GainSettings) -> PerTree:
-    sample, label = study.sample, study.label
-    if sample.truth is None:
-        name = sample.prediction.target
-        raise DataError(
-            f"{sample.dataset.table.name}: has no column {name!r}, and gain needs the "
-            "target. Name it with --target."
-        )
-    if options.criterion not in (None, *CRITERIA):
-        raise DataError(f"There is no criterion {options.criterion!r}. Choose from {listing(CRITERIA)}.")
-    paths = {each.model.path for each in trees}
-    if all(map(predicts_target, trees)):
-        fitted = [each for each in sample.model.summary.fitted if paths.intersection(each.trees.paths)]
-        replayed = _replay_plain(sample, fitted, options, study.pace)
-    else:
-        replayed = _replay_boosted(sample, Boosting.of(sample, trees[0]), options, study.pace)
-    totals, criterion, reg_lambda, fits_leaves, extra_lambdas = replayed
-
-    gains: dict[str, Mapping[str, float]] = {}
+def gain(study: Study, settings: GainSettings) -> PerTree:
+    grown = [each.grown(settings, study.label) for each in _replays(study, settings.is_format_1)]
+    if len({each.criterion for each in grown}) > 1:
+        grown = _by_one_criterion(study, settings, grown[0].criterion)
+    totals: dict[str, Mapping[str, float]] = {}
     counts: dict[str, Mapping[str, float]] = {}
-    for each, amounts in totals.items():
-        found = split_gains(amounts, criterion, reg_lambda or 0.0, extra_lambdas.get(each))
-        gains |= _per_tree(each, found * each.is_split)
-        if options.average:
-            counts |= _per_tree(each, each.is_split.astype(float))
-    if not paths <= gains.keys():
-        raise UnsupportedError(
-            f"{label}: it is unclear what the tree at {min(paths - gains.keys())} was fitted to."
-        )
-    evidence = (
-        "These rows give every leaf its value, as the training rows do."
-        if fits_leaves
-        else "These rows do not give the leaves their values: training used other rows or weights."
-    )
-    settings = {
-        "criterion": criterion,
-        "lambda": reg_lambda,
-        "average": options.average or None,
-        **study.details(sample),
-        "exact": fits_leaves,
-        "assumed": evidence if criterion == "cover" else f"The trees were grown by {criterion}. {evidence}",
-    }
-    return PerTree(gains, settings, counts)
+    for trees, gains in (pair for each in grown for pair in each.gains.items()):
+        totals |= _per_tree(trees, gains * trees.is_split)
+        if settings.average:
+            counts |= _per_tree(trees, trees.is_split)
+    return PerTree(totals, _details(study.top, grown, settings), counts)
 
 
-def _replay_plain(sample: Sample, fitted: Sequence[Fitted], options: GainSettings, pace: Pace) -> _Replayed:
-    classes, truth = sample.result.classes, sample.truth
-    assert truth is not None
-    criterion = _criterion(sample, options, IMPURITIES if classes else ("squared_error",))
-    centre = 0.0 if classes else float(truth.mean())  # squares of large values would lose the digits
-
-    def send(chunk: Chunk) -> None:
-        target = sample.one_hot(truth[chunk.rows])
-        amounts = target if classes else np.column_stack([np.ones(len(target)), target - centre])
-        chunk.send_all(amounts.T * chunk.weights)
-
-    totals = replay(sample, [each.trees for each in fitted], len(classes) or 2, send, pace)
-
-    def fits(each: Fitted) -> bool:
-        sums, is_end = at_leaves(each.trees, totals[each.trees])
-        sums, values = sums[is_end], each.values[is_end]
-        with np.errstate(all="ignore"):
-            if not classes:
-                return np.allclose(
-                    sums[:, 1] / sums[:, 0] + centre, values[:, 0], rtol=1e-5, atol=1e-6 * truth.std()
-                )
-            return np.allclose(
-                sums / sums.sum(axis=1, keepdims=True) @ np.equal.outer(classes, each.classes),
-                values,
-                atol=1e-5,
-            )
-
-    return _Replayed(totals, criterion, None, all(map(fits, fitted)))
+def criterion_choices(study: Study) -> Sequence[str]:
+    """The criteria that these trees can be measured by, the usual one first."""
+    return _replays(study, is_format_1=False)[0].criteria
 
 
-def _replay_boosted(sample: Sample, boosting: Boosting, options: GainSettings, pace: Pace) -> _Replayed:
-    default = "newton" if boosting.grows_by_newton or options.reg_lambda is not None else "squared_error"
-    criterion = _criterion(
-        sample, options, list(dict.fromkeys([default, "newton", "squared_error", "cover"]))
-    )
-    totals = replay(sample, boosting.forests, 3, boosting.send, pace)
-    found_lambda = boosting.lambda_from_leaves(totals)
-    reg_lambda = next(
-        each for each in (options.reg_lambda, found_lambda, boosting.default_lambda) if each is not None
-    )
-    fits_leaves = found_lambda is not None and bool(
-        np.isclose(found_lambda, reg_lambda, rtol=1e-3, atol=1e-6)
-    )
-    extra_lambdas = {trees: boosting.extra_lambdas(trees) for trees in totals}
-    return _Replayed(
-        totals, criterion, reg_lambda if criterion == "newton" else None, fits_leaves, extra_lambdas
-    )
+def _by_one_criterion(study: Study, settings: GainSettings, criterion: str) -> list[Grown]:
+    settings = settings._replace(criterion=criterion)
+    return [each.grown(settings, study.label) for each in _replays(study, settings.is_format_1)]
 
 
-def _criterion(sample: Sample, options: GainSettings, fitting: Sequence[str]) -> str:
-    if options.criterion not in (None, *fitting):
+def _replays(study: Study, is_format_1: bool) -> list[Replay]:
+    trees, top = trees_under(study.scope, "gain"), study.top  # a boosted tree fits what the others left over
+    sample = top.sample
+    if sample.truth is None:
         raise DataError(
-            f"{sample.model.label}: these trees take the criterion "
-            f"{' or '.join(fitting)}, not {options.criterion}."
+            f"{sample.dataset.table.name}: has no column {sample.prediction.target!r}, and gain needs the "
+            "target. Name it with `target=`."
         )
-    return options.criterion or fitting[0]
+    known, key = _REPLAYS.setdefault(sample, {}), (study.segment, is_format_1)
+    if key not in known:
+        known[key] = _replayed(top, _for_the_target(sample, trees), is_format_1)
+    return known[key]
 
 
-def _per_tree(trees: Trees, values: Floats) -> dict[str, Mapping[str, float]]:
-    found: dict[str, Mapping[str, float]] = {}
-    for path, start, stop in zip(trees.paths, trees.first_test, trees.first_test[1:], strict=False):
-        columns, position = np.unique(trees.tests["column"][start:stop], return_inverse=True)
-        by_feature: dict[str, float] = {}
-        for column, total in zip(
-            columns.tolist(), np.bincount(position, values[start:stop]).tolist(), strict=True
-        ):
-            by_feature[trees.features[column]] = by_feature.get(trees.features[column], 0.0) + total
-        found[path] = by_feature
-    return found
+def _for_the_target(sample: Sample, trees: Sequence[Scope]) -> Sequence[Scope]:
+    """Of a model with several targets, the trees that predict the chosen one."""
+    program = sample.model.program
+    if len(sample.model.results) == 1:
+        return trees
+    functions = (program.steps[slot].function for slot in program.plan([sample.result.value.slot]))
+    paths = {path for each in functions if isinstance(each, Forest) for path in each.trees.paths}
+    return [tree for tree in trees if tree.model.path in paths] or trees
+
+
+def _replayed(study: Study, trees: Sequence[Scope], is_format_1: bool) -> list[Replay]:
+    sample, learners = study.sample, learners_of(trees)
+    replays: list[Replay] = []
+    if all(map(is_fitted_to_target, trees)):
+        fitted = [
+            each for each in sample.model.summary.fitted if not learners.keys().isdisjoint(each.trees.paths)
+        ]
+        groups = [[each for each in fitted if are_of_the_target(sample, each)]]
+        if sample.result.classes:
+            groups += [
+                [each] for each in fitted if len(each.classes) == 2 and not are_of_the_target(sample, each)
+            ]
+        for group in filter(None, groups):
+            learner = next(learners[path] for path in group[0].trees.paths if path in learners)
+            replays.append(DirectReplay.of(sample, group, learner, study.pace, infers=not is_format_1))
+    else:
+        for boosting in boosters_in(sample, learners):
+            if is_format_1:
+                replays.append(BoostedReplay.of(_as_in_format_1(boosting), study.pace))
+            else:
+                replays.append(replay_as_trained(_with_rounds(boosting, trees), study.pace))
+    replayed = {path for each in replays for forest in each.totals for path in forest.paths}
+    if left_out := learners.keys() - replayed:
+        raise UnsupportedError(
+            f"{study.label}: it is unclear what the tree at {min(left_out)} was fitted to, so its gain cannot "
+            "be retraced. Try splits or permutation, or one member with `segment=`."
+        )
+    return replays
+
+
+def _with_rounds(boosting: Boosting, trees: Sequence[Scope]) -> Boosting:
+    """LightGBM's random forest averages trees that were all fitted to the first residuals."""
+    parent = trees[0].parent
+    is_averaged = (
+        parent and parent.model.element.find("Segmentation[@multipleModelMethod='average']") is not None
+    )
+    return replace(boosting, trees_per_round=boosting.length) if is_averaged else boosting
+
+
+def _as_in_format_1(boosting: Boosting) -> Boosting:
+    learner = UNKNOWN_LEARNER if boosting.learner is SPARK else boosting.learner
+    return replace(boosting, learner=learner, objective=replace(boosting.objective, largest_step=np.inf))
+
+
+def _details(study: Study, grown: Sequence[Grown], settings: GainSettings) -> dict[str, object]:
+    first, fits_leaves = grown[0], all(each.fits_leaves for each in grown)
+    doubt = next(filter(None, (each.doubt for each in grown)), "")
+    weights = None
+    if first.class_weights is not None:
+        names = (
+            study.prediction.class_names
+            if len(first.class_weights) == len(study.sample.result.classes)
+            else ("no", "yes")
+        )
+        weights = ", ".join(
+            f"{name}: {each:.4g}" for name, each in zip(names, first.class_weights, strict=True)
+        )
+    sentences = [
+        first.fitted_to and f"The trees were fitted to {first.fitted_to}.",
+        weights and f"The trees show the class weights {weights}.",
+        f"These rows give every leaf its value, as the training rows do. {doubt}".strip()
+        if fits_leaves
+        else "These rows do not give the leaves their values: the trees were grown on samples of them, or with "
+        "other rows, weights or settings.",
+    ]
+    return {
+        "criterion": first.criterion,
+        "lambda": settings.reg_lambda if len({each.reg_lambda for each in grown}) > 1 else first.reg_lambda,
+        "average": settings.average or None,
+        "classWeights": weights,
+        **study.details(study.sample),
+        "fitsLeaves": fits_leaves,
+        "exact": fits_leaves and not doubt,
+        "assumed": " ".join(filter(None, sentences)),
+    }
+
+
+def _per_tree(trees: Trees, values: np.ndarray) -> dict[str, Mapping[str, float]]:
+    spans = map(slice, trees.first_test, trees.first_test[1:])
+    columns = trees.tests["column"]
+    return {
+        path: by_feature(trees.features, columns[span], values[span])
+        for path, span in zip(trees.paths, spans, strict=True)
+    }

@@ -7,39 +7,38 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError
 from pmmlfi.importance.structure.criteria import IMPURITIES, GainSettings, split_gains
-from pmmlfi.importance.structure.per_tree import PerTree
-from pmmlfi.importance.structure.splits import by_feature, count_splits, shapes_of
-from pmmlfi.lineage.roles import predicts_target
+from pmmlfi.importance.structure.per_tree import PerTree, is_fitted_to_target
+from pmmlfi.importance.structure.splits import count_splits, of_features
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.trees.shape import MISSING, Shape
 
 
-def recorded_gain(trees: Sequence[Scope], options: GainSettings) -> PerTree:
-    shapes, label = shapes_of(trees), trees[0].top.model.label
-    is_classifier = trees[0].model.element.get("functionName") == "classification"
-    criterion = options.criterion or ("gini" if is_classifier else "squared_error")
-    if not all(map(predicts_target, trees)):
+def recorded_gain(trees: Sequence[Scope], shapes: Sequence[Shape], options: GainSettings) -> PerTree:
+    label = trees[0].top.model.label
+    if not all(map(is_fitted_to_target, trees)):
         raise DataError(
-            f"{label}: the gain of boosted trees comes from their residuals. Give the "
-            "training rows with --data."
+            f"{label}: the gain of boosted trees comes from their residuals. Give the training rows with "
+            "`data=`."
         )
-    if criterion not in (IMPURITIES if is_classifier else ("squared_error",)):
-        raise DataError(f"{label}: the criterion {criterion!r} does not fit these trees.")
+    is_classifier = trees[0].model.element.get("functionName") == "classification"
+    criterion = options.criteria_among(IMPURITIES if is_classifier else ("squared_error", "poisson"), label)[
+        0
+    ]
     totals = {}
     for tree, shape in zip(trees, shapes, strict=True):
         amounts = _recorded_amounts(shape, is_classifier)
         if amounts is None and len(shape.branches):
             raise DataError(
                 f"{tree.model.place}: the tree's recordCounts are absent or are not counts of rows, so its "
-                "gain cannot be read from the file. Give the training rows with --data."
+                "gain cannot be read from the file. Give the training rows with `data=`."
             )
         gains = np.zeros(0) if amounts is None else split_gains(_passed_up(shape, amounts), criterion)
-        totals[tree.model.path] = by_feature(tree, shape, gains * shape.is_split)
+        totals[tree.model.path] = of_features(tree, shape, gains * shape.is_split)
     assumed = f"The file's recordCounts are the training rows, and the trees were grown by {criterion}."
     settings = {
         "criterion": criterion,
         "average": options.average or None,
-        "exact": is_classifier,
+        "exact": is_classifier and options.criterion is not None,  # the counts are the same under any
         "assumed": assumed,
     }
     return PerTree(totals, settings, count_splits(trees, shapes).totals if options.average else {})

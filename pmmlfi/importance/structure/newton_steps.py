@@ -1,0 +1,69 @@
+"""Holding a booster's leaves against the rows that reach them.
+
+A leaf is its tree's learning rate times residual / (hessian + λ), summed over its training rows. So only the
+training rows, under the loss and weights of training, give all leaves their values. They reveal λ too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.importance.structure.boosting import Boosting, Stage
+
+# How far the leaves may be from their Newton steps. Learners add up in float32.
+TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class NewtonSteps:
+    misfits: Floats  # for each tree of the sequence, relative to its leaves
+    misfit: float  # for all of them
+    rates: Floats  # each tree's learning rate
+    reg_lambda: float
+    are_all_reached: bool
+
+    @property
+    def fit(self) -> bool:
+        return self.are_all_reached and self.misfit <= TOLERANCE
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def of(boosting: Boosting, sums_at: Callable[[Stage], Floats]) -> "NewtonSteps":
+        """`sums_at` gives a tree's [leaves, amounts], with NaN for a leaf that training never made."""
+        placed = [(at, stage) for stages in boosting.stages for at, stage in enumerate(stages)]
+        leaves = [np.column_stack([sums_at(stage), stage.steps[stage.leaves]]) for _, stage in placed]
+        tree = np.repeat(np.arange(len(placed)), list(map(len, leaves)))
+        table = np.vstack(leaves)
+        is_real = ~np.isnan(table).any(axis=1)
+        are_all_reached = bool(table[is_real, 0].all())
+        _, residuals, hessians, _ = table.T
+        is_used = is_real & ~(np.abs(residuals) > boosting.objective.largest_step * hessians)  # nor clipped
+        tree, (_, residuals, hessians, steps) = tree[is_used], table[is_used].T
+
+        def rates_of(values: Floats) -> Floats:
+            products = _by(tree, values * residuals, len(placed))
+            return np.asarray(np.nan_to_num(products / _by(tree, residuals**2, len(placed))))
+
+        # Take out what each tree's own rate can explain. The rest is linear in λ.
+        weighted = steps * hessians
+        rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, steps))
+        reg_lambda = _plainest_lambda(rest, per_lambda, weighted, boosting.learner.default_lambda)
+        errors, position = rest + reg_lambda * per_lambda, np.array([at for at, _ in placed])
+        squares, sizes = (_by(position[tree], each**2, boosting.length) for each in (errors, weighted))
+        rates = _by(position, rates_of(weighted + reg_lambda * steps), boosting.length)
+        misfit = float(np.nan_to_num(np.sqrt(squares.sum() / sizes.sum()), nan=1.0))
+        return NewtonSteps(np.sqrt(squares / sizes), misfit, rates, reg_lambda, are_all_reached)
+
+
+def _by(groups: Ints, values: Floats, count: int) -> Floats:
+    return np.asarray(np.bincount(groups, values, count), dtype=np.float64)
+
+
+def _plainest_lambda(rest: Floats, per_lambda: Floats, weighted: Floats, default: float) -> float:
+    """The λ that fits best, or a rounder one that fits about as well."""
+    best = max(0.0, float(np.nan_to_num(-(rest @ per_lambda) / (per_lambda @ per_lambda))))
+    allowed = max(1.2 * np.linalg.norm(rest + best * per_lambda), 1e-6 * np.linalg.norm(weighted))
+    plain = (default, 0.0, float(f"{best:.3g}"))
+    return next((each for each in plain if np.linalg.norm(rest + each * per_lambda) <= allowed), best)
