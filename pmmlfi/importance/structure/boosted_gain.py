@@ -12,7 +12,7 @@ from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import Chunk, at_leaves, leaves_in, replay, sides_of
 from pmmlfi.importance.structure.boosting import Boosting, Stage
 from pmmlfi.importance.structure.criteria import HESSIAN, GainSettings, newton_gains, split_gains
-from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights
+from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights, is_slight
 from pmmlfi.importance.structure.newton_steps import TOLERANCE, NewtonSteps
 from pmmlfi.importance.structure.objectives import Objective
 from pmmlfi.scoring.trees.forest import Trees
@@ -20,6 +20,7 @@ from pmmlfi.scoring.trees.shape import YES
 
 # Accounts of training are compared on so many trees, before the best is replayed through all.
 _FIRST_TREES = 4
+_MISFIT_THAT_HIDES_LAMBDA = 0.005
 _LOG_WEIGHTS = np.arange(-6.0, 7)
 
 
@@ -61,7 +62,9 @@ class BoostedReplay:
 
     def grown(self, settings: GainSettings, label: str) -> Grown:
         criterion, fit = settings.criteria_among(self.criteria, label)[0], self.steps.fit
-        reg_lambda = self.steps.reg_lambda if fit else self.learner.default_lambda
+        reg_lambda = self.steps.reg_lambda
+        if self.steps.misfit > _MISFIT_THAT_HIDES_LAMBDA:  # XGBoost's forests have next to none
+            reg_lambda = self.learner.default_lambda if self.trees_per_round == 1 else 0.0
         is_own_lambda = settings.reg_lambda is None or np.isclose(settings.reg_lambda, reg_lambda, 1e-3, 1e-6)
         if settings.reg_lambda is not None:
             criterion, reg_lambda = settings.criterion or "newton", settings.reg_lambda
@@ -92,7 +95,8 @@ def replay_as_trained(boosting: Boosting, pace: Pace) -> BoostedReplay:
         return best
     if other := _FirstTrees(boosting).better_account():
         replayed = BoostedReplay.of(other, pace.silent())
-        if replayed.steps.misfit < MUCH_BETTER * best.steps.misfit:
+        is_nearer = replayed.steps.misfit < MUCH_BETTER * best.steps.misfit
+        if replayed.steps.fit or (is_nearer and not is_slight(other.class_weights)):
             boosting, best = other, replayed
     if best.steps.fit or boosting.learner is not XGBOOST:
         return best
@@ -141,7 +145,7 @@ class _FirstTrees:
             return None
         best, to_beat = None, MUCH_BETTER * self._misfit(self._boosting)
         for account in self._accounts():
-            if to_beat <= TOLERANCE / 10:
+            if to_beat <= TOLERANCE / 2:
                 break
             if (misfit := self._misfit(account)) < to_beat:
                 best, to_beat = account, misfit

@@ -80,7 +80,7 @@ class Boosting:
 
     @cached_property
     def stages(self) -> list[list[Stage]]:
-        """`sequences`, with only what each tree learnt: LightGBM adds its start to the first round's leaves."""
+        """`sequences`, with only what each tree learnt. LightGBM adds its start to the first leaves."""
         size, hidden = self.trees_per_round, self._start - self.constants
         if not hidden.any():
             return list(map(list, self.sequences))

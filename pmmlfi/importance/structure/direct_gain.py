@@ -12,7 +12,7 @@ from pmmlfi.importance.replay import at_leaves, replay, sides_of
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.structure.best_splits import Rule, rules_borne_out
 from pmmlfi.importance.structure.criteria import IMPURITIES, TOTAL, WEIGHT, GainSettings
-from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights
+from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights, is_slight
 from pmmlfi.importance.structure.scores import classes_predicted_by
 from pmmlfi.scoring.context import Fitted
 from pmmlfi.scoring.trees.forest import Forest, Trees
@@ -135,5 +135,5 @@ def _revealed_weights(counts: Floats, shares: Floats) -> Floats | None:
         return None
     sizes = counts.sum(axis=1, keepdims=True)
     plain, weighted = (np.nansum(sizes * np.abs(_share_errors(counts, shares, w))) for w in (None, weights))
-    is_better = weighted < MUCH_BETTER * plain and plain > _TOLERANCE * sizes.sum()
-    return weights / weights.min() if is_better else None
+    is_nearer = weighted < MUCH_BETTER * plain and not is_slight(weights)
+    return weights / weights.min() if is_nearer or weighted <= _TOLERANCE * sizes.sum() < plain else None

@@ -5,7 +5,7 @@ step over its rows. The result is exact where the replayed rows give every leaf 
 is known.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
@@ -25,14 +25,22 @@ from pmmlfi.importance.structure.per_tree import (
     by_feature,
     is_fitted_to_target,
     learners_of,
+    reads_only_outputs,
     trees_under,
 )
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.scope import Scope
+from pmmlfi.scoring.context import Fitted
 from pmmlfi.scoring.trees.forest import Forest, Trees
 
 Replay: TypeAlias = BoostedReplay | DirectReplay
 
+_FITS = "These rows give every leaf its value, as the training rows do."
+_DOES_NOT_FIT = (
+    "These rows do not give the leaves their values: the trees were grown on samples of them, or with other "
+    "rows, weights or settings."
+)
+_BINARY = ("the rest", "its classes")  # of a member that sets some classes against the rest
 # A replay serves every criterion, and an audit tries them all.
 _REPLAYS: WeakKeyDictionary[Sample, dict[tuple[str, bool], list[Replay]]] = WeakKeyDictionary()
 
@@ -85,33 +93,36 @@ def _for_the_target(sample: Sample, trees: Sequence[Scope]) -> Sequence[Scope]:
 
 
 def _replayed(study: Study, trees: Sequence[Scope], is_format_1: bool) -> list[Replay]:
-    sample, learners = study.sample, learners_of(trees)
+    learners = learners_of(trees)
     replays: list[Replay] = []
     if all(map(is_fitted_to_target, trees)):
-        fitted = [
-            each for each in sample.model.summary.fitted if not learners.keys().isdisjoint(each.trees.paths)
-        ]
-        groups = [[each for each in fitted if are_of_the_target(sample, each)]]
-        if sample.result.classes:
-            groups += [
-                [each] for each in fitted if len(each.classes) == 2 and not are_of_the_target(sample, each)
-            ]
-        for group in filter(None, groups):
+        for group in _forests(study.sample, learners):
             learner = next(learners[path] for path in group[0].trees.paths if path in learners)
-            replays.append(DirectReplay.of(sample, group, learner, study.pace, infers=not is_format_1))
+            replays.append(DirectReplay.of(study.sample, group, learner, study.pace, infers=not is_format_1))
     else:
-        for boosting in boosters_in(sample, learners):
+        for boosting in boosters_in(study.sample, learners):
             if is_format_1:
                 replays.append(BoostedReplay.of(_as_in_format_1(boosting), study.pace))
             else:
                 replays.append(replay_as_trained(_with_rounds(boosting, trees), study.pace))
     replayed = {path for each in replays for forest in each.totals for path in forest.paths}
-    if left_out := learners.keys() - replayed:
-        raise UnsupportedError(
-            f"{study.label}: it is unclear what the tree at {min(left_out)} was fitted to, so its gain cannot "
-            "be retraced. Try splits or permutation, or one member with `segment=`."
-        )
+    for tree in trees:
+        # CatBoost ends in a tree that turns its score into a class.
+        if tree.model.path not in replayed and not (replays and reads_only_outputs(tree)):
+            raise UnsupportedError(
+                f"{study.label}: it is unclear what the tree at {tree.model.path} was fitted to, so its gain "
+                "cannot be retraced. Try permutation, splits, or one member with `segment=`."
+            )
     return replays
+
+
+def _forests(sample: Sample, paths: Collection[str]) -> list[list[Fitted]]:
+    """Those that predict the target, together; and each that sets some classes against the rest."""
+    fitted = [each for each in sample.model.summary.fitted if any(path in paths for path in each.trees.paths)]
+    own = [each for each in fitted if are_of_the_target(sample, each)]
+    others = [each for each in fitted if len(each.classes) == 2 and not are_of_the_target(sample, each)]
+    groups = [own, *([each] for each in others if sample.result.classes)]
+    return [group for group in groups if group]
 
 
 def _with_rounds(boosting: Boosting, trees: Sequence[Scope]) -> Boosting:
@@ -133,21 +144,15 @@ def _details(study: Study, grown: Sequence[Grown], settings: GainSettings) -> di
     doubt = next(filter(None, (each.doubt for each in grown)), "")
     weights = None
     if first.class_weights is not None:
-        names = (
-            study.prediction.class_names
-            if len(first.class_weights) == len(study.sample.result.classes)
-            else ("no", "yes")
+        names = study.prediction.class_names
+        pairs = zip(
+            names if len(names) == len(first.class_weights) else _BINARY, first.class_weights, strict=True
         )
-        weights = ", ".join(
-            f"{name}: {each:.4g}" for name, each in zip(names, first.class_weights, strict=True)
-        )
+        weights = ", ".join(f"{name}={weight:.4g}" for name, weight in pairs)
     sentences = [
-        first.fitted_to and f"The trees were fitted to {first.fitted_to}.",
+        first.fitted_to and f"The trees are taken as fitted to {first.fitted_to}.",
         weights and f"The trees show the class weights {weights}.",
-        f"These rows give every leaf its value, as the training rows do. {doubt}".strip()
-        if fits_leaves
-        else "These rows do not give the leaves their values: the trees were grown on samples of them, or with "
-        "other rows, weights or settings.",
+        f"{_FITS} {doubt}".strip() if fits_leaves else _DOES_NOT_FIT,
     ]
     return {
         "criterion": first.criterion,

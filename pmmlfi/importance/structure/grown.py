@@ -11,6 +11,7 @@ from pmmlfi.scoring.trees.forest import Trees
 
 # An account of training replaces the learner's default if it leaves at most this share of the leaves' misfit.
 MUCH_BETTER = 0.5
+_SLIGHT_RATIO = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +30,8 @@ def balanced_weights(sample: Sample) -> Floats:
     assert sample.truth is not None
     counts = sample.one_hot(sample.truth).sum(axis=0)
     return np.asarray(counts.sum() / np.count_nonzero(counts) / counts.clip(1))
+
+
+def is_slight(class_weights: Floats | None) -> bool:
+    """Whether weights are so alike that the draw of the rows could have suggested them."""
+    return class_weights is not None and bool(class_weights.max() < _SLIGHT_RATIO * class_weights.min())

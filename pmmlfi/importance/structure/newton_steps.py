@@ -13,7 +13,9 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.structure.boosting import Boosting, Stage
 
 # How far the leaves may be from their Newton steps. Learners add up in float32.
-TOLERANCE = 1e-4
+TOLERANCE = 1e-5
+# Which steps are clipped depends on λ, and λ on them.
+_ROUNDS_WITH_CLIPPING = 12
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,7 @@ class NewtonSteps:
     misfit: float  # for all of them
     rates: Floats  # each tree's learning rate
     reg_lambda: float
-    are_all_reached: bool
-
-    @property
-    def fit(self) -> bool:
-        return self.are_all_reached and self.misfit <= TOLERANCE
+    fit: bool
 
     @staticmethod
     @np.errstate(all="ignore")
@@ -38,23 +36,30 @@ class NewtonSteps:
         table = np.vstack(leaves)
         is_real = ~np.isnan(table).any(axis=1)
         are_all_reached = bool(table[is_real, 0].all())
-        _, residuals, hessians, _ = table.T
-        is_used = is_real & ~(np.abs(residuals) > boosting.objective.largest_step * hessians)  # nor clipped
-        tree, (_, residuals, hessians, steps) = tree[is_used], table[is_used].T
+        tree, (_, sums, hessians, steps) = tree[is_real], table[is_real].T
+        weighted, position = steps * hessians, np.array([at for at, _ in placed])
 
         def rates_of(values: Floats) -> Floats:
             products = _by(tree, values * residuals, len(placed))
             return np.asarray(np.nan_to_num(products / _by(tree, residuals**2, len(placed))))
 
-        # Take out what each tree's own rate can explain. The rest is linear in λ.
-        weighted = steps * hessians
-        rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, steps))
-        reg_lambda = _plainest_lambda(rest, per_lambda, weighted, boosting.learner.default_lambda)
-        errors, position = rest + reg_lambda * per_lambda, np.array([at for at, _ in placed])
+        default = reg_lambda = boosting.learner.default_lambda
+        largest_step = boosting.objective.largest_step
+        for _ in range(_ROUNDS_WITH_CLIPPING if np.isfinite(largest_step) else 1):
+            bounds = np.nan_to_num(largest_step * (hessians + reg_lambda), nan=np.inf)
+            residuals = sums.clip(-bounds, bounds)
+            # Take out what each tree's own rate can explain. The rest is linear in λ.
+            rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, steps))
+            reg_lambda = _plainest_lambda(rest, per_lambda, weighted, default)
+        errors = rest + reg_lambda * per_lambda
         squares, sizes = (_by(position[tree], each**2, boosting.length) for each in (errors, weighted))
         rates = _by(position, rates_of(weighted + reg_lambda * steps), boosting.length)
         misfit = float(np.nan_to_num(np.sqrt(squares.sum() / sizes.sum()), nan=1.0))
-        return NewtonSteps(np.sqrt(squares / sizes), misfit, rates, reg_lambda, are_all_reached)
+        # Each tree's rate, and λ, can make one leaf fit.
+        can_tell = are_all_reached and len(steps) > len(set(tree.tolist())) + (reg_lambda != default)
+        return NewtonSteps(
+            np.sqrt(squares / sizes), misfit, rates, reg_lambda, can_tell and misfit <= TOLERANCE
+        )
 
 
 def _by(groups: Ints, values: Floats, count: int) -> Floats:

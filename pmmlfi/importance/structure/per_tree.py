@@ -96,17 +96,16 @@ def trees_under(scope: Scope, method: str) -> list[Scope]:
         is_constant = (
             other.model.kind == "RegressionModel" and other.model.element.find("RegressionTable/*") is None
         )
-        if not (
-            other.members
-            or other.model.kind == "TreeModel"
-            or is_constant
-            or all(map(_is_output, other.input_fields()))
-        ):
+        if not (other.members or other.model.kind == "TreeModel" or is_constant or reads_only_outputs(other)):
             raise UnsupportedError(
                 f"{scope.model.label}: the {other.model.kind} at {other.model.path} reads fields too, and "
                 f"{method} measures only trees. Try permutation, or one member with `segment=`."
             )
     return trees
+
+
+def reads_only_outputs(member: Scope) -> bool:
+    return all(map(_is_output, member.input_fields()))
 
 
 def _is_output(field: Field) -> bool:
