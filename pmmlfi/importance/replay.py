@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pmmlfi.arrays import Floats, Ints
+from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
@@ -58,7 +58,7 @@ def replay(
     return totals
 
 
-def at_leaves(trees: Trees, totals: Floats) -> tuple[Floats, np.ndarray]:
+def at_leaves(trees: Trees, totals: Floats) -> tuple[Floats, Bools]:
     """[leaves, amounts]; and which leaves are the two ends of a test, where training rows must arrive."""
     branches = trees.tests["branches"]
     leaves, amounts = trees.first_leaf[-1], totals[branches < 0]
@@ -70,18 +70,24 @@ def at_leaves(trees: Trees, totals: Floats) -> tuple[Floats, np.ndarray]:
 def sides_of(trees: Trees, totals: Floats) -> Floats:
     """The totals, with the rows that surrogates decide on the side that they are sent to."""
     branches, sides = trees.tests["branches"], totals.copy()
-    splits = np.flatnonzero(trees.is_split & (totals[:, MISSING] != 0).any(axis=1))
-    asked = splits
+
+    def is_no_split(branch: Ints) -> Bools:
+        return np.asarray((branch >= 0) & ~trees.is_split[np.maximum(branch, 0)])
+
+    splits = np.flatnonzero(trees.is_split & totals[:, MISSING].any(axis=1))
+    splits = splits[is_no_split(branches[splits, MISSING])]
+    # One side may first confirm what the split implies. The other's branch is the child that it takes.
+    direct = np.where(is_no_split(branches[splits, NO]), YES, NO)
+    sides[splits, 1 - direct] += totals[splits, MISSING]
+    sides[splits, MISSING] = 0
+    surrogates = branches[splits, MISSING]
     while len(splits):
-        asked = branches[asked, MISSING]
-        is_surrogate = (asked >= 0) & ~trees.is_split[np.maximum(asked, 0)]
-        is_surrogate &= (asked[:, None] != branches[splits, :MISSING]).all(axis=1)
-        splits, asked = splits[is_surrogate], asked[is_surrogate]
-        for side in (NO, YES):
-            goes_there = branches[asked] == branches[splits, side, None]
-            moved = (totals[asked] * goes_there[..., None]).sum(axis=1)
-            sides[splits, side] += moved
-            sides[splits, MISSING] -= moved
+        goes_there = branches[surrogates] == branches[splits, direct, None]
+        moved = (totals[surrogates] * goes_there[..., None]).sum(axis=1)
+        sides[splits, direct] += moved
+        sides[splits, 1 - direct] -= moved
+        goes_on = is_no_split(branches[surrogates, MISSING]) & ~goes_there[:, MISSING]
+        splits, direct, surrogates = splits[goes_on], direct[goes_on], branches[surrogates[goes_on], MISSING]
     return sides
 
 

@@ -49,10 +49,13 @@ class Splits(TreeMethod):
     takes_weights = False
 
     def per_tree(self, study: Study) -> PerTree:
+        from pmmlfi.importance.structure.format_1 import count_tested_children
         from pmmlfi.importance.structure.per_tree import trees_under
         from pmmlfi.importance.structure.splits import count_splits, shapes_of
 
         trees = trees_under(study.scope, self.name)
+        if self.is_format_1:
+            return count_tested_children(trees)
         return count_splits(trees, shapes_of(study, trees))
 
 

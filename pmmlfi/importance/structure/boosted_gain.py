@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.document.producer import LIGHTGBM, XGBOOST, Learner
+from pmmlfi.document.producer import HISTOGRAM_BOOSTING, LIGHTGBM, XGBOOST, Learner
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import Chunk, at_leaves, leaves_in, replay, sides_of
 from pmmlfi.importance.structure.boosting import Boosting, Stage
-from pmmlfi.importance.structure.criteria import HESSIAN, GainSettings, newton_gains, split_gains
+from pmmlfi.importance.structure.criteria import HESSIAN, TOTAL, GainSettings, newton_gains, split_gains
 from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights, is_slight
 from pmmlfi.importance.structure.newton_steps import TOLERANCE, NewtonSteps
 from pmmlfi.importance.structure.objectives import Objective
@@ -73,6 +73,8 @@ class BoostedReplay:
             sides, extra_lambdas = sides_of(trees, totals), self.extra_lambdas[trees]
             if criterion == "newton":
                 gains[trees] = newton_gains(sides, reg_lambda, extra_lambdas, self.objective.largest_step)
+                if self.learner is HISTOGRAM_BOOSTING and not settings.is_format_1:
+                    gains[trees] += _root_terms(trees, sides, reg_lambda)
             else:
                 gains[trees] = split_gains(sides, criterion)
         is_own = criterion in (self.criteria[0], "cover") and bool(is_own_lambda)
@@ -81,7 +83,7 @@ class BoostedReplay:
             gains,
             criterion,
             fits_leaves=fit,
-            doubt="" if is_own else "The learner did not grow them by these settings.",
+            doubt="" if is_own else "But the learner did not grow them by these settings.",
             fitted_to=f"the gradients of the {self.objective.name}{rounds}",
             reg_lambda=reg_lambda if criterion == "newton" else None,
             class_weights=self.class_weights,
@@ -113,6 +115,12 @@ def _as_forests(boosting: Boosting, pace: Pace) -> BoostedReplay | None:
     # Trees that are grown on samples of the rows never fit. But boosted ones fade, and a forest's do not.
     early, _, late = (each.mean() for each in np.array_split(forest.steps.rates.repeat(3), 3))
     return forest if forest.steps.fit or (first_round == 0 and late > 0.9 * early > 0) else None
+
+
+def _root_terms(trees: Trees, sides: Floats, reg_lambda: float) -> Floats:
+    """scikit-learn takes a root's value as 0, so it credits the root's own step to its split."""
+    at_node, is_root = sides.sum(axis=1), np.isin(np.arange(len(sides)), trees.roots)
+    return np.where(is_root, at_node[:, TOTAL] ** 2 / (at_node[:, HESSIAN] + reg_lambda).clip(1e-300), 0)
 
 
 def _penalised_leaves(trees: Trees, totals: Floats, extra_lambdas: Floats) -> Floats:

@@ -71,11 +71,11 @@ class DirectReplay:
         )
         rule, doubt = (borne_out or rules)[0], ""
         if not (borne_out or self.reveals_weights):
-            doubt = "Every leaf is pure, so the leaves cannot show that the rows had no other weights."
+            doubt = "But pure leaves cannot show that the rows had no other weights."
         elif len(borne_out or rules) > 1:
-            doubt = f"The splits do not single out one of {' and '.join(criteria)}."
+            doubt = f"But the splits cannot show whether the criterion was {' or '.join(criteria)}."
             if len(criteria) == 1:
-                doubt = "The splits cannot show whether the classes were balanced."
+                doubt = "But the splits cannot show whether the classes were balanced."
         gains = {trees: rule.gains(sides_of(trees, totals)) for trees, totals in self.totals.items()}
         return Grown(gains, rule.criterion, self.fits_leaves, doubt, class_weights=rule.class_weights)
 

@@ -15,7 +15,7 @@ from pmmlfi.importance.structure.boosting import Boosting, Stage
 # How far the leaves may be from their Newton steps. Learners add up in float32.
 TOLERANCE = 1e-5
 # Which steps are clipped depends on λ, and λ on them.
-_ROUNDS_WITH_CLIPPING = 12
+_ROUNDS_WITH_CLIPPING = 3
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,16 @@ class NewtonSteps:
         default = reg_lambda = boosting.learner.default_lambda
         largest_step = boosting.objective.largest_step
         for _ in range(_ROUNDS_WITH_CLIPPING if np.isfinite(largest_step) else 1):
-            bounds = np.nan_to_num(largest_step * (hessians + reg_lambda), nan=np.inf)
-            residuals = sums.clip(-bounds, bounds)
+            # A clipped step is the rate times the largest one, whatever λ is.
+            is_clipped = np.abs(sums) > largest_step * (hessians + reg_lambda)
+            residuals = np.where(is_clipped, np.sign(sums) * largest_step * hessians, sums)
             # Take out what each tree's own rate can explain. The rest is linear in λ.
-            rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, steps))
+            penalised = np.where(is_clipped, 0, steps)
+            rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, penalised))
             reg_lambda = _plainest_lambda(rest, per_lambda, weighted, default)
         errors = rest + reg_lambda * per_lambda
         squares, sizes = (_by(position[tree], each**2, boosting.length) for each in (errors, weighted))
-        rates = _by(position, rates_of(weighted + reg_lambda * steps), boosting.length)
+        rates = _by(position, rates_of(weighted + reg_lambda * penalised), boosting.length)
         misfit = float(np.nan_to_num(np.sqrt(squares.sum() / sizes.sum()), nan=1.0))
         # Each tree's rate, and λ, can make one leaf fit.
         can_tell = are_all_reached and len(steps) > len(set(tree.tolist())) + (reg_lambda != default)

@@ -16,6 +16,7 @@ def inner_scores(model: CompiledModel, prediction: Prediction) -> dict[Part, Sum
     steps = model.program.steps
     features = {column.slot for copies in model.feature_columns.values() for column in copies}
     fixed = {model.fields[name].slot for name in prediction.fixed_fields}
+    handed_on = _scores_handed_on(model)
     found: dict[Part, Sum] = {}
     pending = [Part(part.slot, part.row) for part in prediction.value.parts]
     seen: set[Part] = set()
@@ -28,12 +29,25 @@ def inner_scores(model: CompiledModel, prediction: Prediction) -> dict[Part, Sum
         if part.slot in features or step.function is None:
             return None
         if sums := as_sums(model, Outputs([part], "value", [])):
-            found[part] = sums[0]
+            # A calibration rescales a member's score before it bends it. The member's own is wanted.
+            sources = handed_on.intersection(model.program.plan([part.slot]))
+            if len(sources) == 1 and part.slot not in sources:
+                pending.append(Part(*sources))
+            else:
+                found[part] = sums[0]
         elif isinstance(step.function, Pick):
             pending.append(Part(step.inputs[0], step.function.row))
         else:
             pending += [Part(slot, row) for slot in step.inputs for row in range(steps[slot].width)]
     return {part: found[part] for part in sorted(found) if found[part].features or found[part].forests}
+
+
+def _scores_handed_on(model: CompiledModel) -> set[int]:
+    """The slots of the numbers that the members of chains predict."""
+    members = [member for each in model.scope.walk() if each.is_chain for member in each.members[:-1]]
+    assert model.compiler is not None
+    results = (model.compiler.result(each) for each in members if len(each.model.targets) < 2)
+    return {each.value.slot for each in results if not each.classes and each.margin is None}
 
 
 def classes_predicted_by(sample: Sample, probabilities: Floats) -> list[float]:

@@ -11,6 +11,7 @@ from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.interpreter import room_to_compile
+from pmmlfi.scoring.trees.conditions import Subject
 from pmmlfi.scoring.trees.shape import Shape, read_shapes
 
 
@@ -28,14 +29,16 @@ def count_splits(trees: Sequence[Scope], shapes: Sequence[Shape]) -> PerTree:
         tree.model.path: of_features(tree, shape, shape.is_split)
         for tree, shape in zip(trees, shapes, strict=True)
     }
-    return PerTree(totals, {"exact": True, "assumed": "A Node with n branches counts as n - 1 splits."})
+    return PerTree(
+        totals, {"exact": True, "assumed": "Surrogates and branches for missing values are no splits."}
+    )
 
 
 def of_features(tree: Scope, shape: Shape, values: np.ndarray) -> dict[str, float]:
     """The sum of the tests' values under each feature's name."""
     features = Features(tree)
-    names = [
-        features.without_casts(each.field) + (f"={each.detail}" if each.kind == "level" else "")
-        for each in shape.subjects
-    ]
-    return by_feature(names, shape.subject_at, values)
+    return by_feature([feature_name(features, each) for each in shape.subjects], shape.subject_at, values)
+
+
+def feature_name(features: Features, subject: Subject) -> str:
+    return features.name(subject.field, subject.detail if isinstance(subject.detail, str) else None)

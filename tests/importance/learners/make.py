@@ -53,9 +53,9 @@ def cases():
             "bad",
             ensemble.HistGradientBoostingClassifier(max_iter=4, max_depth=3, l2_regularization=2),
         ),
-        "histogram-poisson": (
-            "claims",
-            ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=4, max_depth=3),
+        "histogram-squared": (
+            "rate",
+            ensemble.HistGradientBoostingRegressor(max_iter=4, max_depth=3),
         ),
         "xgboost-classes": ("band", XGBClassifier(**few)),
         "xgboost-poisson": ("claims", XGBRegressor(objective="count:poisson", reg_lambda=3, **few)),
