@@ -94,7 +94,7 @@ def sides_of(trees: Trees, totals: Floats) -> Floats:
 def leaves_in(sample: Sample, wanted: Sequence[tuple[Trees, int]]) -> dict[tuple[Trees, int], Ints]:
     """Each row's leaf in some trees, which are given by their set and their position in it."""
     forests = list(dict.fromkeys(trees for trees, _ in wanted))
-    leaves = {each: np.empty(len(sample), np.intp) for each in wanted}
+    leaves: dict[tuple[Trees, int], Ints] = {each: np.empty(len(sample), np.intp) for each in wanted}
 
     def send(chunk: Chunk) -> None:
         for (trees, tree), own in leaves.items():

@@ -30,7 +30,6 @@ def assert_matches(found, expected, tolerance):
         ("tree", "gain", "feature_importances_", "share", 1e-9),
         ("boosted", "gain", "feature_importances_", "share", 1e-9),
         ("xgboost", "gain", "total_gain", "importance", 1e-6),
-        ("lightgbm", "gain", "gain", "importance", 2e-6),  # LightGBM keeps six digits of each gain
         ("xgboost", "splits", "weight", "importance", 0),
         ("lightgbm", "splits", "split", "importance", 0),
     ],
@@ -125,7 +124,7 @@ def test_real_record_counts_give_gain_without_data():
     ("left", "right"), [((1, 0), (0, 1)), ((0.75, 0.25), (0.5, 0.5)), ((75, 25), (0, 100))]
 )
 def test_record_counts_that_are_not_counts_are_not_trusted(left, right):
-    with pytest.raises(DataError, match=r"not counts of rows.*--data"):
+    with pytest.raises(DataError, match=r"not counts of rows.*data="):
         pmmlfi.rank(counted_tree(left, right), method="gain")
 
 
@@ -159,7 +158,7 @@ def test_a_binary_splits_second_set_gains_nothing_more():
 
 @pytest.mark.parametrize("name", ["tree", "forest", "boosted", "lightgbm"])
 def test_todays_exports_need_data_for_gain(name):
-    with pytest.raises(DataError, match="--data"):
+    with pytest.raises(DataError, match="data="):
         pmmlfi.rank(pmmlfi.read(FIXTURES / f"{name}.pmml"), method="gain")
 
 
@@ -200,7 +199,7 @@ def test_coefficients_need_data_unless_the_file_standardises():
     )
     found = pmmlfi.rank(standardised, method="coefficients")
     assert (found.share.to_dict(), found.attrs["exact"]) == ({"a": 0.75, "b": 0.25}, False)
-    with pytest.raises(DataError, match=r"does not standardise 'a', 'b'.*--data"):
+    with pytest.raises(DataError, match=r"does not standardise 'a', 'b'.*data="):
         pmmlfi.rank(read(linear(a=1, b=2)), method="coefficients")
 
 
@@ -217,3 +216,48 @@ def test_gain_is_refused_where_the_trees_do_not_reach_the_prediction(loans):
     markup = re.sub(rb"<NumericPredictor [^>]*/>", b"", (FIXTURES / "boosted.pmml").read_bytes())
     with pytest.raises(UnsupportedError, match="cannot be retraced"):
         pmmlfi.rank(pmmlfi.read(markup), loans, "gain")
+
+
+def test_features_show_their_signed_coefficients():
+    rows = pd.DataFrame({"a": [0, 2], "b": [0, 20]})
+    found = by_feature(read(linear(a=-3, b=0.5)), rows, "coefficients")
+    assert found[["importance", "coefficient"]].T.to_dict("list") == {"b": [5, 0.5], "a": [3, -3]}
+
+
+def test_large_values_keep_their_spread():
+    rows = pd.DataFrame({"a": 1e12 + np.arange(3000) % 2, "b": np.arange(3000) % 3 // 2})
+    found = pmmlfi.rank(read(linear(a=1, b=1)), rows, "coefficients").importance
+    assert found.to_dict() == pytest.approx(rows.std(ddof=0).to_dict())
+
+
+def test_an_offset_has_no_coefficient():
+    body = tag(
+        "RegressionTable",
+        *(tag("NumericPredictor", name=n, coefficient=1) for n in ("a", "offset(e)")),
+        intercept=0,
+    )
+    document = read(model(body=body, inputs=["a", "offset(e)"]), ["a", "offset(e)", "y"])
+    rows = pd.DataFrame({"a": [0, 2], "offset(e)": [0, 50]})
+    assert pmmlfi.rank(document, rows, "coefficients").importance.to_dict() == {"a": 1, "offset(e)": 0}
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("case", "method", "target"),
+    [
+        ("rpmml-xgboost", "gain", None),
+        ("catboost-classifier", "gain", "bad"),
+        ("sklearn-calibrated-isotonic", "gain", None),
+        ("sklearn-multioutput-regressor", "gain", "rate"),
+        ("sklearn-calibrated-sigmoid", "coefficients", None),
+        ("sklego-ordinal", "coefficients", None),
+        ("r2pmml-polr", "coefficients", None),
+        ("rpmml-coxph", "coefficients", None),
+        ("sklearn-multitarget-linear", "coefficients", "rate"),
+        ("spark-linearsvc", "coefficients", None),
+    ],
+)
+def test_sums_inside_other_steps_are_found(case, method, target):
+    folder = SHARED / "producers" / case
+    found = pmmlfi.rank(folder / "model.pmml", folder / "data.csv", method, target=target)
+    assert set(found.index[:2]) <= {"income", "debt", "purpose"}

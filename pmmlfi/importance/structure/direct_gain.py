@@ -70,7 +70,9 @@ class DirectReplay:
             [rule for rule in each if rule.criterion in criteria] for each in (self.rules, self.borne_out)
         )
         rule, doubt = (borne_out or rules)[0], ""
-        if not (borne_out or self.reveals_weights):
+        if self.borne_out and not borne_out:
+            doubt = f"But the splits are those of {self.borne_out[0].criterion}."
+        elif not (borne_out or self.reveals_weights):
             doubt = "But pure leaves cannot show that the rows had no other weights."
         elif len(borne_out or rules) > 1:
             doubt = f"But the splits cannot show whether the criterion was {' or '.join(criteria)}."

@@ -5,6 +5,7 @@ They count each child that a Node tests, a branch for missing values among them.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from pmmlfi.document.outline import finite_number
 from pmmlfi.document.producer import Producer
@@ -23,13 +24,13 @@ def count_tested_children(trees: Sequence[Scope]) -> PerTree:
     for tree in trees:
         model, features = tree.model, Features(tree)
         markup, conventions = Markup(model.outline), Conventions.of(model, producer)
-        predicates = (
-            predicate
-            for node in model.outline.body(markup.child(model.element, "Node")).iter("Node")
-            for predicate in _counted(node, conventions, producer.exporter.compacts_trees)
-        )
-        subjects = (read_predicate(markup, each, conventions.by_level)[0].subject for each in predicates)
-        totals[model.path] = Counter(feature_name(features, each) for each in subjects if each)
+        totals[model.path] = counts = Counter[str]()
+        for node in model.outline.body(markup.child(model.element, "Node")).iter("Node"):
+            predicates = _counted(node, conventions, producer.exporter.compacts_trees)
+            conditions = (read_predicate(markup, each, conventions.by_level)[0] for each in predicates)
+            # The two predicates of a binary split ask one question.
+            questions = groupby(each._replace(is_true_on_yes=True) for each in conditions)
+            counts.update(feature_name(features, each.subject) for each, _ in questions if each.subject)
     return PerTree(totals, {"exact": True})
 
 
