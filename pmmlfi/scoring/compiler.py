@@ -10,7 +10,6 @@ from pmmlfi.lineage.scope import Field, Scope, trace
 from pmmlfi.scoring import outputs
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import Compilation, ModelContext
-from pmmlfi.scoring.context import Fitted as Fitted
 from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.models import (
