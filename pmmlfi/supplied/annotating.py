@@ -10,7 +10,12 @@ from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.matching import Matcher
-from pmmlfi.supplied.numbered import counted_from_one, counts_from_zero, with_field_numbers
+from pmmlfi.supplied.numbered import (
+    counted_from_one,
+    counts_from_zero,
+    with_field_numbers,
+    with_headers_numbered,
+)
 from pmmlfi.supplied.signs import check_signs
 
 
@@ -35,7 +40,10 @@ def annotations_for(
         if not supplied:
             raise DataError(f"{model.label}: there are no importances to write.")
         scope = top.at(model)
-        named = with_field_numbers(supplied, scope, from_zero=from_zero)
+        if given.real_headers:
+            named = with_headers_numbered(supplied, given.real_headers, scope)
+        else:
+            named = with_field_numbers(supplied, scope, from_zero=from_zero)
         annotations[model] = annotation_for(scope, named, absolute=absolute, normalize=normalize)
     return annotations
 

@@ -19,7 +19,7 @@ _KNOWN_TABLES = (
     ("iv", "js", "gini"),  # optbinning's summary
 )
 _INDEX = re.compile(r"|index|idx|unnamed: 0|level 0")
-_RANK = re.compile(r"(?:.* )?(?:rank|ranks|ranking|order|position|index|idx|id|no|nr|#)|rank .*")
+_NUMBERING = re.compile(r"(?:.* )?(?:order|position|index|idx|id|no|nr|#)")
 _SPREAD = re.compile(r"(?:.* )?(?:std|sd|stddev|stdev)")
 # Fewer values than this can be 1, 2, … by chance.
 _FEWEST_RANKS = 3
@@ -36,6 +36,10 @@ def texts(table: Table, index: int | None) -> list[str]:
     if index is None:
         return [""] * len(table)
     return ["" if cell is None else str(cell) for cell in table.cells(index)]
+
+
+def says_ranks(header: str) -> bool:
+    return not {"rank", "ranks", "ranking"}.isdisjoint(loose(header).split())
 
 
 def with_header(table: Table, *, has_names: bool) -> Table:
@@ -102,12 +106,11 @@ def _only_values(table: Table, numeric: Sequence[int]) -> int:
 
 
 def _holds_ranks(table: Table, index: int) -> bool:
-    if any(table.header) and _is_index(table, index):
+    if says_ranks(table.header[index]) or (any(table.header) and _is_index(table, index)):
         return True
     cells = [cell.strip().removesuffix(".0") for cell in texts(table, index) if cell.strip()]
-    if _RANK.fullmatch(header := loose(table.header[index])):
-        # A `gini index` holds fractions, but so do ranks that are tied.
-        return "rank" in header or all(map(str.isdecimal, cells))
+    if _NUMBERING.fullmatch(loose(table.header[index])):
+        return all(map(str.isdecimal, cells))  # a `gini index` holds fractions
     counted = ({str(start + row) for row in range(len(cells))} for start in (0, 1))
     return len(cells) >= _FEWEST_RANKS and set(cells) in counted
 

@@ -25,6 +25,8 @@ class SuppliedTable(NamedTuple):
     by_segment: dict[str | None, list[Supplied]]
     # The list that named the values. Numbered values may leave out some of its names.
     listed_names: Sequence[str] = ()
+    # Where the values have names of their own, the list says which of those the file calls x1, x2, ….
+    real_headers: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:

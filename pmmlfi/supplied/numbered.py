@@ -53,6 +53,21 @@ def with_field_numbers(supplied: Sequence[Supplied], scope: Scope, *, from_zero:
     return [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
 
 
+def with_headers_numbered(
+    supplied: Sequence[Supplied], headers: Sequence[str], scope: Scope
+) -> list[Supplied]:
+    """Spell `age` and `cat__housing_own` as `x1` and `cat__x2_own`, where `headers` are `age`, `housing`."""
+    if not scope.top.last_column:
+        first = supplied[0]
+        raise DataError(f"{first.place}: already has the name {first.name!r}. Leave out `names=`.")
+    fields = {header: f"x{number}" for number, header in enumerate(headers, 1)}
+    longest_first = "|".join(map(re.escape, sorted(fields, key=len, reverse=True)))
+    pattern = re.compile(rf"(?:^|(?<=__)|(?<=[ :(]))(?:{longest_first})(?![^\W_]|__)")
+    return [
+        each._replace(name=pattern.sub(lambda match: fields[match[0]], each.name or "")) for each in supplied
+    ]
+
+
 def _check_bare_array(count: int, scope: Scope) -> None:
     label, last = scope.model.label, scope.top.last_column
     if not last:

@@ -2,13 +2,12 @@
 
 import math
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from pmmlfi.errors import DataError, listing
 from pmmlfi.files import FilePath
-from pmmlfi.supplied.columns import NAMES, VALUES, find_roles, texts, with_header
+from pmmlfi.supplied.columns import NAMES, VALUES, find_roles, says_ranks, texts, with_header
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.numbered import column_number
 from pmmlfi.tables.cells import AmbiguousCellError, decimal_marks, parse_number, unguard
@@ -40,9 +39,8 @@ def from_file(
 
 def from_python(importances: Any, names: Names | None = None, column: str | None = None) -> SuppliedTable:
     if hasattr(importances, "columns"):
-        return _with_names(
-            _from_table(_as_table(importances), None if column is None else str(column)), names
-        )
+        column = None if column is None else str(column)
+        return _with_names(_from_table(_as_table(importances), column), names)
     if isinstance(importances, str | bytes | os.PathLike) or not isinstance(importances, Iterable):
         raise DataError(
             "Give importances as a Ranking, a mapping, a Series, a DataFrame or an array, not "
@@ -51,8 +49,9 @@ def from_python(importances: Any, names: Names | None = None, column: str | None
         )
     if column is not None:
         raise DataError(f"`column=` goes with a table, and these are a {type(importances).__name__}.")
-    if re.search(r"(?<![a-z])rank(s|ing)?(?![a-z])", str(getattr(importances, "name", "")).casefold()):
-        raise DataError(f"The Series {importances.name!r} holds ranks, which are no importances.")  # type: ignore[attr-defined]
+    title = str(getattr(importances, "name", ""))
+    if says_ranks(title):
+        raise DataError(f"The Series {title!r} holds ranks, which are no importances.")
     is_field = getattr(getattr(importances, "index", None), "name", None) == "field"
     supplied = []
     for number, (name, value) in enumerate(_pairs(importances), 1):
@@ -144,6 +143,14 @@ def _with_names(table: SuppliedTable, names: Names | None) -> SuppliedTable:
     path = names.data if isinstance(names, DataSource) else names
     source = str(path) if isinstance(path, str | os.PathLike) else "`names=`"
     given = read_names(names, len(next(iter(groups.values()))))
+    if not given:
+        raise DataError(f"{source}: holds no names.")
+    if any(
+        each.name is not None and column_number(each.name) is None
+        for rows in groups.values()
+        for each in rows
+    ):
+        return table._replace(real_headers=[each.name for each in given])
     named = {path: _named(rows, given, source) for path, rows in groups.items()}
     return SuppliedTable(table.source, named, [each.name for each in given])
 
@@ -158,9 +165,7 @@ def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: st
 
 def _name_of_column(supplied: Supplied, names: Sequence[PlacedName], source: str) -> PlacedName:
     """Numbered values may be sorted, or lack their zeros, so they are named by number and not in order."""
-    number = column_number(supplied.name or "")
-    if number is None:
-        raise DataError(f"{supplied.place}: already has the name {supplied.name!r}. Leave out {source}.")
+    number = column_number(supplied.name or "") or 0
     if number >= len(names):
         raise DataError(
             f"{source}: has {len(names)} names, too few for {supplied.name!r}, which counts from 0."

@@ -121,6 +121,12 @@ def test_names_count_from_zero_even_where_the_pipeline_dropped_x0():
     assert stated(content, [1, 2], names=["x2", "x3"]) == {"x2": 1, "x3": 2}
 
 
+def test_a_tables_real_headers_are_mapped_onto_numbered_fields():
+    content = document(model(inputs=["x2", "x3"]), {"x2": "double", "x3": ["own", "rent"]})
+    values = {"cat__home_rent": 1, "rent__rent": 2, "home_own": 4, "id": 0}
+    assert stated(content, values, names=["id", "rent", "home"]) == {"x2": 2, "x3": 5}
+
+
 def test_one_x0_renumbers_every_segment_of_a_table(write):
     inputs = ["x1", "x2"]
     file = pmmlfi.read(
