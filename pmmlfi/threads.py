@@ -1,11 +1,12 @@
 """Cutting rows into chunks, and working on them in threads."""
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import Any, TypeVar
@@ -17,8 +18,12 @@ from pmmlfi.arrays import Progress
 Task = TypeVar("Task")
 Done = TypeVar("Done")
 
-# The budget of one task: the float64 values that it may hold at once.
-CELLS_PER_CHUNK = 2**22
+# The budget, in float64 values: what one task aims to hold, what it may hold, and what all tasks may.
+CELLS_PER_CHUNK, _MOST_CELLS_PER_CHUNK, _CELLS_IN_ALL = 2**22, 2**24, 2**26
+# A call of a step holds the GIL for as long as a few thousand operations take, which should be a twentieth.
+_OPERATIONS_PER_CALL = 60_000
+_FEW_CHUNKS, _MANY_CHUNKS = 8, 32
+_FEWEST_ROWS, _LONG_RUN = 8, 1024
 
 # In a worker, an event for each job that it is part of. It is set when nobody waits for that job any more.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
@@ -28,8 +33,34 @@ def chunked(
     rows: int, cells_per_row: float, fewest: int = 512, most: int = 2**15, parts: int = 4
 ) -> list[slice]:
     """Slices of rows that fit in bounded memory. They never depend on the threads, so nor do results."""
-    size = int(min(max(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // parts)), fewest), most))
+    size = min(max(min(CELLS_PER_CHUNK / max(cells_per_row, 1), -(-rows // parts)), fewest), most)
+    count = max(math.ceil(rows / int(size)), 1)
+    if count < _MANY_CHUNKS and count & (count - 1):  # a power of two keeps all cores busy to the end
+        count = 1 << count.bit_length()
+    return _equal_parts(rows, count)
+
+
+def chunks_for(rows: int, cells_per_row: int, cost_per_row: int, calls: int) -> list[slice]:
+    """Many chunks, for threads, but each large enough for its calls to be a small part of its time."""
+    enough, parts = _OPERATIONS_PER_CALL * calls // max(cost_per_row, 1) + 1, 1
+    while (size := rows // parts) >= 2 * _FEWEST_ROWS:
+        # Kernels want long runs of rows, which are given up only for a few threads or for memory.
+        is_long, cells = size >= 2 * _LONG_RUN, size * cells_per_row
+        for_threads = size >= 2 * enough and parts < (2 * _MANY_CHUNKS if is_long else _FEW_CHUNKS)
+        if not (for_threads or cells > (CELLS_PER_CHUNK if is_long else _MOST_CELLS_PER_CHUNK)):
+            break
+        parts *= 2
+    return _equal_parts(rows, parts)
+
+
+def _equal_parts(rows: int, parts: int) -> list[slice]:
+    size = max(math.ceil(rows / parts), 1)
     return [slice(start, start + size) for start in range(0, max(rows, 1), size)]
+
+
+def most_threads(cells_per_task: int) -> int:
+    """How many tasks of this size fit in the budget at once."""
+    return max(2, _CELLS_IN_ALL // max(cells_per_task, 1))
 
 
 def in_threads(
@@ -37,7 +68,7 @@ def in_threads(
 ) -> Iterator[Done]:
     """The results in order. Few tasks are ahead of the consumer, which bounds memory."""
     workers = min(thread_count(jobs), len(tasks))
-    with _BLAS.at_one_thread(), _pool(workers) as submit:
+    with one_blas_thread(), _pool(workers) as submit:
         ahead: deque[Future[Done]] = deque()
         for position, task in enumerate(tasks):
             if workers == 1:
@@ -63,6 +94,11 @@ def thread_count(jobs: int | None = None) -> int:
     if jobs and jobs > 0:
         return jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """For small products between jobs: BLAS's idle threads would spin on the cores that those need."""
+    return _BLAS.at_one_thread()
 
 
 def blas_threads() -> int:

@@ -4,7 +4,7 @@ import numpy  # noqa: F401 (it loads BLAS)
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pmmlfi.threads import blas_threads, check_interrupted, in_threads
+from pmmlfi.threads import blas_threads, check_interrupted, chunks_for, in_threads
 
 
 def blas_now():
@@ -51,3 +51,19 @@ def test_an_interrupt_ends_running_tasks_and_starts_no_others(is_nested):
         list(in_threads(work, range(50), 2, interrupt))
     assert max(started) <= 2
     assert finished == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "cells", "cost", "count"),
+    [
+        (0, 1, 1, 1),
+        (10_000, 100, 10, 1),
+        (10_000, 100, 10**5, 8),
+        (200_000, 100, 10**5, 64),
+        (64, 2**21, 1, 8),
+    ],
+)
+def test_chunks_cover_the_rows_and_follow_the_cost_and_the_budget(rows, cells, cost, count):
+    chunks = chunks_for(rows, cells, cost, calls=100)
+    assert len(chunks) == count
+    assert [row for chunk in chunks for row in range(rows)[chunk]] == list(range(rows))

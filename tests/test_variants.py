@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from markup import call, ensemble, node, tree
+from markup import call, ensemble, linear, node, outputs, tree
 from random_trees import FIELDS, RandomTree, random_rows
 from support import FIXTURE_NAMES, FIXTURES, LOANS, derived, document
 
@@ -10,6 +10,7 @@ import pmmlfi
 from pmmlfi.scoring.dataset import read_dataset
 from pmmlfi.scoring.program import Values
 from pmmlfi.scoring.trees import binding, varying
+from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, readers_in
 
 
@@ -21,16 +22,18 @@ def assert_equals_rescoring(source, data, groups=None, repeats=3, tolerance=1e-1
     program, output = model.program, (result.probabilities or result.value).slot
     plan, random = program.plan([output]), np.random.default_rng(0)
     slots = [[model.fields[name].slot for name in group] for group in groups or [[f] for f in model.fields]]
-    own, count = program.evaluate_on(plan, rows), len(rows.selected)
-    change = Change(program, readers_in(program, plan), slots)
+    joined, new_output = with_trees_joined(program, output, [column.slot for column in model.fields.values()])
+    own, count = joined.evaluate_on(joined.plan([output, new_output]), rows), len(rows.selected)
+    change = Change(joined, readers_in(joined, joined.plan([new_output])), slots)
     replacements = {
         slot: own[slot][random.integers(count, size=(repeats, count))] for slot in change.replaced
     }
-    found = change.apply(own, replacements, output).under(tuple(range(len(slots))), own[output])
+    found = change.apply(own, replacements, new_output).under(tuple(range(len(slots))), own[new_output])
     for group, repeat in np.ndindex(len(slots), repeats):
         known = rows.chunk(slice(None), plan) | {s: replacements[s][repeat] for s in slots[group] if s in own}
         expected = program.evaluate(plan, Values(own.symbols, known))[output]
         np.testing.assert_allclose(found[..., group, repeat, :], expected, atol=tolerance)
+    return new_output != output
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
@@ -66,3 +69,18 @@ def test_walking_and_sweeping_score_as_the_specification_reads(swept_per_step, n
         made = RandomTree(random, strategy, "returnLastPrediction", depth=2)
         scorer = pmmlfi.Scorer(pmmlfi.read(document(made.markup, FIELDS | {"a": numbers, "b": numbers})))
         assert scorer.predict(rows)["y"].tolist() == [made.score(row) for row in rows.to_dict("records")]
+
+
+@pytest.mark.parametrize("treatment", [None, "returnMissing"])
+@pytest.mark.parametrize("strategy", ["nullPrediction", "defaultChild"])
+def test_trees_that_feed_a_regression_are_joined(strategy, treatment):
+    random = np.random.default_rng(0)
+    trees = [RandomTree(random, strategy, "returnLastPrediction", depth=2).markup for _ in range(5)]
+    named = [
+        each.replace("</MiningSchema>", "</MiningSchema>" + outputs(**{f"t{at}": "predictedValue"}))
+        for at, each in enumerate(trees)
+    ]
+    chain = ensemble(
+        "modelChain", *named, linear(3, a=2, t0=1, t1=-2, t2=0.5, t3=0), inputs="abc", treatment=treatment
+    )
+    assert assert_equals_rescoring(document(chain, FIELDS), random_rows(random, 100, missing=0.05))

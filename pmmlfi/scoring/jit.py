@@ -17,9 +17,9 @@ import numba
 import platformdirs
 from numba.core import caching, compiler, runtime, serialize
 
-from pmmlfi import __version__
 from pmmlfi.errors import PmmlfiError
 from pmmlfi.files import write_atomically
+from pmmlfi.version import __version__
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _CHECKSUM_BYTES = hashlib.sha256().digest_size

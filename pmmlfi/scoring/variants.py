@@ -53,7 +53,9 @@ class _Rerun(NamedTuple):
     def cost(self) -> int:
         if hasattr(self.step.function, "prepare_to_vary"):
             return _RUNS_IF_PREPARED * self.step.cost
-        return len(self.groups) * (max(self.step.operations, self.step.width) if self.shortcut else self.step.cost)
+        return len(self.groups) * (
+            max(self.step.operations, self.step.width) if self.shortcut else self.step.cost
+        )
 
     def run(self, base: Values, varied: Mapping[int, Varied]) -> Varied:
         changed = {at: varied[slot] for at, slot in self.changed.items()}

@@ -9,7 +9,9 @@ from support import FIXTURES, LOANS, derived, local, model, rows_of, run
 import pmmlfi
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.importance.related.basis import Variable
+from pmmlfi.importance.related.fields import related_fields
 from pmmlfi.importance.related.relations import Relations
+from pmmlfi.importance.related.screen import screen
 
 BANDS = list("cadbe")
 FIELDS = {**dict.fromkeys(["cause", "noisy", "other", "y"], "double"), "band": BANDS}
@@ -125,3 +127,16 @@ def test_retain_does_not_drop_fields_that_hide_each_other():
     )
     assert ranking.frame().share["a"] == pytest.approx(1)
     assert list(ranking.retention.added) == ["p", "q"]
+
+
+def test_the_screen_finds_a_long_sum_and_takes_no_noise_for_a_relation():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(100, 1000))
+    variables = {str(at): Variable(each) for at, each in enumerate(x.round(1))}
+    variables["copy"] = Variable(x[99] + random.normal(size=1000))  # half of its variance is its own
+    assert related_fields(variables, 0.7) == []
+    assert screen(variables, 0.3)["copy"].closeness == pytest.approx(0.48, abs=0.06)
+    assert screen(variables, 0.3)["copy"].main_predictors[0] == "99"
+    variables["sum"] = Variable(x[:20].sum(axis=0))
+    assert {each.field for each in related_fields(variables, 0.7)} == {"sum", *map(str, range(20))}
+    assert screen({name: each.at(slice(200)) for name, each in variables.items()}, 0.7) is None

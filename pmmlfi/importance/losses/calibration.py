@@ -13,6 +13,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.losses.families import Binomial, Family, Multinomial
+from pmmlfi.threads import one_blas_thread
 
 _MOST_STEPS, _MOST_HALVINGS, _SMALLEST_GAIN = 50, 30, 1e-11
 
@@ -40,7 +41,13 @@ class Calibration:
         truth: Floats,
         weights: Floats,
     ) -> Calibration:
-        scores, weights = as_scores(predicted), weights / weights.sum()
+        with one_blas_thread():
+            return Calibration._fit(family, as_scores, as_scores(predicted), truth, weights / weights.sum())
+
+    @staticmethod
+    def _fit(
+        family: Family, as_scores: Callable[[Floats], Floats], scores: Floats, truth: Floats, weights: Floats
+    ) -> Calibration:
         centres = scores @ weights
         scores = scores - centres[:, None]
         is_constant = (np.ptp(scores, axis=1) <= 1e-12 * np.abs(centres)).all()
@@ -71,9 +78,9 @@ class Calibration:
         """The losses of predictions in [outputs, ...], and their derivatives by the slope."""
         per_output = (-1, *(1,) * (predicted.ndim - 1))
         scores = self.as_scores(predicted) - self.centres.reshape(per_output)
-        losses, by_score = self.family.losses(
-            truth, scores * self.slope + self.intercepts.reshape(per_output)
-        )
+        mapped = scores * self.slope
+        mapped += self.intercepts.reshape(per_output)
+        losses, by_score = self.family.losses(truth, mapped)
         by_score *= scores
         by_slope = by_score[0] if len(by_score) == 1 else by_score.sum(axis=0)
         if (is_capped := losses > self.largest_loss).any():

@@ -45,9 +45,14 @@ class Binomial:
         return np.asarray(np.log(mean / (1 - mean)))
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
-        odds = np.exp(np.minimum(score, 700))
-        either = odds + 1
-        return np.log(either[0]) - truth[0] * np.minimum(score[0], 700), odds / either - truth
+        score = np.minimum(score, 700)
+        shares = np.exp(score)
+        either = shares + 1
+        shares /= either
+        shares -= truth
+        losses = np.log(either[0], out=either[0])
+        losses -= np.multiply(score, truth, out=score)[0]
+        return losses, shares
 
     def curvatures(self, score: Floats) -> Floats:
         return np.asarray(0.25 / np.cosh(score / 2) ** 2)
@@ -61,9 +66,11 @@ class Multinomial:
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
         score = score - score.max(axis=0)
-        powers = np.exp(score)
-        total = powers.sum(axis=0)
-        return np.log(total) - (truth * score).sum(axis=0), powers / total - truth
+        shares = np.exp(score)
+        total = shares.sum(axis=0)
+        shares /= total
+        shares -= truth
+        return np.log(total) - np.multiply(score, truth, out=score).sum(axis=0), shares
 
     def curvatures(self, score: Floats) -> Floats:
         return self.losses(np.zeros_like(score), score)[1]

@@ -8,7 +8,7 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 
 # A column of numbers with no more distinct values than this is taken value by value.
-_FEW_VALUES = 8
+FEW_VALUES = 8
 _MOST_LEVELS, _ROWS_PER_LEVEL = 50, 5
 
 
@@ -32,7 +32,7 @@ class Basis:
         self.is_category = variable.is_category
         self._has_gaps = counts.sum() < len(values)
         self._levels = None
-        if variable.is_category or len(distinct) <= _FEW_VALUES:
+        if variable.is_category or len(distinct) <= FEW_VALUES:
             commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
             self._levels = distinct[commonest[counts[commonest] >= _ROWS_PER_LEVEL]]
         self._distinct = distinct

@@ -10,12 +10,14 @@ from pmmlfi.errors import UnsupportedError, listing, note
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.related.basis import Variable, Variables
 from pmmlfi.importance.related.relations import Relations
+from pmmlfi.importance.related.screen import screen
 from pmmlfi.importance.sample import Sample
+from pmmlfi.threads import one_blas_thread
 
 # The share of a field's variance that the others account for, from which it is named, or grouped with them.
 NEARLY_DETERMINED, RELATED = 0.7, 0.5
 # Relations that strong show on few rows.
-_ROWS_SEARCHED = 1000
+_ROWS_SEARCHED, _ROWS_PER_FIELD = 1000, 7
 # The cost grows with the square of the fields: how many every ranking searches, and how many on request.
 _MOST_SEARCHED, _MOST_FIELDS = 300, 2000
 _MOST_NAMED = 5
@@ -51,9 +53,16 @@ def some_rows(rows: int, most: int = _ROWS_SEARCHED) -> Ints:
 
 
 def related_fields(variables: Variables, least_strength: float) -> list[RelatedField]:
-    """The strongest first."""
-    relations, found = Relations(variables), []
-    for name in variables:
+    """The strongest first. Predictors are chosen one by one only where the screen leaves a doubt."""
+    screened = screen(variables, least_strength) if variables else {}
+    found = [
+        RelatedField(name, closeness, given) for name, (closeness, given) in (screened or {}).items() if given
+    ]
+    doubtful = (
+        list(variables) if screened is None else [e for e in screened if not screened[e].main_predictors]
+    )
+    relations = Relations(variables if doubtful else {})
+    for name in doubtful:
         relation = relations.of([name])
         if relation and relation.closeness >= least_strength:
             strength = relations.strength(name, relation, variables)
@@ -73,9 +82,10 @@ def nearly_determined(sample: Sample, measurement: Measurement) -> list[RelatedF
         return []
     if len(fields) > _MOST_SEARCHED:
         note(f"{sample.model.label}: only the top {_MOST_SEARCHED} fields were searched for related ones.")
-    related = related_fields(
-        variables_of(sample, fields[:_MOST_SEARCHED], some_rows(len(sample))), NEARLY_DETERMINED
-    )
+    fields = fields[:_MOST_SEARCHED]
+    rows = some_rows(len(sample), max(_ROWS_SEARCHED, _ROWS_PER_FIELD * len(fields)))
+    with one_blas_thread():
+        related = related_fields(variables_of(sample, fields, rows), NEARLY_DETERMINED)
     return [each for each in related if not any({each.field, *each.given} <= group for group in groups)]
 
 

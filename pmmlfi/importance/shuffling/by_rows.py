@@ -11,7 +11,8 @@ from pmmlfi.importance.shuffling.intervals import deal_folds, without_double_cou
 from pmmlfi.importance.shuffling.protocol import Shuffleable, Trials
 from pmmlfi.importance.shuffling.tasks import REPEATS_AT_ONCE, Shuffled, Task, each_task
 
-_FOLDS = 256
+# Each task keeps a sum for every group and fold, so very many groups get fewer folds.
+_FOLDS, _MANY_GROUPS, _FOLDS_OF_MANY = 256, 2000, 64
 
 
 class _Tally:
@@ -39,15 +40,19 @@ def by_rows(
     donors: Ints,
     seed: int,
     pace: Pace,
+    *,
+    intervals: bool = True,
 ) -> tuple[Shuffled, Floats]:
+    """Also gives the rows that each of the [groups, repeats] left unscorable."""
     weights, (_, repeats, rows) = model.scored.weights, donors.shape
-    fold_of = deal_folds(rows, _FOLDS, seed)
-    folds = min(rows, _FOLDS)
+    folds = min(rows, _FOLDS_OF_MANY if len(groups) > _MANY_GROUPS else _FOLDS)
+    fold_of = deal_folds(rows, folds, seed)
+    tallied_folds = folds if intervals else 0
     engine = model.engine(metric.view, groups, min(repeats, REPEATS_AT_ONCE))
 
     def work(task: Task) -> tuple[_Tally, slice]:
         own_donors = donors[:, task.repeats, task.rows]
-        tally = _Tally(len(groups), own_donors.shape[1], folds)
+        tally = _Tally(len(groups), own_donors.shape[1], tallied_folds)
         own, trials = engine.vary(task.rows, own_donors)
         chunk = _Chunk(metric, task.rows, own, weights[task.rows], fold_of[task.rows], fold_of[own_donors])
         tally.own_loss = float(chunk.own_losses @ chunk.weights)
@@ -55,13 +60,15 @@ def by_rows(
             chunk.count(each, tally)
         return tally, task.repeats
 
-    total = _Tally(len(groups), repeats, folds)
+    total = _Tally(len(groups), repeats, tallied_folds)
     for tally, span in each_task(engine, repeats, work, pace):
         total.add(tally, span)
 
     weight = weights.sum()
     with np.errstate(all="ignore"):
         increases = np.where(total.lost_rows < rows, total.by_repeat / (weight - total.lost_weight), np.nan)
+    if not intervals:
+        return Shuffled(total.own_loss / weight, increases, total.by_fold), total.lost_rows
     fold_weights = repeats * np.bincount(fold_of, weights) + np.array(
         [sum(np.bincount(fold_of[shuffle], weights, folds) for shuffle in each) for each in donors]
     )
@@ -96,19 +103,22 @@ class _Chunk:
         increases, by_slope = self._losses(self.truth[:, rows], predicted)
         increases -= self.own_losses[rows]
         increases *= weights
-        is_lost = ~np.isfinite(increases)
-        if is_lost.any():
-            increases[is_lost] = 0
-            _add_at(tally.lost_rows, groups, repeats, is_lost)
-            _add_at(tally.lost_weight, groups, repeats, is_lost * weights)
-        _add_at(tally.by_repeat, groups, repeats, increases)
-        _add_at(tally.by_fold, groups, self.folds[rows], increases)
-        whose = groups if len(self.donor_folds) > 1 else 0
-        _add_at(tally.by_fold, groups, self.donor_folds[whose, repeats, rows], increases)
         if by_slope is not None and self.own_by_slope is not None:
             by_slope -= self.own_by_slope[rows]
             by_slope *= weights
-            by_slope[is_lost] = 0
+        if not np.isfinite(increases.sum()):
+            is_lost = ~np.isfinite(increases)
+            for each in (increases,) if by_slope is None else (increases, by_slope):
+                each[is_lost] = 0
+            _add_at(tally.lost_rows, groups, repeats, is_lost)
+            _add_at(tally.lost_weight, groups, repeats, is_lost * weights)
+        _add_at(tally.by_repeat, groups, repeats, increases)
+        if not tally.by_fold.size:
+            return
+        _add_at(tally.by_fold, groups, self.folds[rows], increases)
+        whose = groups if len(self.donor_folds) > 1 else 0
+        _add_at(tally.by_fold, groups, self.donor_folds[whose, repeats, rows], increases)
+        if by_slope is not None:
             _add_at(tally.by_slope, groups, 0, by_slope)
 
     @np.errstate(all="ignore")
@@ -120,7 +130,17 @@ class _Chunk:
 
 def _add_at(totals: Floats, rows: Ints, columns: Ints | int, values: np.ndarray) -> None:
     """totals[rows, columns] += values, where the indices broadcast to the values, and may repeat."""
-    cells = rows * totals.shape[1] + columns
-    same_cell = tuple(axis for axis, size in enumerate(cells.shape) if size < values.shape[axis])
+    shape = np.broadcast_shapes(rows.shape, np.shape(columns))
+    same_cell = tuple(axis for axis, size in enumerate(shape) if size < values.shape[axis])
     summed = values.sum(axis=same_cell, dtype=float) if same_cell else values.astype(float, copy=False)
-    np.add.at(totals.reshape(-1), cells.ravel(), summed.ravel())
+    if rows.size * np.size(columns) == summed.size > rows.size * totals.shape[1] and rows.size == len(summed):
+        rows = rows.reshape(-1, 1)
+        columns, summed = _summed_by_column(np.ravel(columns), summed.reshape(len(rows), -1))
+    np.add.at(totals.reshape(-1), (rows * totals.shape[1] + columns).ravel(), summed.ravel())
+
+
+def _summed_by_column(columns: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """The distinct columns, and each one's sums. Unlike `add.at`, this lets other threads run."""
+    order = np.argsort(columns.astype(np.uint16), kind="stable")
+    starts = np.flatnonzero(np.diff(columns[order], prepend=-1))
+    return columns[order[starts]], np.add.reduceat(values.take(order, axis=1, mode="clip"), starts, axis=1)

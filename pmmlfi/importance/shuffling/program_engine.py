@@ -9,15 +9,19 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.importance.sample import Sample
+from pmmlfi.importance.scored_table import Readout
 from pmmlfi.importance.shuffling.protocol import Engine, Trials
-from pmmlfi.scoring.program import Program, Values
+from pmmlfi.scoring.program import Program, Rows, Values
+from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
-from pmmlfi.threads import chunked
+from pmmlfi.threads import chunks_for, most_threads
 
-# A batch of variants is as large as keeps its widest step in the processor's cache.
-_MOST_VARIANTS, _CACHED_CELLS_PER_ROW = 256, 1024
-# The values that one thread, and that all threads together, may hold.
-_CELLS_PER_THREAD, _CELLS_IN_ALL = 2**24, 2**26
+# A batch has this many variants, or fewer if its widest step would take more cells for a row.
+_MOST_VARIANTS, _CELLS_PER_ROW = 320, 4096
+# What the loss adds: the arrays and operations for each prediction, and the calls for each batch.
+_CELLS_PER_LOSS, _COST_OF_LOSS, _CALLS_PER_LOSS = 5, 20, 40
+# A larger table is not held a second time.
+_MOST_TREATED_CELLS = 2**24
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,26 @@ class ShuffledProgram:
         slots = [[slot for name in group for slot in self._slots(name)] for group in groups]
 
         def make_plain(program: Program, own: Sequence[Sequence[int]]) -> Engine:
-            return ProgramEngine(program, self.sample, view, own, repeats)
+            return ProgramEngine(program, self._treated_rows, self.sample.table.readouts[view], own, repeats)
 
         if self.features:
             from pmmlfi.importance.shuffling.block_engine import feature_engine  # SciPy is slow to import
 
             return feature_engine(self.sample, view, slots, make_plain)
         return make_plain(self.sample.model.program, slots)
+
+    @cached_property
+    def _treated_rows(self) -> Rows:
+        """The rows with their fields as the model sees them, so that no donor's is treated again."""
+        program, rows = self.sample.model.program, self.sample.rows
+        slots, count = (
+            [column.slot for column in self.sample.model.fields.values()],
+            len(self.sample.dataset.table),
+        )
+        if len(slots) * count > _MOST_TREATED_CELLS:
+            return rows
+        treated = program.evaluate_on(program.plan(slots), rows._replace(selected=np.arange(count)))
+        return rows._replace(columns={**rows.columns, **{slot: treated[slot] for slot in slots}})
 
     def _slots(self, name: str) -> list[int]:
         """An offset has none, so that it stays with its row."""
@@ -62,27 +79,32 @@ class ShuffledProgram:
 
 class ProgramEngine:
     def __init__(
-        self, program: Program, sample: Sample, view: View, groups: Sequence[Sequence[int]], repeats: int
+        self, program: Program, rows: Rows, output: Readout, groups: Sequence[Sequence[int]], repeats: int
     ) -> None:
-        self._rows, self._groups = sample.rows, groups
-        self._output = sample.table.readouts[view]
-        self._program = program
-        self._plan = program.plan([self._output.slot])
+        program, slot = with_trees_joined(program, output.slot, {slot for group in groups for slot in group})
+        self._program, self._rows, self._groups = program, rows, groups
+        self._output = output._replace(slot=slot)
+        self._plan = program.plan([slot], rows.columns)
         widest = max(cells_per_variant(program.steps[slot]) for slot in self._plan)
-        size = max(1, min(_MOST_VARIANTS, _CACHED_CELLS_PER_ROW // widest) // repeats)
-        readers = readers_in(program, self._plan)
+        size = max(1, min(_MOST_VARIANTS, _CELLS_PER_ROW // widest) // repeats)
+        readers = readers_in(program, program.plan([slot]))
         # Each batch of groups, by the position of its first.
         self._changes = {
             first: Change(program, readers, groups[first : first + size])
             for first in range(0, len(groups), size)
         }
-        self._sources = {first: program.plan(change.replaced) for first, change in self._changes.items()}
+        self._sources = {
+            first: program.plan(change.replaced, rows.columns) for first, change in self._changes.items()
+        }
 
+        changes = self._changes.values()
         cells_per_row = sum(program.steps[slot].width for slot in self._plan)
-        cells_per_row += repeats * max((change.cells for change in self._changes.values()), default=0)
-        fewest = int(np.clip(_CELLS_PER_THREAD // cells_per_row, 8, 512))
-        self.chunks = chunked(len(sample), cells_per_row, fewest=fewest)
-        self.most_threads = max(2, _CELLS_IN_ALL // (cells_per_row * self.chunks[0].stop))
+        for_loss = min(size, len(groups)) * program.steps[slot].width * _CELLS_PER_LOSS
+        cells_per_row += repeats * max([for_loss, *(change.cells for change in changes)])
+        calls = len(self._plan) + sum(change.calls + _CALLS_PER_LOSS for change in changes)
+        cost = repeats * (sum(change.cost for change in changes) + len(groups) * _COST_OF_LOSS)
+        self.chunks = chunks_for(len(rows.selected), cells_per_row, cost + program.cost(self._plan), calls)
+        self.most_threads = most_threads(cells_per_row * self.chunks[0].stop)
 
     def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
         own = self._program.evaluate_on(self._plan, self._rows, chunk)
@@ -103,7 +125,7 @@ class ProgramEngine:
         found: dict[int, Floats] = {}
         for group in range(first, first + change.count):
             slots = self._groups[group]
-            found |= self._donated(self._program.plan(slots), slots, donors[group])
+            found |= self._donated(self._program.plan(slots, self._rows.columns), slots, donors[group])
         return found
 
     def _donated(self, plan: Sequence[int], slots: Collection[int], donors: Ints) -> dict[int, Floats]:

@@ -10,7 +10,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, predicates
-from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import FAILED_LEAF
 from pmmlfi.scoring.trees.flat import TEST, Trees
 from pmmlfi.scoring.trees.forest import Forest
@@ -29,10 +29,10 @@ class BoundTrees:
         self._contexts, self._build = contexts, contexts[0].build
         self.shapes = contexts[0].compiler.shapes([context.scope for context in contexts])
         self.columns: list[Column] = []
-        self._subjects: list[Subject] = []  # for each column, the first that it was made for
+        self._subjects: list[TreeSubject] = []  # for each column, the first that it was made for
         self._features: list[str] = []
         self._by_slot: dict[tuple[int, bool], int] = {}
-        self._by_origin: dict[tuple[Subject, int | None], int] = {}
+        self._by_origin: dict[tuple[TreeSubject, int | None], int] = {}
         self.trees = self._joined()
         self.leaves = Leaves.of(contexts[0], self.shapes)
 
@@ -87,7 +87,7 @@ class BoundTrees:
         positions = [self._position(context, subject) for subject in shape.subjects]
         return np.array(positions, np.uint32)[shape.subject_at]
 
-    def _position(self, context: ModelContext, subject: Subject) -> int:
+    def _position(self, context: ModelContext, subject: TreeSubject) -> int:
         # Most trees of an ensemble test the same few columns.
         source = None if subject.kind == "compound" else context.column(subject.field, context.element).slot
         if (subject, source) not in self._by_origin:
@@ -147,7 +147,7 @@ class BoundTrees:
         return found
 
 
-def _column(context: ModelContext, subject: Subject, tree: Element) -> Column:
+def _column(context: ModelContext, subject: TreeSubject, tree: Element) -> Column:
     if isinstance(subject.detail, str):
         return context.features.level(subject.field, subject.detail, tree)
     if subject.detail is not None:
@@ -166,7 +166,7 @@ def _steps(first_test: Ints) -> int:
     return int(np.log2(np.diff(first_test) + 2).sum())
 
 
-def _fits_float32(column: Column, subject: Subject) -> bool:
+def _fits_float32(column: Column, subject: TreeSubject) -> bool:
     """Columns that are not ordered hold 0 and 1, or the numbers of categories."""
     return subject.kind != "order" or column.type == "float"
 

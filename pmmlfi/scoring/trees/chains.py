@@ -8,7 +8,7 @@ whose answer is already known are bypassed. A branch is the number of a test, or
 import numpy as np
 
 from pmmlfi.arrays import Bools, Floats, Ints
-from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import Families
 from pmmlfi.scoring.trees.tags import Texts
 from pmmlfi.scoring.values import read_number
@@ -46,7 +46,7 @@ class Chains:
     def _describe(self, condition_at: Ints) -> None:
         nodes = self._families.nodes
         conditions = [condition for predicate in nodes.predicates for condition in predicate]
-        subjects: dict[Subject, int] = {}
+        subjects: dict[TreeSubject, int] = {}
         numbers = [
             subjects.setdefault(e.subject, len(subjects)) if e.subject else _CONSTANT for e in conditions
         ]

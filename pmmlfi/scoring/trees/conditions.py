@@ -9,7 +9,7 @@ PREDICATES = ("True", "False", "SimplePredicate", "SimpleSetPredicate", "Compoun
 ORDERS = ("greaterThan", "lessOrEqual", "greaterOrEqual", "lessThan")
 
 
-class Subject(NamedTuple):
+class TreeSubject(NamedTuple):
     """A column that tests read. `detail` is the category of a `level`, and the predicate of a `compound`."""
 
     kind: str  # order, set, presence, level or compound
@@ -17,10 +17,13 @@ class Subject(NamedTuple):
     detail: str | Element | None = None
 
 
+Subject = TreeSubject
+
+
 class Condition(NamedTuple):
     """A question about a subject. Those that are no order or set are themselves 1 for yes and 0 for no."""
 
-    subject: Subject | None  # None for a constant, whose answer is yes
+    subject: TreeSubject | None  # None for a constant, whose answer is yes
     is_true_on_yes: bool = True
     threshold: str | None = None
     is_inclusive: bool = False  # whether the threshold itself is a yes
@@ -35,7 +38,7 @@ NEVER: Predicate = (Condition(None, is_true_on_yes=False),)
 
 def ordering(field: str, operator: str, threshold: str | None = None) -> Condition:
     return Condition(
-        Subject("order", field),
+        TreeSubject("order", field),
         is_true_on_yes=operator.startswith("greater"),
         threshold=threshold,
         is_inclusive=operator in ("greaterOrEqual", "lessThan"),
@@ -51,11 +54,11 @@ def read_predicate(markup: Markup, element: Element, by_level: bool) -> Predicat
     if element.tag == "SimpleSetPredicate":
         is_in = markup.choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isIn"
         members = tuple(array_items(markup.child(element, "Array")))
-        return (Condition(Subject("set", markup.text(element, "field")), is_in, members=members),)
+        return (Condition(TreeSubject("set", markup.text(element, "field")), is_in, members=members),)
     parts = children(element)
     if parts and element.get("booleanOperator") == "surrogate":
         return tuple(each for part in parts for each in read_predicate(markup, part, by_level))
-    compound = Condition(Subject("compound", ":".join(_tested_fields(element)), element))
+    compound = Condition(TreeSubject("compound", ":".join(_tested_fields(element)), element))
     return _with_missing_settled(markup, element, by_level) or (compound,)
 
 
@@ -63,13 +66,13 @@ def _simple(markup: Markup, element: Element, by_level: bool) -> Condition:
     operator = markup.choice(element, "operator", (*ORDERS, "equal", "notEqual", "isMissing", "isNotMissing"))
     field = markup.text(element, "field")
     if operator in ("isMissing", "isNotMissing"):
-        return Condition(Subject("presence", field), operator == "isMissing")
+        return Condition(TreeSubject("presence", field), operator == "isMissing")
     value = markup.text(element, "value")
     if operator in ORDERS:
         return ordering(field, operator, value)
     if by_level:
-        return Condition(Subject("level", field, value), operator == "equal")
-    return Condition(Subject("set", field), operator == "equal", members=(value,))
+        return Condition(TreeSubject("level", field, value), operator == "equal")
+    return Condition(TreeSubject("set", field), operator == "equal", members=(value,))
 
 
 def _tested_fields(predicate: Element) -> list[str]:

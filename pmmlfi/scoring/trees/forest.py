@@ -15,17 +15,18 @@ from pmmlfi.threads import check_interrupted
 
 # Enough for long lists at each test, and few enough to stay in the cache.
 ROWS_PER_WALK = 2**13
+_ROWS_PER_SWEEP = 2**15
 
 
 class Walk:
     """Some rows, in [columns, rows], to send through trees."""
 
     def __init__(self, trees: Trees, x: Floats) -> None:
-        from pmmlfi.scoring.trees.kernels import block_of
+        from pmmlfi.scoring.trees.kernels import batch_of
 
         self.trees, self.x = trees, x
-        self._block = block_of(x, len(trees.tests), x.shape[1])
-        self.leaves: Ints = self._block.leaves
+        self._batch = batch_of(x, len(trees.tests), x.shape[1])
+        self.leaves: Ints = self._batch.leaves
 
     def tally(self, trees: slice, amounts: Floats, totals: Floats) -> None:
         """Add [amounts, rows] to [tests, answers, amounts]. `leaves` then holds those of the last tree.
@@ -35,7 +36,7 @@ class Walk:
         from pmmlfi.scoring.trees.kernels import tally
 
         check_interrupted()
-        tally(self.trees.tests, self.trees.sets, self.trees.roots[trees], self._block, amounts, totals)
+        tally(self.trees.tests, self.trees.sets, self.trees.roots[trees], self._batch, amounts, totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +48,14 @@ class Forest:
     in_float32: bool = False
 
     def __call__(self, *columns: Floats) -> Floats:
-        rows = len(columns[0])
+        rows, trees = len(columns[0]), self.trees
         sums = np.empty((self.values.shape[1], rows))
-        walks = -(-rows // ROWS_PER_WALK)
+        walks = -(-rows // (_ROWS_PER_SWEEP if trees.are_small else ROWS_PER_WALK))
         for walk in range(walks):
             check_interrupted()
             span = slice(rows * walk // walks, rows * (walk + 1) // walks)
             spanned = columns if walks == 1 else [column[span] for column in columns]
-            sums[:, span] = self._sums(np.array(spanned, self.trees.dtype))
+            sums[:, span] = self._sums(np.concatenate(spanned, dtype=trees.dtype).reshape(len(columns), -1))
         if np.isnan(sums).any():  # name the input that failed, in the rows where a tree met one
             return np.where(causes(sums) > 0, carry(sums, columns), sums)
         return sums

@@ -13,7 +13,7 @@ from pmmlfi.scoring.trees.chains import MISSING, NO, YES
 from pmmlfi.scoring.trees.lanes import LANES, add_to_lanes, zeros_in_lanes
 from pmmlfi.scoring.trees.parting import LANES_SHIFT, group_of, row_of
 from pmmlfi.scoring.trees.parting import answer as answer
-from pmmlfi.scoring.trees.walking import Tally, Variants, block_of, walk_tree, worst_answer
+from pmmlfi.scoring.trees.walking import Tally, Variants, batch_of, walk_tree, worst_answer
 
 # Few enough for all their columns to stay in the cache.
 _ROWS_PER_SWEEP = 512
@@ -22,10 +22,10 @@ _ROWS_PER_SWEEP = 512
 @kernel
 def add_by_walking(tests: Any, sets: Any, roots: Any, x: Any, values: Any, in_float32: bool) -> Any:
     """[outputs, rows]: the sums over the trees."""
-    block, sums = block_of(x, len(tests), x.shape[1]), np.zeros((values.shape[1], x.shape[1]))
+    batch, sums = batch_of(x, len(tests), x.shape[1]), np.zeros((values.shape[1], x.shape[1]))
     for root in roots:
-        walk_tree(tests, sets, root, block, None, None)
-        _add_leaves(sums, index(0), block.leaves, values, in_float32)
+        walk_tree(tests, sets, root, batch, None, None)
+        _add_leaves(sums, index(0), batch.leaves, values, in_float32)
     return sums
 
 
@@ -37,16 +37,16 @@ def add_by_sweeping(
     sums = np.zeros((values.shape[1], x.shape[1]))
     for start in range(0, x.shape[1], _ROWS_PER_SWEEP):
         rows = min(_ROWS_PER_SWEEP, x.shape[1] - start)
-        block, worst = np.empty((len(x), rows), x.dtype), np.empty(len(x), np.int64)
+        batch, worst = np.empty((len(x), rows), x.dtype), np.empty(len(x), np.int64)
         for column in range(len(x)):
-            _copy(block[column], x[column, start:])
-            worst[column] = worst_answer(block[column])
+            _copy(batch[column], x[column, start:])
+            worst[column] = worst_answer(batch[column])
         branch_at = np.empty(rows, np.int32)
         for tree, root in enumerate(roots):
             branch_at.fill(root)
             for number in range(first_test[tree + 1] - 1, first_test[tree] - 1, -1):
                 test = tests[number]
-                _sweep(test, np.int32(number), sets, block[test.column], worst[test.column], branch_at)
+                _sweep(test, np.int32(number), sets, batch[test.column], worst[test.column], branch_at)
             for row in range(index(rows)):
                 branch_at[row] = ~branch_at[row]
             _add_leaves(sums, index(start), branch_at, values, in_float32)
@@ -86,10 +86,10 @@ def _copy(into: Any, values: Any) -> None:
 
 
 @kernel
-def tally(tests: Any, sets: Any, roots: Any, block: Any, amounts: Any, totals: Any) -> None:
+def tally(tests: Any, sets: Any, roots: Any, batch: Any, amounts: Any, totals: Any) -> None:
     """Add each row's [amounts, rows] to `totals[test, answer]`, for every test on its path."""
     for root in roots:
-        walk_tree(tests, sets, root, block, None, Tally(amounts, totals))
+        walk_tree(tests, sets, root, batch, None, Tally(amounts, totals))
 
 
 @kernel
@@ -114,7 +114,7 @@ def shift_by_variants(
     for column in range(len(x)):
         _copy(own[column], x[column, start:])
     capacity = rows * groups * repeats + 1
-    block = block_of(own, len(tests), capacity + rows)
+    batch = batch_of(own, len(tests), capacity + rows)
     variants = Variants(
         layout=layout,
         donors=zeros_in_lanes(len(changed) * rows, changed),
@@ -129,15 +129,15 @@ def shift_by_variants(
             for lane in range(repeats):
                 donors = changed[change, first_repeat + lane][start:stop]
                 _copy(variants.donors[change * rows * LANES + lane :: LANES][:rows], donors)
-                block.worst[column] = max(block.worst[column], worst_answer(donors))
+                batch.worst[column] = max(batch.worst[column], worst_answer(donors))
 
     shifts, own_values = zeros_in_lanes(outputs * groups * rows, values), np.empty(rows)
     for root in layout.roots:
         variants.with_row.fill((1 << repeats) - 1)
-        arrivals = walk_tree(tests, sets, root, block, variants, None)
+        arrivals = walk_tree(tests, sets, root, batch, variants, None)
         for output in range(outputs):
             for row in range(index(rows)):
-                own_values[row] = values[block.leaves[row], output]
+                own_values[row] = values[batch.leaves[row], output]
             for at in range(arrivals):
                 entry, value = variants.arrived[at], values[variants.leaves[at], output]
                 cell = (index(output * groups) + group_of(entry)) * index(rows) + row_of(entry)

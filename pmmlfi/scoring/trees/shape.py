@@ -21,7 +21,7 @@ from pmmlfi.scoring.trees.chains import MISSING as MISSING
 from pmmlfi.scoring.trees.chains import NO as NO
 from pmmlfi.scoring.trees.chains import YES as YES
 from pmmlfi.scoring.trees.chains import Chains
-from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import Conventions, Families
 from pmmlfi.scoring.trees.nodes import Nodes
 from pmmlfi.scoring.trees.tags import Texts
@@ -37,7 +37,7 @@ class Shape:
 
     root: int
     strategy: str
-    subjects: list[Subject]
+    subjects: list[TreeSubject]
     leaves: np.ndarray  # of `nodes.NODE`. The first three are `families.NULL_LEAF` and its like.
     shares: np.ndarray  # of `nodes.SHARE`: the leaves' ScoreDistributions
     regression: Element | None  # a linear model in a Node, which rules out scoring the tree

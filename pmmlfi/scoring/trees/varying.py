@@ -59,7 +59,7 @@ class TreeVariants:
         from pmmlfi.scoring.trees.kernels import LANES, shift_by_variants
 
         trees, (repeats, rows) = self._trees, changed[0].shape[1:]
-        x = np.array([columns[at] for at in self._columns], trees.dtype)
+        x = np.concatenate([columns[at] for at in self._columns], dtype=trees.dtype).reshape(-1, rows)
         donors = np.concatenate(changed, dtype=trees.dtype)
         sums = np.empty((len(own_sums), self._groups, repeats, rows))
         sums[...] = own_sums[:, None, None]

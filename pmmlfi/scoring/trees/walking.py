@@ -35,7 +35,7 @@ _PENDING = np.dtype(
 )
 
 
-class Block(NamedTuple):
+class Batch(NamedTuple):
     """Some rows, and the lists that they are walked in."""
 
     x: Any  # [columns, rows]
@@ -47,7 +47,7 @@ class Block(NamedTuple):
 
 
 class Variants(NamedTuple):
-    """The variants of a block's rows, and the lists that they are walked in."""
+    """The variants of a batch's rows, and the lists that they are walked in."""
 
     layout: Any  # a `varying.Layout`
     donors: Any  # the changed values, as [changes, rows] groups of lanes
@@ -76,19 +76,19 @@ def worst_answer(values: Any) -> int:
 
 
 @kernel
-def block_of(x: Any, tests: int, entries: int) -> Block:
+def batch_of(x: Any, tests: int, entries: int) -> Batch:
     """Each branch that waits has an entry in a list, and was left by a pass over some test."""
     worst, rows = np.empty(len(x), np.int64), x.shape[1]
     for column in range(len(x)):
         worst[column] = worst_answer(x[column])
     pending = np.empty(min(entries, FAILED * tests) + 2, _PENDING)
-    return Block(x, worst, np.empty(rows, index), np.empty(rows, index), pending, np.empty(rows, np.uint32))
+    return Batch(x, worst, np.empty(rows, index), np.empty(rows, index), pending, np.empty(rows, np.uint32))
 
 
 @inlined
-def walk_tree(tests: Any, sets: Any, root: int, block: Block, variants: Any, tally: Any) -> Any:
+def walk_tree(tests: Any, sets: Any, root: int, batch: Batch, variants: Any, tally: Any) -> Any:
     """Find the rows' leaves, and count the variants that arrive at one. The last two can be None."""
-    rows, pending = block.rows, block.pending
+    rows, pending = batch.rows, batch.pending
     for row in range(index(len(rows))):
         rows[row] = row
     _wait(pending[0], root, FAILED, (index(0), index(len(rows))), (index(0), index(0)), index(0))
@@ -100,7 +100,7 @@ def walk_tree(tests: Any, sets: Any, root: int, block: Block, variants: Any, tal
         first_variant = middle_variant = end_variant = here.first_variant
         if branch < 0:
             for at in range(first, end):
-                block.leaves[rows[at]] = ~branch
+                batch.leaves[rows[at]] = ~branch
             if variants is not None:
                 for at in range(first_variant, here.end_variant):
                     variants.arrived[arrivals], variants.leaves[arrivals] = variants.entries[at], ~branch
@@ -111,17 +111,17 @@ def walk_tree(tests: Any, sets: Any, root: int, block: Block, variants: Any, tal
         column = test.column
         if variants is not None:
             column = variants.layout.place_of_column[column]
-        question = question_for(test, min(here.worst, block.worst[column]))
+        question = question_for(test, min(here.worst, batch.worst[column]))
         right = question.answer
-        middle, moved = part(question, sets, block.x[column], rows, block.spare, first, end)
-        append(rows, middle, block.spare, moved)
+        middle, moved = part(question, sets, batch.x[column], rows, batch.spare, first, end)
+        append(rows, middle, batch.spare, moved)
         if tally is not None:
             _add_up(tally, branch, right, rows[middle:end])
             if right == YES:
                 _add_up(tally, branch, NO, rows[first:middle])
         if variants is not None:
             middle_variant, end_variant = _part_variants(
-                question, sets, column, block, variants, here, middle
+                question, sets, column, batch, variants, here, middle
             )
             groups_above |= variants.layout.groups_of_column[column]
 
@@ -153,16 +153,16 @@ def _add_up(tally: Tally, test: int, side: int, rows: Any) -> None:
 
 @inlined
 def _part_variants(
-    question: Any, sets: Any, column: int, block: Block, variants: Variants, here: Any, middle: Any
+    question: Any, sets: Any, column: int, batch: Batch, variants: Variants, here: Any, middle: Any
 ) -> Any:
     """Part those that came here, and add those that leave their rows here. Gives where the two lists end."""
     layout, entries, spare = variants.layout, variants.entries, variants.spare
-    values, first, end = block.x[column], here.first_variant, here.end_variant
+    values, first, end = batch.x[column], here.first_variant, here.end_variant
     if here.groups_above & layout.groups_of_column[column]:
         left, right = part_changed(question, sets, values, layout.change_at[column], variants, first, end)
     else:
         left, right = part(question, sets, values, entries, spare, first, end)
-    went_left, went_right = block.rows[here.first_row : middle], block.rows[middle : here.end_row]
+    went_left, went_right = batch.rows[here.first_row : middle], batch.rows[middle : here.end_row]
     for change in range(layout.first_change[column], layout.first_change[column + 1]):
         right = branch_off(question, sets, went_left, NO, variants, change, spare, right)
         left = branch_off(question, sets, went_right, YES, variants, change, entries, left)
