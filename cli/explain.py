@@ -56,7 +56,7 @@ quantity_options = options.together(
     "groups",
     multiple=True,
     metavar="NAME=A,B",
-    callback=options._groups,
+    callback=options.parse_groups,
     help="Sum these fields' contributions. Repeatable. `auto` groups related fields.",
 )
 @id_option

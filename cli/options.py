@@ -63,7 +63,7 @@ def _target_or_none(context: click.Context, _: click.Parameter, column: str | No
     return False
 
 
-def _groups(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]] | str:
+def parse_groups(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]] | str:
     if texts == ("auto",):
         return "auto"
     listed = pairs(texts, "--group").items()
@@ -140,8 +140,8 @@ settings = together(
         "groups",
         multiple=True,
         metavar="NAME=A,B",
-        callback=_groups,
-        help="permutation: shuffle these fields together. Repeatable. `auto` groups related fields.",
+        callback=parse_groups,
+        help="permutation, shap: take these fields together. Repeatable. `auto` groups related fields.",
     ),
     click.option(
         "--criterion",

@@ -172,7 +172,7 @@ class Document(PmmlFile):
         average: bool = False,
         background: Data | None = None,
         samples: int | None = None,
-        network: FilePath | None = None,
+        network: object = None,
         names: FilePath | Sequence[str] | None = None,
         seed: int = 0,
         jobs: int | None = None,

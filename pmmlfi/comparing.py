@@ -38,7 +38,7 @@ def compare(
     average: bool = False,
     background: Data | None = None,
     samples: int | None = None,
-    network: FilePath | None = None,
+    network: object = None,
     names: FilePath | Sequence[str] | None = None,
     seed: int = 0,
     jobs: int | None = None,

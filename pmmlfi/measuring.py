@@ -41,7 +41,7 @@ def measure(
     average: bool = False,
     background: Data | None = None,
     samples: int | None = None,
-    network: FilePath | None = None,
+    network: object = None,
     names: FilePath | Sequence[str] | None = None,
     retain: float | None = None,
     seed: int = 0,
@@ -68,7 +68,7 @@ def measure(
         average: For gain, give it per split instead of in total.
         background: For shap, the rows to compare with.
         samples: For shap, the samples per row where it is not exact.
-        network: A `.keras` file to rank in the model's place.
+        network: A Keras model, or a `.keras` file, to rank in the model's place.
         names: The columns that the fields `x1`, `x2`, … or a network's inputs stand for.
         retain: Also find the fewest fields that carry this share, as the result's `retention`.
         seed: For shuffles and samples.

@@ -30,7 +30,7 @@ def study_of(
     target: TargetChoice = None,
     weights: str | None = None,
     output: str | None = None,
-    network: FilePath | None = None,
+    network: object = None,
     names: FilePath | Sequence[str] | None = None,
     columns: Sequence[str] = (),
     jobs: int | None = None,

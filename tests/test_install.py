@@ -73,7 +73,7 @@ def test_the_kernels_run_where_no_cache_can_be_written(installed, tmp_path):
     home = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home" / "below"))
     command = ["-m", "pmmlfi", "rank", FIXTURES / "boosted.pmml", "--data", FIXTURES / "loans.csv"]
     assert python(tmp_path, *command, PYTHONPATH=str(site), **home) == run(*command[2:]).stdout
-    python(tmp_path, "-c", "import pmmlfi.rankers.relu_stack", PYTHONPATH=str(site), **home)
+    python(tmp_path, "-c", "import pmmlfi.networks.relu_stack", PYTHONPATH=str(site), **home)
     assert not list(tmp_path.rglob("*.nbi"))
 
 

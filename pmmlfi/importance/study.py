@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from pmmlfi.document.provenance import Fit, Provenance
 from pmmlfi.errors import DataError, UnsupportedError, collected_notes, listing, note, recorded_notes
-from pmmlfi.files import FilePath
 from pmmlfi.importance.pace import Pace
 from pmmlfi.lineage.scope import Scope
 
@@ -40,7 +39,7 @@ class Study:
     target: TargetChoice = None
     weights: str | None = None
     output: str | None = None
-    network: FilePath | None = None  # a Keras network to measure in the model's place
+    network: Any = None  # a Keras network, or its file, to measure in the model's place
     pace: Pace = field(default_factory=Pace)
     columns: Sequence[str] = ()  # further columns that will be asked for
     rows: Ints | None = None  # the only rows of the table to use
@@ -65,7 +64,7 @@ class Study:
     def label(self) -> str:
         """How messages name what is measured."""
         if self.source is None:
-            return str(self.network or "The network")
+            return str(getattr(self.network, "name", self.network) or "The network")
         return self.source.model.label if isinstance(self.source, Scope) else self.source.label
 
     @property

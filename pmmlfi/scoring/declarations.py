@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from pmmlfi.document.outline import finite_number
-from pmmlfi.document.producer import Producer
+from pmmlfi.document.producer import Learner, Producer
 from pmmlfi.document.xml import Element
 from pmmlfi.lineage.scope import Scope, is_computed, referenced_names
 from pmmlfi.scoring.builder import Column
@@ -23,6 +23,7 @@ _OUTLIER_DETECTOR = re.compile("isolation|oneclass|iforest|ocsvm", re.IGNORECASE
 @dataclass(frozen=True)
 class Declarations:
     kind: str  # the model's element
+    learner: Learner
     # False for clusterings and detectors of outliers, which were trained without a target.
     is_supervised: bool
     # The inputs that are an offset, an exposure or a number of trials, and no predictor.
@@ -42,6 +43,7 @@ class Declarations:
         last = smooth[-1:] if _may_stop_short(scope) else []
         return Declarations(
             kind=scope.model.kind,
+            learner=Producer.of(scope.model).learner,
             is_supervised=_is_supervised(scope),
             fixed_fields=_fixed_fields(scope),
             variance_power=_variance_power(scope),
