@@ -1,6 +1,10 @@
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
-from support import FIXTURES, LOANS, SHARED, answers, export_file, needs_shared, run
+from markup import read, table
+from support import FIXTURES, LOANS, SHARED, answers, export_file, model, needs_shared, run
 
 import pmmlfi
 
@@ -43,7 +47,7 @@ def test_the_method_is_named(name, measure, method, loans):
         ("gradient-boosting-audit", "confirmed: the stated values match gain (total)"),
         ("xgboost-audit", "confirmed: the stated values match gain (average"),
         ("lightgbm-auto-missing", "confirmed: the stated values match splits"),
-        ("random-forest-audit", ("unverifiable", "approximately confirmed")),
+        ("random-forest-audit", "unverifiable"),
     ],
 )
 def test_the_references(name, words):
@@ -84,3 +88,120 @@ def test_data_that_does_not_fit_is_bad_input(loans, write):
         write("rows.csv", loans.drop(columns="debt").to_csv(index=False)),
     )
     assert (result.code, "no column 'debt'" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "options"),
+    [
+        ("boosted", "permutation", {"members": True, "repeats": 1}),
+        ("boosted", "permutation", {"features": True, "metric": "roc_auc", "seed": 3}),
+        ("tree", "permutation", {"groups": {"money": ["debt", "income"]}, "weights": "age"}),
+        ("xgboost", "gain", {"members": True, "average": True}),
+        ("lightgbm", "splits", {"members": True}),
+        ("forest", "shap", {"members": True}),
+        ("network", "shap", {"samples": 4}),
+        ("logistic", "coefficients", {"features": True}),
+        ("logistic", "correlation", {}),
+        ("network", "hybrid", {}),
+        ("network", "weight", {}),
+    ],
+)
+def test_what_pmmlfi_writes_is_valid_and_confirmed(name, method, options):
+    written = pmmlfi.read(FIXTURES / f"{name}.pmml")
+    written.annotate_computed(LOANS, method, **options)
+    written = pmmlfi.read(written.to_bytes())
+    findings = pmmlfi.audit(written, LOANS, select=["E", "V"])
+    assert [each.message for each in findings] == [
+        f"confirmed: the recorded {method} reproduces on this data."
+    ]
+    assert [each for each in written.validate() if each.severity == "error"] == []
+
+
+def test_a_record_names_the_target_for_the_audit(loans):
+    written, rows = pmmlfi.read(FIXTURES / "tree.pmml"), loans.rename(columns={"default": "label"})
+    assert [each.code for each in pmmlfi.audit(written, rows, select="W")] == ["W013"]
+    written.annotate_computed(rows, target="label")
+    assert [each.code for each in pmmlfi.audit(written, rows, select="W,V")] == ["V001"]
+
+
+def test_a_members_record_is_checked_too():
+    written = pmmlfi.read(FIXTURES / "forest.pmml")
+    written.annotate_computed(method="splits", members=True)
+    before, after = written.to_bytes().rsplit(b"<pmmlfi:Measure ", 1)
+    edited = before + b"<pmmlfi:Measure " + after.replace(b'value="', b'value="1', 1)
+    last = written.model.segments[-1].path
+    assert [each.segment for each in pmmlfi.audit(pmmlfi.read(edited), LOANS, select="E005")] == [last]
+
+
+@pytest.mark.parametrize("name", ["forest", "xgboost", "lightgbm", "boosted"])
+def test_a_method_that_is_merely_near_is_not_named(name, loans):
+    written = pmmlfi.read(FIXTURES / f"{name}.pmml")
+    written.annotate(pmmlfi.rank(written, loans[:200], metric="brier", seed=1).share)
+    assert not re.search("gain|cover|splits|shap", verdict(written, loans))
+
+
+def test_rounded_values_are_approximately_confirmed(loans):
+    rounded = stating("tree", "feature_importances_", lambda values: values.round(3))
+    assert re.match(r"approximately confirmed: .* from gain \(total\)", verdict(rounded, loans))
+
+
+def order_finding(rows, **stated):
+    markup = model(body=table(a=3, b=2, c=1, d=0.5), inputs=stated)
+    (finding,) = pmmlfi.audit(read(markup, "abcdy"), rows, select="W009,W010,N005")
+    return finding.code, finding.message
+
+
+ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 5)), columns=list("abcdz"))
+ROWS["y"] = 3 * ROWS.a + 2 * ROWS.b + ROWS.c + 0.5 * ROWS.d + ROWS.z / 9
+
+
+@pytest.mark.parametrize(
+    ("stated", "code", "words"),
+    [
+        ((4, 3, 2, 1), "N005", "agreement 1.00"),
+        ((-4, 3, -2, 1), "N005", "agreement 1.00"),
+        ((4, 3, 1, 2), "N005", "agreement 0.9"),
+        ((1, 2, 3, 4), "W009", "is the reverse of the measured one: agreement -1.00"),
+        ((1, 1, 1, 1), "W010", "agreement 0.00"),
+        ((4, 3, 90, 1), "W010", "'c' states 91.8%"),
+    ],
+)
+def test_the_stated_order_is_held_against_the_measured_one(stated, code, words):
+    found, message = order_finding(ROWS, **dict(zip("abcd", stated, strict=True)))
+    assert (found, words in message) == (code, True), message
+
+
+def test_noise_gives_no_order_to_disagree_with():
+    code, message = order_finding(ROWS.assign(y=ROWS.y.to_numpy()[::-1]), a=1, b=2, c=3, d=4)
+    assert (code, "not checked" in message) == ("N005", True)
+
+
+@pytest.mark.parametrize(
+    ("change", "codes"),
+    [
+        (lambda labels: labels, []),
+        (lambda labels: labels.sample(frac=1, random_state=0).to_numpy(), ["W011"]),
+        (lambda labels: labels.map({"yes": "no", "no": "yes"}), ["W012"]),
+    ],
+)
+def test_a_model_with_no_skill_or_with_swapped_classes_is_named(change, codes, loans):
+    findings = pmmlfi.audit(FIXTURES / "tree.pmml", loans.assign(default=change(loans.default)), select="W")
+    assert [each.code for each in findings] == codes
+
+
+@needs_shared
+def test_producers_own_tables_pass_and_their_reversals_do_not():
+    cases = pd.read_csv(SHARED / "producers" / "INDEX.tsv", sep="\t", index_col="case").fillna("")
+    unwarned = []
+    for path in sorted(SHARED.glob("producers/*/field-importances.csv")):
+        folder, case = path.parent, cases.loc[path.parent.name]
+        written, target = pmmlfi.read(next(folder.glob("model.pmml*"))), case.target or None
+        written.annotate_from(folder / "importances.csv", column=case.column or None)
+        findings = pmmlfi.audit(written, folder / "data.csv", target=target)
+        assert [each for each in findings if each.severity == "error" or each.code in ("V002", "W009")] == []
+        assert not any(re.search("(match|from) (permutation|cover)", each.message) for each in findings)
+        written.annotate(upside_down(written.model.field_importances))
+        if not pmmlfi.audit(written, folder / "data.csv", target=target, select="W009,W010"):
+            unwarned.append(folder.name)
+    # One cannot be scored, and the other has only one field.
+    assert set(unwarned) <= {"lightgbm-linear", "sklearn-tfidf-logistic"}
