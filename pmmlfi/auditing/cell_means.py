@@ -10,23 +10,25 @@ from pmmlfi.importance.related.basis import Basis, Variable, Variables
 _ROWS_PER_BAND, _MOST_BANDS, _BANDS_IN_A_PAIR = 25, 64, 4
 # Numbers whose values repeat this often on average may be codes, as postcodes are.
 _ROWS_PER_CODE = 3
+_FOLDS = 3
 _MOST_PAIRS, _ROWS_SEARCHED_FOR_PAIRS, _LEVELS_SEARCHED = 8, 2000, 5
 
 
 class CellMeans:
-    """The means of [columns, rows] in each cell, over the `fitted` rows. No row counts towards its own."""
+    """The means of [columns, rows] in each cell, over the `fitted` rows, which come in random order."""
 
     def __init__(self, cells: Ints, columns: Floats, fitted: Ints) -> None:
         self._cells, self._fitted = cells, fitted
         self._centred = columns - columns[:, fitted].mean(axis=1, keepdims=True)
 
     def predicted(self) -> Floats:
-        cells, fitted, size = self._cells, self._fitted, self._cells.max() + 1
-        counts = np.bincount(cells[fitted], minlength=size)[cells].astype(float)
-        sums = np.array([np.bincount(cells[fitted], each[fitted], size)[cells] for each in self._centred])
-        counts[fitted] -= 1
-        sums[:, fitted] -= self._centred[:, fitted]
-        return np.asarray(sums / (counts + 0.5))  # a cell of few rows leans towards the overall mean
+        """A fitted row gets the means of the other folds. Leaving out only the row would give it away."""
+        predicted = self._means(self._fitted)[:, self._cells]
+        for fold in range(_FOLDS):
+            own = self._fitted[fold::_FOLDS]
+            others = np.delete(self._fitted, slice(fold, None, _FOLDS))
+            predicted[:, own] = self._means(others)[:, self._cells[own]]
+        return predicted
 
     def explained(self, rows: Ints) -> float:
         """The share of the variance in these rows, from 0 to 1."""
@@ -34,6 +36,12 @@ class CellMeans:
         variance = ((actual - actual.mean(axis=1, keepdims=True)) ** 2).sum()
         errors = ((actual - self.predicted()[:, rows]) ** 2).sum()
         return float(max(1 - errors / variance, 0)) if variance else 0.0
+
+    def _means(self, rows: Ints) -> Floats:
+        cells, size = self._cells[rows], self._cells.max() + 1
+        sums = np.array([np.bincount(cells, each[rows], size) for each in self._centred])
+        # A cell of few rows leans towards the overall mean.
+        return np.asarray(sums / (np.bincount(cells, minlength=size) + 0.5))
 
 
 def cells_of(variable: Variable, fitted_rows: int) -> Ints:

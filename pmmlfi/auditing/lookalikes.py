@@ -59,7 +59,7 @@ def _is_typo(first: str, second: str) -> bool:
     if len(one) == 2 and one == other[::-1]:
         return True
     if shorter >= _LONG:
-        return SequenceMatcher(None, first, second).ratio() >= 0.85
+        return SequenceMatcher(None, first, second).ratio() >= 0.82
     # Another first letter makes another word: `Gender` and `Lender`.
     is_added, is_replaced = len(one + other) == 1, len(one) == len(other) == 1
     return start > 0 and (is_added or (is_replaced and shorter >= _DISTINCTIVE))

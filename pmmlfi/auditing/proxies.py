@@ -83,7 +83,7 @@ class _Half:
     """Predictions that are fitted on some rows, and judged on the others."""
 
     def __init__(self, inputs: Variables, wanted: Variable, fitted: Ints, judged: Ints) -> None:
-        self.fitted, self.judged = fitted, judged
+        self.input_count = len(inputs)
         plain = Basis(wanted).plain(wanted.values)
         cells: dict[tuple[str, ...], Ints] = {
             (name,): cells_of(each, len(fitted)) for name, each in inputs.items()
@@ -110,7 +110,8 @@ class _Half:
 
     def together(self) -> _Explained:
         by_cells = [_Explained(self.by_cells[names], names) for names in self.best_cells[:1]]
-        return max([self._by_relation(None), *by_cells], key=lambda each: each.share)
+        smooth = self._by_relation([str(at) for at in range(1, self.input_count + 1)])
+        return max([smooth, self._by_relation(None), *by_cells], key=lambda each: each.share)
 
     def _by_relation(self, among: Collection[str] | None) -> _Explained:
         relation = self.relations.of(["0"], among)

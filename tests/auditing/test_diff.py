@@ -72,7 +72,9 @@ def of_abc(markup):
 
 def test_a_fall_to_nothing_is_never_noise():
     for count in (12, 30, 400):
-        found = pmmlfi.diff(of_abc(linear(a=1, b=1)), of_abc(linear(a=1, b=0)), normal_rows(count), target="y")
+        found = pmmlfi.diff(
+            of_abc(linear(a=1, b=1)), of_abc(linear(a=1, b=0)), normal_rows(count), target="y"
+        )
         assert found.set_index("field").verdict["b"].startswith("down")
 
 
@@ -82,7 +84,7 @@ def test_equal_shares_are_mostly_within_noise():
     for rows in np.array_split(np.arange(40_000), 40):
         found = pmmlfi.diff(old, new, MANY_ROWS.iloc[rows], repeats=2)
         verdicts.append(found.set_index("field").verdict["a"])
-    assert 34 <= verdicts.count("within noise")
+    assert verdicts.count("within noise") >= 34
 
 
 MANY_ROWS = normal_rows(40_000)
@@ -92,7 +94,7 @@ def test_a_reversed_effect_stands_out_although_no_share_moves(write):
     rows = normal_rows()
     old, new = linear(a=1, b=1, c=1), linear(a=1, b=-1, c=1)
     found = pmmlfi.compare_models(of_abc(old), of_abc(new), rows, "shap", cutoff=0)
-    assert [(each.field, each.verdict) for each in found.changes][0] == ("b", "effect reversed")
+    assert (found.changes[0].field, found.changes[0].verdict) == ("b", "effect reversed")
     behaviour, before, after = found.behaviour, rows.eval("a + b + c"), rows.eval("a - b + c")
     assert behaviour.shift[1:] == pytest.approx(
         (before.mean(), after.mean(), 2 * rows.b.abs().mean(), 2 * rows.b.abs().max())
@@ -121,7 +123,10 @@ def test_flips_and_shifts_equal_those_of_the_scores(loans):
 
 
 def test_flips_that_cannot_be_counted_are_no_pass(write):
-    path, rows = write("m.pmml", document(linear(a=1, b=1))), write("r.csv", normal_rows().to_csv(index=False))
+    path, rows = (
+        write("m.pmml", document(linear(a=1, b=1))),
+        write("r.csv", normal_rows().to_csv(index=False)),
+    )
     assert run("diff", path, path, "--max-flips", 1).code == 2
     assert run("diff", path, path, "--data", rows, "--max-flips", 1).code == 2
     assert run("diff", path, path, "--data", rows, "--max-flips", 0, "--cutoff", 0.5).code == 0

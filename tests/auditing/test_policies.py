@@ -124,7 +124,10 @@ def test_numbered_fields_need_their_names(fields, names, codes):
 
 def test_the_names_come_from_a_file(write):
     path, names = write("m.pmml", reading("x1", "x3")), write("names.txt", "name\nAge\nRace\nGender\n")
-    assert [run("audit", path, "--names", names, "--forbid", each).code for each in ("Gender", "Race")] == [1, 0]
+    assert [run("audit", path, "--names", names, "--forbid", each).code for each in ("Gender", "Race")] == [
+        1,
+        0,
+    ]
 
 
 def test_a_share_is_held_to_the_limit_as_stated_and_as_measured():
@@ -164,7 +167,8 @@ def test_a_direction_must_hold(markup, monotone, expected):
 
 
 @pytest.mark.parametrize(
-    ("option", "status"), [("income=down,debt=up", 0), ("debt=up,income=up", 1), ("income", 2), ("purpose=up", 1)]
+    ("option", "status"),
+    [("income=down,debt=up", 0), ("debt=up,income=up", 1), ("income", 2), ("purpose=up", 1)],
 )
 def test_directions_on_the_command_line(option, status):
     assert run("audit", FIXTURES / "logistic.pmml", "--data", LOANS, "--monotone", option).code == status
@@ -203,7 +207,9 @@ def test_a_proxys_figures_are_the_true_shares_of_the_variance():
     rows = ROWS.assign(secret=ROWS.a + ROWS.b + np.sqrt(3) * ROWS.z)
     finding = proxy_finding(rows)
     figures = [int(each) for each in re.findall(r"(\d+)%", finding.message)]
-    assert (finding.code, figures) == ("N007", pytest.approx([40, 20, 20], abs=4))
+    best = (rows.a + rows.b, rows.a, rows.b)
+    true = [100 * rows.secret.corr(each, method="spearman") ** 2 for each in best]
+    assert (finding.code, figures) == ("N007", pytest.approx([true[0], *sorted(true[1:])[::-1]], abs=2))
     assert proxy_finding(rows, max_proxy=0.3).code == "P005"
 
 
@@ -214,7 +220,12 @@ def test_many_values_explain_nothing_by_chance():
 
 @pytest.mark.parametrize(
     "rows",
-    [ROWS, ROWS.assign(secret=1), ROWS.assign(secret=ROWS.a)[:50], ROWS.assign(secret=ROWS.a.astype(str) + "x")],
+    [
+        ROWS,
+        ROWS.assign(secret=1),
+        ROWS.assign(secret=ROWS.a)[:50],
+        ROWS.assign(secret=ROWS.a.astype(str) + "x"),
+    ],
     ids=["absent", "constant", "few rows", "all different"],
 )
 def test_a_proxy_that_cannot_be_looked_for_is_no_pass(rows):

@@ -4,17 +4,15 @@ import sys
 
 import pyarrow.csv
 import pytest
-from markup import call, ensemble, linear, node, table, tree
+from markup import node, table, tree
 from support import (
     CORPUS,
     FIXTURES,
     LOANS,
     REFERENCED_EXPORTS,
     ROOT,
-    derived,
     document,
     export_file,
-    local,
     model,
     rows_of,
     run,

@@ -136,7 +136,7 @@ def test_a_members_record_is_checked_too():
 @pytest.mark.parametrize("name", ["forest", "xgboost", "lightgbm", "boosted"])
 def test_a_method_that_is_merely_near_is_not_named(name, loans):
     written = pmmlfi.read(FIXTURES / f"{name}.pmml")
-    written.annotate(pmmlfi.rank(written, loans[:200], metric="brier", seed=1).share)
+    written.annotate(pmmlfi.rank(written, loans[:200], seed=1).share)
     assert not re.search("gain|cover|splits|shap", verdict(written, loans))
 
 
