@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.auditing.effect_changes import EffectChange, class_key, effect_changes
+from pmmlfi.auditing.effect_changes import EffectChange, effect_changes
 from pmmlfi.document.provenance import Fit
 from pmmlfi.errors import DataError, PmmlfiError, collected_notes, listing, note
-from pmmlfi.importance.quantity import is_probability
+from pmmlfi.importance.quantity import class_key, is_probability
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.study import Study
 

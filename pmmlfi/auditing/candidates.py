@@ -1,10 +1,11 @@
 """The measures that a file's unexplained importances are held against, the cheapest first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from pmmlfi.auditing.evidence import Evidence
+from pmmlfi.errors import PmmlfiError, collected_notes
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
@@ -54,14 +55,20 @@ def _gains(study: Study) -> Iterator[Candidate]:
         measure = "cover" if criterion == "cover" else "gain"
         by = f", by {criterion}" if position and measure == "gain" else ""
         for average in (False, True):
-            method = Gain(criterion=criterion, average=average)
+            method = Gain(criterion=criterion if position else None, average=average)
             name = f"{measure} ({'average per split' if average else 'total'}{by})"
             kind = f"average {measure}" if average else measure
             yield Candidate(name, kind, partial(method.measure, study), is_unique=True, is_variant=bool(by))
 
 
-def _criteria(study: Study) -> list[str | None]:
-    return [None, "entropy", "cover"]
+def _criteria(study: Study) -> Sequence[str]:
+    from pmmlfi.importance.structure.gain import criterion_choices
+
+    try:
+        with collected_notes():
+            return criterion_choices(study)
+    except PmmlfiError:  # there are no trees, or there is no target
+        return ()
 
 
 def _usual_permutation(evidence: Evidence, study: Study) -> Measurement:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError, collected_notes
 from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.contributions.explanation import Explanation
-from pmmlfi.importance.quantity import Scale, choose_quantity
+from pmmlfi.importance.quantity import Scale, choose_quantity, class_key
 from pmmlfi.importance.study import Study
 
 # Means and correlations settle on far fewer rows than a table may have.
@@ -38,19 +37,11 @@ class EffectChange(NamedTuple):
     is_reversed: bool
 
 
-def class_key(label: object) -> str | float:
-    """So that 1, 1.0 and TRUE are the same class."""
-    text = str(label).strip().casefold()
-    number = finite_number({"true": "1", "false": "0"}.get(text, text))
-    return text if number is None else number
-
-
 def effect_changes(
     old: Study, new: Study, rows: Ints, *, seed: int, samples: int | None
 ) -> list[EffectChange]:
     """On some of these rows, which both versions score. The largest change comes first."""
-    settings = ExplainerSettings(samples=samples or _SAMPLES, seed=seed)
-    settings = settings._replace(scale=_common_scale(old, new)) if "scale" in settings._fields else settings
+    settings = ExplainerSettings(samples=samples or _SAMPLES, seed=seed, scale=_common_scale(old, new))
     first, second = (_explain(each, rows, settings) for each in (old, new))
     before, after = _by_field(first, second), _by_field(second, first)
     totals = [sum(np.abs(each).mean() for each in side.values()) for side in (before, after)]
@@ -91,7 +82,7 @@ def _by_field(own: Explanation, other: Explanation) -> dict[str, Floats]:
         outputs = [keys.index(key) for key in sorted(set(keys) & set(map(class_key, other.classes)), key=str)]
     if not outputs:
         raise DataError("The two versions explain different classes.")
-    return {str(name): own.values[:, at, outputs] for at, name in enumerate(own.inputs.columns)}
+    return {name: own.values[:, at, outputs] for at, name in enumerate(own.names)}
 
 
 def _correlation(first: Floats, second: Floats) -> float | None:

@@ -1,10 +1,11 @@
 """How well a model's inputs stand in for a column: the share of its variance that they explain.
 
-The column is predicted from one half of the rows and judged on the other, both ways round, so an input with
-many values gains nothing by chance. `Relations` finds sums of smooth curves. The column's mean in each cell
-of an input, or of a pair of them, adds what is not smooth: postcodes, bands and interactions.
+The rows are dealt into folds, and each is predicted from the others, so an input with many values gains
+nothing by chance. `Relations` finds sums of smooth curves. The column's mean in each cell of an input, or of
+a pair of them, adds what is not smooth: postcodes, bands and interactions.
 """
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from pmmlfi.importance.related.relations import Relations
 from pmmlfi.importance.sample import Sample
 
 _FEWEST_ROWS, _MOST_ROWS = 100, 20_000
+_LARGE, _ROWS_PER_FOLD, _MOST_FOLDS = 5000, 200, 5
 # A column of numbers with no more values than this holds the codes of categories.
 _MOST_CODES = 8
 # How many inputs or pairs join the sum with their cell means, and for how many of the column's categories.
@@ -67,19 +69,31 @@ def find_proxies(sample: Sample, column: str, leaving_out: Collection[str] = ())
 
 def proxies_among(inputs: Variables, wanted: Variable) -> Proxies:
     """`wanted` has no gaps."""
-    first, second = np.array_split(np.random.default_rng(0).permutation(len(wanted.values)), 2)
-    halves = [_Half(inputs, wanted, first, second), _Half(inputs, wanted, second, first)]
-    singly = {name: float(np.mean([half.singly(name) for half in halves])) for name in inputs}
+    count = len(wanted.values)
+    order = np.random.default_rng(0).permutation(count)
+    # A small table needs most of its rows for the fit, and a large one has them in two folds.
+    parts = 2 if count > _LARGE else int(np.clip(count // _ROWS_PER_FOLD, 2, _MOST_FOLDS))
+    folds = [
+        _Fold(inputs, wanted, np.delete(order, slice(at, None, parts)), order[at::parts])
+        for at in range(parts)
+    ]
+    singly = {name: float(np.mean([fold.singly(name) for fold in folds])) for name in inputs}
     singly = dict(sorted(singly.items(), key=lambda item: -item[1]))
-    found = [half.together() for half in halves]
-    jointly = _Explained(
-        float(np.mean([each.share for each in found])), max(found, key=lambda each: each.share).inputs
-    )
-    best = max([jointly, *(_Explained(part, [name]) for name, part in singly.items())], key=lambda e: e.share)
+    # Each way to combine the inputs is averaged over the folds first, or luck would choose among them.
+    ways = [_mean(each) for each in zip(*(fold.together() for fold in folds), strict=True)]
+    ways += [_Explained(share, [name]) for name, share in singly.items()]
+    best = max(ways, key=lambda each: each.share)
     return Proxies(best.share, singly, best.inputs, len(wanted.values))
 
 
-class _Half:
+def _mean(by_fold: Sequence[_Explained]) -> _Explained:
+    """With the inputs that at least half of the folds chose."""
+    counts = Counter(name for each in by_fold for name in each.inputs)
+    inputs = [name for name, count in counts.most_common() if 2 * count >= len(by_fold)]
+    return _Explained(float(np.mean([each.share for each in by_fold])), inputs)
+
+
+class _Fold:
     """Predictions that are fitted on some rows, and judged on the others."""
 
     def __init__(self, inputs: Variables, wanted: Variable, fitted: Ints, judged: Ints) -> None:
@@ -108,10 +122,11 @@ class _Half:
         own = [str(at) for at, names in enumerate(self.inputs_behind) if names == (name,)]
         return max(self._by_relation(own).share, self.by_cells[name,])
 
-    def together(self) -> _Explained:
-        by_cells = [_Explained(self.by_cells[names], names) for names in self.best_cells[:1]]
+    def together(self) -> list[_Explained]:
+        """By smooth curves alone, by those and cell means, and by the best cell means alone."""
         smooth = self._by_relation([str(at) for at in range(1, self.input_count + 1)])
-        return max([smooth, self._by_relation(None), *by_cells], key=lambda each: each.share)
+        by_cells = [_Explained(self.by_cells[names], names) for names in self.best_cells[:1]]
+        return [smooth, self._by_relation(None), *by_cells]
 
     def _by_relation(self, among: Collection[str] | None) -> _Explained:
         relation = self.relations.of(["0"], among)

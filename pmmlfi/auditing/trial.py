@@ -29,6 +29,8 @@ _FOR_THE_PRODUCERS_OWN = _Standard(NEAR, 2.5)
 _FOR_ANY_OTHER = _Standard(0.02, 4)
 # What rounding the values to a few digits can explain.
 _ROUNDED = 0.005
+# For the progress. They are not counted first, as finding those of gain takes a replay.
+_USUAL_CANDIDATES = 12
 
 
 class _Tried(NamedTuple):
@@ -70,10 +72,9 @@ def _trials(audited: AuditedModel) -> Iterator[_Tried]:
     evidence = audited.evidence
     study = evidence.measurable.member(audited.model.path)
     progress = study.pace.part(VERIFYING, STEPS).progress
-    every = list(candidates(evidence, study.but(pace=study.pace.silent())))
-    for position, candidate in enumerate(every):
+    for position, candidate in enumerate(candidates(evidence, study.but(pace=study.pace.silent()))):
         if progress:
-            progress(position / len(every))
+            progress(min(position / _USUAL_CANDIDATES, 1))
         try:
             with collected_notes():
                 measurement = candidate.measure()
