@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -214,10 +214,6 @@ def read_in_batches(
             reading.finish()  # so that a small table is refused before any result is out
         yield dataset
     reading.tally.tell_about_failures()
-
-
-def as_table(data: Data, inputs: Sequence[Input], others: Collection[str] = ()) -> Table:
-    return data.table if isinstance(data, Dataset) else read_table(data, [*(e.name for e in inputs), *others])
 
 
 def _start(

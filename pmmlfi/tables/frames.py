@@ -14,9 +14,14 @@ _INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
 _FEW = 0.1
 
 
+def is_saved_index(name: str) -> bool:
+    """Whether a header is one that pandas or R gives the rows' own labels."""
+    return name.strip() in _INDEX_HEADERS
+
+
 def as_frame(table: Table) -> pd.DataFrame:
     """Without a saved index and empty rows."""
-    indices = {name: table.require(name) for name in table.header if name.strip() not in _INDEX_HEADERS}
+    indices = {name: table.require(name) for name in table.header if not is_saved_index(name)}
     table.load(indices.values())
     return pd.DataFrame({name: typed_column(table, at) for name, at in indices.items()}).dropna(how="all")
 
