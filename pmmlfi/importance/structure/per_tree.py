@@ -73,7 +73,7 @@ def learners_of(trees: Sequence[Scope]) -> dict[str, Learner]:
 
 def _scaled(trees: Sequence[Mapping[str, float]]) -> list[Mapping[str, float]]:
     sizes = [sum(tree.values()) for tree in trees]
-    count = np.count_nonzero(sizes)
+    count = sum(size > 0 for size in sizes)
     return [
         {name: value / (size * count or 1) for name, value in tree.items()}
         for tree, size in zip(trees, sizes, strict=True)
