@@ -121,8 +121,7 @@ class Exact:
         cells = len(self._plan) + (self.dense_columns + 1) * len(self._bases)
         if not self._tree_sums:
             return chunked(rows, cells, fewest=64, parts=1)
-        # TreeSHAP walks 256 rows at once. Where that leaves threads idle, they share the trees.
-        return chunked(rows, cells, fewest=256, most=256 * min(max(rows // 2**13, 1), 4))
+        return chunked(rows, cells, fewest=256, most=2048, parts=8)  # idle threads share a chunk's trees
 
     def on(self, rows: Rows) -> Callable[[slice, int], Contributions]:
         """A function that explains a chunk of these rows, on so many threads."""

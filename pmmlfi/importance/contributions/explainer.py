@@ -25,7 +25,7 @@ Done = TypeVar("Done")
 
 # With a background, a row's samples are those of a job of so many rows, however many it comes with.
 _NOMINAL_ROWS = 512
-_OPERATIONS_PER_SECOND, _LONG_SECONDS = 3e8, 20
+_OPERATIONS_PER_SECOND, _LONG_SECONDS = 1e9, 20
 
 
 class ExplainerSettings(NamedTuple):

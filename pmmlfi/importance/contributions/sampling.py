@@ -21,7 +21,7 @@ from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
 
 _FEWEST_SAMPLES, _USUAL_SAMPLES, _MOST_SAMPLES = 16, 64, 4096
 # In operations: what a job may take for more than the usual samples, and a row for those.
-_AFFORDABLE = 2**29
+_AFFORDABLE = 2**30
 # What is computed in one go, between which Ctrl-C gets in.
 _OPERATIONS_AT_ONCE = 2**26
 
@@ -72,6 +72,7 @@ class Sampler:
         self._shares = layout.of_fields(list(fields))[:-1]
         self.dense_columns = len(layout.members)
         slots = [each.slot for each in self._fields]
+        self._own_plan = self._program.plan(quantity.slots)
         self._mixing = Mixing(self._program, quantity.slots, slots)
         # The background's row, and then the steps of both orders but for their last, which is the row itself.
         self._mixes = max(2 * len(slots) - 1, 1)
@@ -93,7 +94,7 @@ class Sampler:
 
     def chunks(self, rows: int) -> list[slice]:
         draws = self.pairs * (len(self._fields) + 1) * len(self._quantity.outputs.parts)
-        return chunked(rows, 4 * draws, fewest=1, most=16 * self._rows_at_once, parts=64)
+        return chunked(rows, 4 * draws, fewest=2 * self._rows_at_once, most=16 * self._rows_at_once, parts=16)
 
     def on(self, rows: Rows) -> Callable[[slice, int], Contributions]:
         """A function that explains a chunk of these rows, on so many threads."""
@@ -111,7 +112,7 @@ class Sampler:
         return self._program.evaluate(self._program.plan(self._mixing.swapped, values), values)
 
     def _explain(self, rows: Rows, donors: Values, chunk: slice, jobs: int) -> Contributions:
-        own = self._program.evaluate_on(self._program.plan(self._quantity.slots), rows, chunk)
+        own = self._program.evaluate_on(self._own_plan, rows, chunk)
         predicted = self._quantity.read(own)
         outputs, count = predicted.shape
         # The prediction along [outputs, rows, pairs, 2 orders, steps].

@@ -9,6 +9,7 @@ The integrand is a polynomial, so a few points give it exactly. One walk over th
 down and the leaves' sum up, for a block of rows at once.
 """
 
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,12 @@ from pmmlfi.scoring.jit import inlined, kernel
 from pmmlfi.scoring.trees.chains import FAILED
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.parting import answer
-from pmmlfi.threads import check_interrupted, in_threads
+from pmmlfi.threads import chunked, in_threads
 
-ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 256
 # One call of the kernel walks about so many tests. Threads can share the calls, and Ctrl-C gets in between.
 _TESTS_AT_ONCE = 2**14
+_WORTH_THREADS = 2**21  # operations
 _NO_SIDE = -1
 
 
@@ -89,26 +91,27 @@ class TreeShap:
         )
         call_at = trees.first_test[:-1] // _TESTS_AT_ONCE
         self._roots = np.split(trees.roots, np.flatnonzero(np.diff(call_at)) + 1)
-        # Roughly the operations that one row takes, in the time of scoring's.
-        self.cost = len(branches) * (len(points) + 1) // 4
+        # Roughly the operations that one row takes.
+        self.cost = len(branches) * (len(points) + 1)
 
     def explain(self, x: Floats, players: Ints, count: int, jobs: int) -> Floats:
         """[count of players, rows], given the trees' [columns, rows] and each column's player."""
         model = self._model._replace(players=players)
-        starts = range(0, x.shape[1], ROWS_AT_ONCE)
-        blocks = {start: np.ascontiguousarray(x[:, start : start + ROWS_AT_ONCE]) for start in starts}
+        found = np.zeros((count, x.shape[1]))
+        blocks = chunked(x.shape[1], 0, fewest=1, most=_ROWS_AT_ONCE, parts=-(-x.shape[1] // _ROWS_AT_ONCE))
+        tasks = list(product(blocks, self._roots))
 
-        def walk(roots: Ints) -> Floats:
-            found = np.empty((count, x.shape[1]))
-            for start, block in blocks.items():
-                check_interrupted()
-                own = np.zeros((count, block.shape[1]))
-                _walk(model, roots, block, _Path.empty(self._depth + 1, len(model.points), *own.shape), own)
-                found[:, start : start + ROWS_AT_ONCE] = own
-            return found
+        def walk(task: tuple[slice, Ints]) -> Floats:
+            rows, roots = task
+            block = np.ascontiguousarray(x[:, rows])
+            own = np.zeros((count, block.shape[1]))
+            _walk(model, roots, block, _Path.empty(self._depth + 1, len(model.points), *own.shape), own)
+            return own
 
-        parts = in_threads(walk, self._roots, jobs) if len(self._roots) > 1 else map(walk, self._roots)
-        return sum(parts, np.zeros((count, x.shape[1])))
+        threads = jobs if self.cost * x.shape[1] > _WORTH_THREADS else 1
+        for (rows, _), own in zip(tasks, in_threads(walk, tasks, threads), strict=True):
+            found[:, rows] += own
+        return found
 
 
 @kernel
