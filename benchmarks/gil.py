@@ -2,61 +2,75 @@
 
 python benchmarks/gil.py [JOB:WORKLOAD:ROWS]...
 
-py-spy samples the job twice: all threads that are running, and only the one that holds the lock.
+py-spy samples the job twice: all threads that are running, and then only the one that holds the lock. The
+job runs on one thread, since a thread that holds the lock while it waits for a core would be counted too.
 """
 
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
+from timing import WORK
 
 import pmmlfi
 
-WORK = Path(__file__).parent / "work"
-PY_SPY = shutil.which("py-spy")
 JOBS = {
-    "permutation": pmmlfi.permutation_importance,
-    "predict": pmmlfi.Scorer.predict,
+    "permutation": "permutation_importance",
+    "predict": "Scorer.predict",
+    "contributions": "contributions",
 }
 CASES = [
-    f"{job}:{workload}:{rows}"
-    for job, rows in (("permutation", 10_000), ("permutation", 200_000), ("predict", 200_000))
-    for workload in ("boosted", "forest")
+    "permutation:boosted:10000",
+    "permutation:forest:10000",
+    "permutation:boosted:200000",
+    "predict:boosted:200000",
+    "predict:forest:200000",
+    "contributions:boosted:10000",
 ]
-SECONDS, SAMPLES_PER_SECOND = 3, 500
+SECONDS, SAMPLES_PER_SECOND = 4, 250
 
 
-def stacks(case, *options):
-    """How often py-spy saw each stack while the job ran, as a share of the processor time that it took."""
-    with (
-        subprocess.Popen([sys.executable, __file__, "--run", case], stdout=subprocess.PIPE) as job,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        job.stdout.readline()
+def stacks(job, *options):
+    """How often py-spy saw each stack."""
+    with tempfile.TemporaryDirectory() as folder:
         found = Path(folder, "stacks")
-        spy = [PY_SPY, "record", "--pid", job.pid, "--rate", SAMPLES_PER_SECOND, "--format", "raw"]
-        subprocess.run([*map(str, spy), "--output", found, *options], capture_output=True, check=True)
+        settings = ["--pid", job.pid, "--duration", SECONDS, "--rate", SAMPLES_PER_SECOND, "--output", found]
+        spy = ["py-spy", "record", "--format", "raw", *map(str, settings), *options]
+        subprocess.run(spy, capture_output=True, check=True)
         lines = [line.rpartition(" ") for line in found.read_text().splitlines()]
     return {stack: int(count) for stack, _, count in lines}
 
 
+def sampled(case):
+    """The stacks of all the samples, and of those that held the lock."""
+    with subprocess.Popen([sys.executable, __file__, "--run", case], stdout=subprocess.PIPE) as job:
+        try:
+            job.stdout.readline()
+            return stacks(job), stacks(job, "--gil")
+        finally:
+            job.kill()
+
+
 def run(case):
-    job, workload, count = case.split(":")
+    name, workload, count = case.split(":")
     scorer, rows = pmmlfi.Scorer(WORK / workload / "model.pmml"), pd.read_csv(WORK / workload / "test.csv")
     rows = pd.concat([rows] * (int(count) // len(rows)), ignore_index=True)
+    job = attrgetter(JOBS[name])(pmmlfi)
     warnings.simplefilter("ignore")
-    JOBS[job](scorer, rows[:2000])
+    job(scorer, rows[:2000])
     print("ready", flush=True)
-    end = time.perf_counter() + SECONDS
-    while time.perf_counter() < end:
-        JOBS[job](scorer, rows, jobs=int(__import__("os").environ.get("J", 2)))
+    while True:
+        job(scorer, rows, jobs=1)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
         run(sys.argv[2])
+    print("| Job | Workload | Rows | Holding the lock |\n|---|---|--:|--:|")
+    for each in sys.argv[1:] or CASES:
+        working, holding = (sum(found.values()) for found in sampled(each))
+        print(f"| {each.replace(':', ' | ')} | {holding / working:.1%} |", flush=True)

@@ -15,6 +15,7 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.enviro
 print(time.perf_counter() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status))
 """
 _RSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+WORK = Path(__file__).parent / "work"
 PMMLFI = Path(sys.executable).with_name("pmmlfi")
 
 

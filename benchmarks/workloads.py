@@ -29,9 +29,9 @@ from sklearn2pmml import sklearn2pmml
 from sklearn2pmml.decoration import Alias
 from sklearn2pmml.pipeline import PMMLPipeline
 from sklearn2pmml.preprocessing import CastTransformer, ExpressionTransformer
+from timing import WORK
 from xgboost import XGBClassifier
 
-WORK = Path(__file__).parent / "work"
 TARGET = "y"
 ROWS = 30_000  # two thirds train, and one third evaluates
 NUMBERS = [f"n{number}" for number in range(1, 21)]

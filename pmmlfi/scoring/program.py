@@ -4,7 +4,6 @@ A slot holds [rows] values, or [width, rows] for such things as class probabilit
 to their inputs, so chunks of rows can run on several threads.
 """
 
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,13 +13,11 @@ from pmmlfi.arrays import Floats, Ints, Progress
 from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.faults import COMMON_CAUSES, carry
 from pmmlfi.scoring.values import Symbols
-from pmmlfi.threads import check_interrupted, chunked, in_threads
+from pmmlfi.threads import check_interrupted, chunks_for, in_threads
 
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
 _CELLS_IN_CACHE = 2**17
-# Calling a step holds the GIL for as long as a few thousand operations take.
-_OPERATIONS_PER_CALL = 60_000
 
 
 class Values(dict[int, Floats]):
@@ -125,12 +122,7 @@ class Program:
         return sum(self.steps[slot].cost for slot in plan)
 
     def chunks(self, plan: Sequence[int], rows: int) -> list[slice]:
-        """Many chunks, for threads, but each large enough for Python's share of the time to be small."""
-        enough = _OPERATIONS_PER_CALL * len(plan) // max(self.cost(plan), 1) + 1
-        parts = 2 ** math.ceil(math.log2(max(rows / enough, 1)))  # so that they divide evenly among cores
-        return chunked(
-            rows, sum(self.steps[slot].width for slot in plan), fewest=min(enough, 512), parts=parts
-        )
+        return chunks_for(rows, sum(self.steps[slot].width for slot in plan), self.cost(plan), len(plan))
 
     @np.errstate(all="ignore")
     def evaluate(
