@@ -4,12 +4,16 @@ Methods differ in their shares, so only the order is compared, and only of pairs
 order. A pair counts by the gap between its measured shares: it matters little how two minor fields stand.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pmmlfi.document.stated import named_shares
-from pmmlfi.importance.ranking import Ranking
+
+if TYPE_CHECKING:
+    from pmmlfi.importance.ranking import Ranking
 
 # Pairs are counted among so many of the largest stated shares, and as many of the largest measured ones.
 _MOST_COMPARED = 250
@@ -72,4 +76,5 @@ def _score(shares: Sequence[PairedShares], ranking: Ranking) -> float | None:
     weights = np.where(gaps > noise, gaps, 0)
     if not weights.any():
         return None
-    return float((weights * np.sign(stated[:, None] - stated)).sum() / weights.sum())
+    score = float((weights * np.sign(stated[:, None] - stated)).sum() / weights.sum())
+    return score if abs(score) > 1e-9 else 0.0  # rounding must not give a sign to a tie

@@ -51,14 +51,15 @@ def candidates(evidence: Evidence, study: Study) -> Iterator[Candidate]:
 
 
 def _gains(study: Study) -> Iterator[Candidate]:
-    for position, criterion in enumerate(_criteria(study)):
+    """First by the criterion that gain finds for itself, and then by each that the trees allow."""
+    for criterion in (None, *_criteria(study)):
         measure = "cover" if criterion == "cover" else "gain"
-        by = f", by {criterion}" if position and measure == "gain" else ""
+        by = f", by {criterion}" if criterion and measure == "gain" else ""
         for average in (False, True):
-            method = Gain(criterion=criterion if position else None, average=average)
             name = f"{measure} ({'average per split' if average else 'total'}{by})"
             kind = f"average {measure}" if average else measure
-            yield Candidate(name, kind, partial(method.measure, study), is_unique=True, is_variant=bool(by))
+            gain = partial(Gain(criterion=criterion, average=average).measure, study)
+            yield Candidate(name, kind, gain, is_unique=True, is_variant=bool(by))
 
 
 def _criteria(study: Study) -> Sequence[str]:

@@ -9,7 +9,6 @@ from pmmlfi.document.provenance import Provenance
 from pmmlfi.document.stated import named_shares, summary_statistics
 from pmmlfi.errors import listing
 from pmmlfi.lineage.features import split_equally
-from pmmlfi.methods.registry import METHODS
 
 # Exporters add in float32 where the model does.
 TOLERANCE = 2e-6
@@ -96,16 +95,19 @@ def not_as_recorded(audited: AuditedModel) -> Iterator[Remark]:
 
 def has_measurements(record: Provenance) -> bool:
     """False for the record of values that were taken from a fitted estimator, where nothing was measured."""
+    from pmmlfi.methods.registry import METHODS
+
     return bool(record.measures) or record.method in METHODS
 
 
 def rules_out_unused(audited: AuditedModel) -> bool:
     """Whether the recorded method gives nothing to a field that the model never reads."""
     record = audited.provenance
-    method = METHODS.get(record.method) if record else None
-    return bool(
-        record and method and method.ignores_unused and not {"groups", "network"} & record.settings.keys()
-    )
+    if record is None or {"groups", "network"} & record.settings.keys():
+        return False
+    from pmmlfi.methods.registry import METHODS
+
+    return record.method in METHODS and METHODS[record.method].ignores_unused
 
 
 def important_but_unused(audited: AuditedModel) -> list[str]:

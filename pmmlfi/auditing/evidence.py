@@ -5,19 +5,21 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pmmlfi.auditing.agreement import Agreement, agreement_of
 from pmmlfi.document.provenance import Fit
 from pmmlfi.document.stated import named_shares
 from pmmlfi.errors import DataError, InvalidMarkupError, UnsupportedError, collected_notes
-from pmmlfi.importance.ranking import Ranking
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.dependence import Dependence
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.methods.base import Method
-from pmmlfi.methods.permutation import Permutation
+
+# An audit without data does not wait for the methods to load.
+if TYPE_CHECKING:
+    from pmmlfi.importance.ranking import Ranking
+    from pmmlfi.methods.base import Method
 
 # An audit's progress has two halves: measuring the model, and looking for the stated values.
 MEASURING, VERIFYING, STEPS = 0, 1, 2
@@ -40,8 +42,14 @@ class Evidence:
         self.leading = _leading(study.scope)
         self.given = study
         self.study = _with_recorded_columns(study, self.leading)
-        self.method = method or Permutation()
+        self._method = method
         self.dependence = study.scope.shared(Dependence)
+
+    @cached_property
+    def method(self) -> Method:
+        from pmmlfi.methods.permutation import Permutation
+
+        return self._method or Permutation()
 
     @property
     def has_data(self) -> bool:

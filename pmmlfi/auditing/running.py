@@ -10,9 +10,7 @@ from pmmlfi.auditing.findings import CHECKS, RULES, SEVERITIES, Finding
 from pmmlfi.auditing.forbidden import MISSPELT, check_forbidden
 from pmmlfi.auditing.limits import check_direction, check_proxy, check_shares
 from pmmlfi.auditing.policy import Policy
-from pmmlfi.auditing.recorded import Repeater, verdict_by_record
 from pmmlfi.auditing.rules import chosen_codes
-from pmmlfi.auditing.trial import verdict_by_trial
 
 
 def findings_of(
@@ -44,6 +42,9 @@ def _checked(audited: AuditedModel, codes: Collection[str]) -> Iterator[Finding]
 
 
 def _against_the_rows(models: Sequence[AuditedModel], codes: Collection[str]) -> Iterator[Finding]:
+    from pmmlfi.auditing.recorded import Repeater, verdict_by_record
+    from pmmlfi.auditing.trial import verdict_by_trial
+
     stating = [each for each in models if any(each.fields.values()) and not each.not_numbers]
     if not order.CODES.isdisjoint(codes):
         yield from (found for each in stating if each.is_leading for found in order.compare_orders(each))

@@ -30,7 +30,7 @@ _FOR_ANY_OTHER = _Standard(0.02, 4)
 # What rounding the values to a few digits can explain.
 _ROUNDED = 0.005
 # For the progress. They are not counted first, as finding those of gain takes a replay.
-_USUAL_CANDIDATES = 12
+_USUAL_CANDIDATES = 14
 
 
 class _Tried(NamedTuple):
