@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,6 +58,13 @@ class Input:
     def __call__(self, values: Floats) -> Floats:
         """Values as the model sees them. One that the model rejects is a fault."""
         return self.treatment(to_float32(values) if self.type == "float" else values)
+
+    @property
+    def amounts_to(self) -> Callable[[Floats], Floats]:
+        """The plainest function that does the same. Most fields are not treated at all."""
+        if not self.treatment.keeps_values:
+            return self
+        return to_float32 if self.type == "float" else np.asarray
 
     def is_unknown_category(self, values: Floats) -> Bools:
         """Where the model goes on with a string that it does not list."""

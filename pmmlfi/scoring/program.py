@@ -4,7 +4,7 @@ A slot holds [rows] values, or [width, rows] for such things as class probabilit
 to their inputs, so chunks of rows can run on several threads.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints, Progress
 from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.faults import COMMON_CAUSES, carry
-from pmmlfi.scoring.values import Symbols
+from pmmlfi.scoring.values import Symbols, to_float32
 from pmmlfi.threads import check_interrupted, chunks_for, in_threads
 
 # The slot that tells a constant how many rows there are.
@@ -107,6 +107,27 @@ class Program:
         program.steps, program.causes = [step.expanded or step for step in self.steps], self.causes
         return program
 
+    def shortened(self, plan: Iterable[int], kept: Container[int] = ()) -> "Program":
+        """The same slots, but the plan's steps read past those that only copy, and that are not `kept`.
+
+        A step's function can say what it `amounts_to`, and that it `rounds_inputs` to float32 by itself.
+        """
+        program, originals, unrounded = Program(), dict[int, int](), dict[int, int]()
+        program.steps, program.causes = list(self.steps), self.causes
+        for slot in plan:
+            step = self.steps[slot]
+            inputs = [originals.get(each, each) for each in step.inputs]
+            if getattr(step.function, "rounds_inputs", False):
+                inputs = [unrounded.get(each, each) for each in inputs]
+            function = getattr(step.function, "amounts_to", step.function)
+            if function is np.asarray and slot not in kept:
+                originals[slot] = inputs[0]
+            elif function is to_float32 and slot not in kept:
+                unrounded[slot] = inputs[0]
+            if function is not step.function or tuple(inputs) != step.inputs:
+                program.steps[slot] = Step(function, tuple(inputs), *step[2:])
+        return program
+
     def plan(self, outputs: Iterable[int], known: Collection[int] = ()) -> list[int]:
         """The slots that the outputs are computed from, in an order to compute them in."""
         needed: set[int] = set()
@@ -146,16 +167,17 @@ class Program:
         self, outputs: Sequence[int], rows: Rows, jobs: int | None = None, progress: Progress | None = None
     ) -> list[Floats]:
         """The outputs for all rows, computed a chunk at a time."""
-        plan = self.plan(outputs)
-        chunks = self.chunks(plan, len(rows.selected))
+        program = self.shortened(self.plan(outputs))
+        plan = program.plan(outputs)
+        chunks = program.chunks(plan, len(rows.selected))
 
-        last_reader = {source: slot for slot in plan for source in self.steps[slot].inputs}
+        last_reader = {source: slot for slot in plan for source in program.steps[slot].inputs}
         spent: dict[int, list[int]] = {}
         for source in last_reader.keys() - set(outputs):
             spent.setdefault(last_reader[source], []).append(source)
 
         def compute(chunk: slice) -> list[Floats]:
-            values = self.evaluate(plan, rows.chunk(chunk, plan), spent)
+            values = program.evaluate(plan, rows.chunk(chunk, plan), spent)
             return [values[slot] for slot in outputs]
 
         results: list[Floats] = []

@@ -58,10 +58,8 @@ class ShuffledProgram:
     def _treated_rows(self) -> Rows:
         """The rows with their fields as the model sees them, so that no donor's is treated again."""
         program, rows = self.sample.model.program, self.sample.rows
-        slots, count = (
-            [column.slot for column in self.sample.model.fields.values()],
-            len(self.sample.dataset.table),
-        )
+        slots = [column.slot for column in self.sample.model.fields.values()]
+        count = len(self.sample.dataset.table)
         if len(slots) * count > _MOST_TREATED_CELLS:
             return rows
         treated = program.evaluate_on(program.plan(slots), rows._replace(selected=np.arange(count)))
@@ -81,7 +79,9 @@ class ProgramEngine:
     def __init__(
         self, program: Program, rows: Rows, output: Readout, groups: Sequence[Sequence[int]], repeats: int
     ) -> None:
-        program, slot = with_trees_joined(program, output.slot, {slot for group in groups for slot in group})
+        shuffled = {slot for group in groups for slot in group}
+        program, slot = with_trees_joined(program, output.slot, shuffled)
+        program = program.shortened(program.plan([slot]), shuffled)
         self._program, self._rows, self._groups = program, rows, groups
         self._output = output._replace(slot=slot)
         self._plan = program.plan([slot], rows.columns)

@@ -66,6 +66,13 @@ class Treatment:
         bounds = (-np.inf if low is None else low, np.inf if high is None else high)
         return Treatment(domain, for_invalid, for_missing, outliers, bounds)
 
+    @property
+    def keeps_values(self) -> bool:
+        domain = self.domain
+        has_limits = domain.valid or domain.invalid or domain.intervals
+        replaces = domain.missing or (has_limits and self.for_invalid is not None)
+        return not replaces and self.outliers == "asIs" and self.for_missing is None
+
     def __call__(self, values: Floats) -> Floats:
         domain, (low, high) = self.domain, self.bounds
         if domain.missing:

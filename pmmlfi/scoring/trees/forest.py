@@ -60,6 +60,10 @@ class Forest:
             return np.where(causes(sums) > 0, carry(sums, columns), sums)
         return sums
 
+    @property
+    def rounds_inputs(self) -> bool:
+        return self.trees.dtype is np.float32
+
     def prepare_to_vary(self, changed: Mapping[int, Groups], groups: Groups) -> Callable[..., Floats]:
         return partial(self._vary, TreeVariants(self.trees, self.values, changed, groups))
 
