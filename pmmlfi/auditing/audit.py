@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pmmlfi.api import Document, read
@@ -11,12 +11,13 @@ from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.auditing.findings import RULES, Finding
 from pmmlfi.auditing.policy import DEFAULT_MAX_PROXY, Direction, Names, Policy, entries, split_at_commas
 from pmmlfi.auditing.rules import chosen_codes
-from pmmlfi.auditing.running import findings_of
-from pmmlfi.errors import DataError, PmmlfiError
+from pmmlfi.auditing.running import findings_of, worst_first
+from pmmlfi.errors import DataError, PmmlfiError, note
 from pmmlfi.files import FilePath
 from pmmlfi.fleet import Fleet, ModelChoice, model_files, over_files
 from pmmlfi.importance.pace import Pace
-from pmmlfi.importance.study import TargetChoice
+from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.lineage.scope import Scope
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data, DataSource
 
@@ -118,8 +119,9 @@ class _AuditJob:
     choice: ModelChoice = None
 
     def __call__(self, model: ModelLike) -> list[Finding]:
+        document = read(model, self.choice) if isinstance(model, str | os.PathLike) else None
         study = study_of(
-            read(model, self.choice) if isinstance(model, str | os.PathLike) else model,
+            document or model,
             self.data,
             target=self.target,
             weights=self.weights,
@@ -129,9 +131,21 @@ class _AuditJob:
             progress=self.pace.progress,
         )
         findings = findings_of(Evidence(study), self.codes, self.policy)
+        if document and self.choice is None and len(document.models) > 1:
+            findings = worst_first([*findings, *self._of_the_other_models(document)])
         if self.pace.progress:
             self.pace.progress(1.0)
         return findings
+
+    def _of_the_other_models(self, document: Document) -> Iterator[Finding]:
+        """Whoever deploys the file may pick any of its models, so none may use a forbidden field."""
+        note(
+            f"{document.name}: the first of its {len(document.models)} models is audited. Choose with `model=`."
+        )
+        policy = Policy(self.policy.forbid, self.policy.allow, names=self.policy.names)
+        for number, model in enumerate(document.models[1:] if policy.forbid else (), 2):
+            for each in findings_of(Evidence(Study(Scope(model))), (), policy):
+                yield each._replace(message=f"In model {number}: {each.message}")
 
 
 def _one_by_one(job: _AuditJob, given: Sequence[ModelLike]) -> Fleet[Finding]:
@@ -159,7 +173,7 @@ def _rows(data: Data | None, names: FilePath | Sequence[str] | None) -> DataSour
     if data is None:
         return None
     rows = DataSource.of(data)
-    return rows if names in (None, rows.names) else replace(rows, names=names)
+    return rows if names is None or names is rows.names else replace(rows, names=names)
 
 
 def _policy(

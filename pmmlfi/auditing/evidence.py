@@ -80,26 +80,28 @@ class Evidence:
     @cached_property
     def agreement(self) -> Agreement | None:
         """The stated order beside the measured one. None unless there are both."""
-        leading, ranking = self.leading, self.measured
-        if leading is None or ranking is None:
+        leading = self.leading
+        if leading is None or self.measured is None:
             return None
         try:
-            fields, features = leading.model.stated_fields(), leading.model.stated_features()
+            stated, features = leading.model.stated_fields(), leading.model.stated_features()
         except InvalidMarkupError:
             return None
-        if not any(fields.values()):
+        if not any(stated.values()):
             return None
-        study = self.measurable if self.leading_is_whole else self.measurable.member(leading.model.path)
-        study = study.but(pace=study.pace.silent())
-        with suppress(DataError, UnsupportedError), collected_notes():
-            if len(leading.model.inputs) == 1 and len(features) > 1:  # such as a text and its terms
-                by_feature = replace(self.method, features=True).rank(study)
-                return agreement_of(split_equally(features, lambda name: [name]), by_feature)
-            if not self.leading_is_whole:
-                return agreement_of(fields, self.method.rank(study))
-            by_source = split_equally(fields.items(), leading.source_names)
-            return agreement_of(fields if leading is study.scope else by_source, ranking)
-        return None
+        ranking: Ranking | None = self.measured
+        if not self.leading_is_whole:
+            ranking = _ranked_quietly(self.method, self.measurable.member(leading.model.path))
+        elif len(leading.model.inputs) == 1 and len(features) > 1:  # such as a text and its terms
+            stated, ranking = split_equally(features, lambda name: [name]), self.by_feature
+        elif leading.parent:
+            stated = split_equally(stated.items(), leading.source_names)
+        return agreement_of(stated, ranking) if ranking else None
+
+    @cached_property
+    def by_feature(self) -> Ranking | None:
+        """The whole model's ranking of its features, where the method can give one."""
+        return _ranked_quietly(replace(self.method, features=True), self.measurable)
 
     @cached_property
     def leading_is_whole(self) -> bool:
@@ -141,6 +143,12 @@ class Evidence:
             return _Measured(self.method.rank(study), self._target_obstacle)
         except (DataError, UnsupportedError) as error:
             return _Measured(None, str(error))
+
+
+def _ranked_quietly(method: Method, study: Study) -> Ranking | None:
+    with suppress(DataError, UnsupportedError), collected_notes():
+        return method.rank(study.but(pace=study.pace.silent()))
+    return None
 
 
 def _leading(scope: Scope) -> Scope | None:

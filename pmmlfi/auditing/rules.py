@@ -10,6 +10,8 @@ from pmmlfi.errors import DataError, listing, suggest
 
 # Importing these modules registers their rules.
 RULE_MODULES = (advice, errors, forbidden, limits, order, soundness, verdicts)
+# A rule that needs measuring has not passed if the model could not be measured.
+_NOT_MEASURED = "W013"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Gate:
             if not has_data and all(RULES[code].needs_data for code in codes):
                 raise DataError(f"`fail_on={entry!r}` cannot be checked without `data=`.")
             named |= codes
+        if any(RULES[code].needs_data for code in named):
+            named.add(_NOT_MEASURED)
         severe = {code for code, each in RULES.items() if each.severity in SEVERITIES[: worst + 1]}
         return Gate(severe | named, named)
 

@@ -1,6 +1,6 @@
 """Running the rules and the policies over one model."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from pmmlfi.auditing import order, verdicts
 from pmmlfi.auditing.audited import AuditedModel
@@ -32,7 +32,11 @@ def findings_of(
     if policy:
         breaches = _breaches(models[0], policy)
         found += [each for each in breaches if each.code != MISSPELT.code or each.code in codes]
-    return sorted(found, key=lambda each: SEVERITIES.index(each.severity))
+    return worst_first(found)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: SEVERITIES.index(each.severity))
 
 
 def _checked(audited: AuditedModel, codes: Collection[str]) -> Iterator[Finding]:

@@ -244,3 +244,14 @@ def test_a_column_that_the_model_reads_is_its_own_proxy():
 def test_a_wrong_policy_gets_a_clear_error(policy):
     with pytest.raises(DataError, match=f"`{next(iter(policy))}=`"):
         pmmlfi.audit(FIXTURES / "tree.pmml", LOANS, **policy)
+
+
+def test_no_model_of_a_file_may_use_a_forbidden_field(write):
+    path = write("m.pmml", document(linear(a=1) + linear(b=1)))
+    assert [run("audit", path, "--forbid", "b", *choice).code for choice in ([], ["--model", 1])] == [1, 0]
+
+
+def test_a_rule_to_fail_on_does_not_pass_unmeasured(write):
+    path, rows = write("m.pmml", reading("a", "b")), normal_rows("ab").eval("label = a + b")
+    command = ("audit", path, "--data", write("rows.csv", rows.to_csv(index=False)), "--fail-on", "no-skill")
+    assert (run(*command).code, run(*command, "--target", "label").code) == (1, 0)
