@@ -139,9 +139,8 @@ class _AuditJob:
 
     def _of_the_other_models(self, document: Document) -> Iterator[Finding]:
         """Whoever deploys the file may pick any of its models, so none may use a forbidden field."""
-        note(
-            f"{document.name}: the first of its {len(document.models)} models is audited. Choose with `model=`."
-        )
+        count = len(document.models)
+        note(f"{document.name}: the first of its {count} models is audited. Choose another with `model=`.")
         policy = Policy(self.policy.forbid, self.policy.allow, names=self.policy.names)
         for number, model in enumerate(document.models[1:] if policy.forbid else (), 2):
             for each in findings_of(Evidence(Study(Scope(model))), (), policy):

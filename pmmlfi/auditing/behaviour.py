@@ -186,9 +186,9 @@ def _predictions(old: Sample, new: Sample) -> _Predictions | None:
     positive = classifier.class_names[classifier.positive] if classifier else None
 
     def numbers(sample: Sample) -> Floats:
-        has_classes = bool(sample.prediction.class_names)
-        values = _by_class(sample, [class_key(positive)]) if has_classes else sample.scored.view("values")
-        return np.asarray(values[0])
+        if positive is not None and sample.prediction.class_names:
+            return np.asarray(_by_class(sample, [class_key(positive)])[0])
+        return np.asarray(sample.scored.view("values")[0])
 
     return _Predictions(numbers(old), numbers(new), positive)
 

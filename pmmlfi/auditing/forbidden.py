@@ -31,69 +31,70 @@ _NUMBERED = re.compile(rf"({'|'.join(_FIRST_NUMBERS)})[_ ]?(\d{{1,9}})", re.IGNO
 
 
 def check_forbidden(audited: AuditedModel, policy: Policy) -> Iterator[Finding]:
-    known = audited.scope.known_names()
-    reached = audited.dependence.fields
-    sources = sorted({each.name for each in reached if each.kind == "source"})
-    columns = columns_of_numbered(audited, policy.names)
-    # Each name that the model depends on, as the user knows it, and as the file has it.
-    used = {each.name: each.name for each in reached} | {columns[n]: n for n in sources if n in columns}
-    allowed = set(map(loose, split_at_commas(policy.allow, known)))
-    inputs = [name for name in (columns.get(each, each) for each in sources) if loose(name) not in allowed]
-    present = [*known, *columns.values()]
-    suspects = [name for name in present if loose(name) not in allowed]
-    for wanted in split_at_commas(policy.forbid, present):
-        found = sorted(name for name in used if loose(name) == loose(wanted))
-        for name in found:
-            yield FORBIDDEN.finding(audited, _how_it_is_used(audited, name, used[name]), name)
-        is_present = loose(wanted) in map(loose, present)
-        others = [name for name in inputs if name not in found]
-        if not is_present and _are_numbered(audited.model.inputs) and (nameless := set(sources) - {*columns}):
-            yield UNCHECKED.finding(audited, _needs_names(sorted(nameless), policy), wanted)
-        elif alike := _lookalikes(wanted, others, is_present=is_present):
+    names = _ModelNames(audited, policy)
+    for wanted in split_at_commas(policy.forbid, names.known):
+        for name, in_file in sorted(names.used.items()):
+            if loose(name) == loose(wanted):
+                yield FORBIDDEN.finding(audited, _how_it_is_used(audited, name, in_file), name)
+        is_known = loose(wanted) in map(loose, names.known)
+        if names.nameless and not is_known:
+            yield UNCHECKED.finding(audited, _needs_names(names.nameless, policy), wanted)
+        elif alike := _lookalikes(wanted, names.sources, may_be_mistyped=not is_known):
             message = (
                 f"The model depends on {listing(alike)}, which may stand for this forbidden field. If that "
                 f"is not so, give `allow={','.join(alike[:8])!r}`."
             )
             yield UNCHECKED.finding(audited, message, wanted)
-        elif not is_present and (near := [name for name in suspects if is_near_miss(name, wanted)]):
+        elif not is_known and (near := [each for each in names.doubtful if is_near_miss(each, wanted)]):
             message = f"The file has no such field to forbid. Did you mean {listing(near, 3)}?"
             yield MISSPELT.finding(audited, message, wanted)
 
 
-def columns_of_numbered(audited: AuditedModel, names: Sequence[str]) -> dict[str, str]:
-    """The name of the column behind each of the fields `x1`, `x2`, …, as far as the names go."""
-    inputs = audited.model.inputs
+class _ModelNames:
+    """A model's names as the user knows them: for a field such as `x1`, that of its column."""
+
+    def __init__(self, audited: AuditedModel, policy: Policy) -> None:
+        numbered = _column_positions(audited.model.inputs)
+        columns = {name: policy.names[at] for name, at in numbered.items() if at < len(policy.names)}
+        self.known = [*audited.scope.known_names(), *columns.values()]
+        allowed = set(map(loose, split_at_commas(policy.allow, self.known)))
+        self.doubtful = [name for name in self.known if loose(name) not in allowed]
+        reached = audited.dependence.fields
+        # All that the model depends on, with the file's name for each.
+        self.used = {
+            name: each.name for each in reached for name in (each.name, columns.get(each.name)) if name
+        }
+        sources = sorted({columns.get(each.name, each.name) for each in reached if each.kind == "source"})
+        self.sources = [name for name in sources if loose(name) not in allowed]
+        self.nameless = [name for name in self.sources if name in numbered and name not in columns]
+
+
+def _column_positions(inputs: Collection[str]) -> dict[str, int]:
+    """Of the inputs that are named by number, if most are."""
     matches = [match for name in inputs if (match := _NUMBERED.fullmatch(name))]
-    if not (names and _are_numbered(inputs)):
+    if len(matches) <= len(inputs) / 2:
         return {}
-    has_zero = any(int(match[2]) == 0 for match in matches)
-    positions = {
-        each[0]: int(each[2]) - (0 if has_zero else _FIRST_NUMBERS[each[1].lower()]) for each in matches
-    }
-    return {name: names[at] for name, at in positions.items() if at < len(names)}
-
-
-def _are_numbered(inputs: Collection[str]) -> bool:
-    return bool(inputs) and all(map(_NUMBERED.fullmatch, inputs))
+    has_zero = any(int(each[2]) == 0 for each in matches)
+    first_numbers = dict.fromkeys(_FIRST_NUMBERS, 0) if has_zero else _FIRST_NUMBERS
+    return {each[0]: int(each[2]) - first_numbers[each[1].lower()] for each in matches}
 
 
 def _needs_names(nameless: Sequence[str], policy: Policy) -> str:
+    fields = listing(nameless, 3)
     if policy.names:
-        return (
-            f"`names=` has {len(policy.names)} names, too few for the model's fields {listing(nameless, 3)}."
-        )
+        return f"`names=` has {len(policy.names)} names, too few for the model's fields {fields}."
     return (
-        f"The model knows its inputs only by number, as {listing(nameless, 3)}, so any of them may be this "
-        "forbidden field. List its training columns, in order, in `names=`."
+        f"The model knows its inputs only by number, as {fields}, so any of them may be this forbidden "
+        "field. List its training columns, in order, in `names=`."
     )
 
 
-def _lookalikes(wanted: str, inputs: Sequence[str], *, is_present: bool) -> list[str]:
-    """A name that the file has is not mistyped."""
+def _lookalikes(wanted: str, sources: Sequence[str], *, may_be_mistyped: bool) -> list[str]:
+    others = (name for name in sources if loose(name) != loose(wanted))
     return [
         name
-        for name in inputs
-        if shares_a_stem(name, wanted) or (not is_present and is_near_miss(name, wanted))
+        for name in others
+        if shares_a_stem(name, wanted) or (may_be_mistyped and is_near_miss(name, wanted))
     ]
 
 

@@ -36,31 +36,39 @@ class Repeater:
         self._measurements: dict[str, Measurement] = {}
 
     def measurement(self, path: str) -> Measurement:
-        record, evidence = self.records[path], self.evidence
-        if path not in self._measurements and record.version == VERSION and path == "/":
-            ranking = evidence.measured if record.method == evidence.method.name else None
-            if ranking and ranking.provenance.settings == record.settings:
-                return ranking.measurement
+        if path not in self._measurements:
+            self._measurements |= self._already_measured(path)
         if path not in self._measurements:
             with collected_notes():  # they were given when the file was annotated
-                self._measure(path)
+                self._measurements |= self._measure(path)
         return self._measurements[path]
 
-    def _measure(self, path: str) -> None:
-        record, order = self.records[path], list(self.records)
+    def _already_measured(self, path: str) -> dict[str, Measurement]:
+        """The audit's own ranking serves where it has the record's settings, as after a plain `annotate`."""
+        record, evidence = self.records[path], self.evidence
+        if path != "/" or (record.version, record.method) != (VERSION, evidence.method.name):
+            return {}
+        ranking = evidence.measured
+        return (
+            {path: ranking.measurement} if ranking and ranking.provenance.settings == record.settings else {}
+        )
+
+    def _measure(self, path: str) -> dict[str, Measurement]:
+        record = self.records[path]
         method = METHODS[record.method].from_record(record)
         study = self.evidence.study.as_recorded(record).member(path)
         pace = study.pace.part(VERIFYING, STEPS)
         members = [each.model.path for each in study.scope.walk()][1:]
         alike = {each for each in members if self._is_recorded_alike(each, record, method)}
         if len(alike) > len(members) / 2:
-            for member, measurement in method.measure_members(study.but(pace=pace)):
-                if member.segment == path or member.segment in alike:
-                    self._measurements[member.segment] = measurement
-        if path not in self._measurements:
-            self._measurements[path] = method.measure(
-                study.but(pace=pace.part(order.index(path), len(order)))
-            )
+            together = method.measure_members(study.but(pace=pace))
+            return {
+                each.segment: found
+                for each, found in together
+                if each.segment in alike or each.segment == path
+            }
+        pace = pace.part(list(self.records).index(path), len(self.records))
+        return {path: method.measure(study.but(pace=pace))}
 
     def _is_recorded_alike(self, path: str, record: Provenance, method: Method) -> bool:
         own = self.records.get(path)
