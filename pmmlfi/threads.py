@@ -82,6 +82,19 @@ def in_threads(
                 progress((position + 1) / len(tasks))
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object], jobs: int | None) -> Iterator[None]:
+    """Do some work on another thread while the block runs, or after it if there is to be only one."""
+    if thread_count(jobs) == 1:
+        yield
+        work()
+        return
+    with _pool(1) as submit:
+        done = submit(lambda _: work(), None)
+        yield
+        done.result()
+
+
 def check_interrupted() -> None:
     """Ends a worker's task once its job is given up, as on Ctrl-C. Long tasks call this between steps."""
     for event in _abandoned.get():

@@ -34,6 +34,8 @@ class Linear:
         """Add each changed column's difference, instead of summing all columns again."""
         if not np.isfinite(result).all():
             return None
+        if sum(len(each.groups) for each in changed.values()) == len(groups):
+            return self._vary_one_each(result, columns, changed)
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
         varied_result = np.empty((len(result), len(groups), repeats, rows))
         for position, by_column in enumerate(differences_by_group(columns, changed, groups)):
@@ -41,6 +43,18 @@ class Linear:
             shift = np.dot(self.weights[:, list(by_column)], stacked)
             np.add(shift.reshape(-1, repeats, rows), result[:, None], out=varied_result[:, position])
         return varied_result
+
+    def _vary_one_each(
+        self, result: Floats, columns: Sequence[Floats], changed: Mapping[int, Varied]
+    ) -> Floats:
+        """Where each group changes one column, all of them are done at once."""
+        positions = [at for at, varied in changed.items() for _ in varied.groups]
+        order = np.argsort([group for varied in changed.values() for group in varied.groups])
+        differences = np.concatenate([varied.values for varied in changed.values()])
+        differences -= np.concatenate([columns[at] for at in positions]).reshape(len(positions), 1, -1)
+        shifts = self.weights[:, positions, None, None] * differences
+        shifts += result[:, None, None]
+        return np.asarray(shifts if (np.diff(order) > 0).all() else shifts[:, order])
 
 
 def _summed_in_order(weights: Floats, x: Floats) -> Floats:

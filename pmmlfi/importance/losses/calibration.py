@@ -16,6 +16,7 @@ from pmmlfi.importance.losses.families import Binomial, Family, Multinomial
 from pmmlfi.threads import one_blas_thread
 
 _MOST_STEPS, _MOST_HALVINGS, _SMALLEST_GAIN = 50, 30, 1e-11
+_ROWS_OF_A_HEAD_START = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Calibration:
         aim = (truth * rows + 1 / max(outputs, 2)) / (rows + 1) if has_classes else truth
         problem = _Problem(family, scores / spread, aim, weights)
         start = np.concatenate([[0.0], family.link(aim @ weights)])
-        best = problem.solve(start)
+        best = problem.solve(problem.head_start(start))
         largest = float(np.log(max(rows, 10 * outputs))) if has_classes else np.inf
         losses, constant_losses = (family.losses(truth, problem.mapped(each))[0] for each in (best, start))
         return Calibration(
@@ -99,6 +100,14 @@ class _Problem:
 
     def mapped(self, parameters: Floats) -> Floats:
         return np.asarray(parameters[0] * self.scores + parameters[1:, None])
+
+    def head_start(self, parameters: Floats) -> Floats:
+        """The solution on a part of many rows, if that is nearer. Few steps on all of them are then left."""
+        if (step := len(self.weights) // _ROWS_OF_A_HEAD_START) < 4:
+            return parameters
+        some = (np.ascontiguousarray(each[..., ::step]) for each in (self.scores, self.truth, self.weights))
+        nearer = _Problem(self.family, *some).solve(parameters)
+        return nearer if self._evaluate(nearer)[0] < self._evaluate(parameters)[0] else parameters
 
     def solve(self, parameters: Floats) -> Floats:
         """Newton's method. The loss is convex, so halving a step that overshoots is enough."""

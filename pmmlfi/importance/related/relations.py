@@ -37,6 +37,9 @@ class Relations:
         self._widths = np.array([len(each.fitted) for each in self._bases.values()], dtype=int)
         self._starts = self._widths.cumsum() - self._widths
         self._position = {name: at for at, name in enumerate(self._names)}
+        self._spans = {
+            name: self._starts[at] + np.arange(self._widths[at]) for name, at in self._position.items()
+        }
         columns = np.vstack([np.zeros((0, self._rows)), *(each.fitted for each in self._bases.values())])
         self._covariance = columns @ columns.T / max(self._rows, 1)
 
@@ -106,10 +109,7 @@ class Relations:
         return float(np.clip(1 - unexplained, 0, 1))
 
     def _columns(self, names: Sequence[str]) -> Ints:
-        spans = (
-            self._starts[at] + np.arange(self._widths[at]) for at in map(self._position.__getitem__, names)
-        )
-        return np.concatenate([np.zeros(0, dtype=int), *spans])
+        return np.concatenate([np.zeros(0, dtype=int), *map(self._spans.__getitem__, names)])
 
     def _most_helpful(self, covariances: Floats, is_open: np.ndarray) -> str | None:
         """By a chi-squared test, which allows for the number of candidates."""

@@ -135,12 +135,15 @@ def _add_at(totals: Floats, rows: Ints, columns: Ints | int, values: np.ndarray)
     summed = values.sum(axis=same_cell, dtype=float) if same_cell else values.astype(float, copy=False)
     if rows.size * np.size(columns) == summed.size > rows.size * totals.shape[1] and rows.size == len(summed):
         rows = rows.reshape(-1, 1)
-        columns, summed = _summed_by_column(np.ravel(columns), summed.reshape(len(rows), -1))
+        summed = _summed_by_column(np.ravel(columns), summed.reshape(len(rows), -1), totals.shape[1])
+        columns = np.arange(totals.shape[1])
     np.add.at(totals.reshape(-1), (rows * totals.shape[1] + columns).ravel(), summed.ravel())
 
 
-def _summed_by_column(columns: Ints, values: Floats) -> tuple[Ints, Floats]:
-    """The distinct columns, and each one's sums. Unlike `add.at`, this lets other threads run."""
-    order = np.argsort(columns.astype(np.uint16), kind="stable")
-    starts = np.flatnonzero(np.diff(columns[order], prepend=-1))
-    return columns[order[starts]], np.add.reduceat(values.take(order, axis=1, mode="clip"), starts, axis=1)
+def _summed_by_column(columns: Ints, values: Floats, count: int) -> Floats:
+    """[rows, count] from values that each go to a column. Unlike `add.at`, this lets other threads run."""
+    sizes = np.bincount(columns, minlength=count)
+    is_used = np.arange(sizes.max()) < sizes[:, None]
+    positions = np.zeros(is_used.shape, np.intp)
+    positions[is_used] = np.argsort(columns.astype(np.uint16), kind="stable")
+    return np.asarray(np.einsum("rcp,cp->rc", values.take(positions, axis=1, mode="clip"), is_used * 1.0))

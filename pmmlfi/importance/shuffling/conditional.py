@@ -18,7 +18,7 @@ from pmmlfi.importance.shuffling.loop import shuffle_and_score
 from pmmlfi.importance.shuffling.protocol import Shuffleable
 from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.importance.shuffling.tasks import Shuffled
-from pmmlfi.threads import in_threads
+from pmmlfi.threads import in_threads, one_blas_thread
 
 _ROWS_FITTED, _DONORS_AT_ONCE = 5000, 2**24
 
@@ -34,8 +34,9 @@ def shuffle_conditionally(
 ) -> Shuffled:
     rows = len(model.scored)
     shuffles, fitted = draw_shuffles(rows, repeats, seed), some_rows(rows, _ROWS_FITTED)
-    relations = Relations({name: each.at(fitted) for name, each in variables.items()})
-    related = {name: found for name, members in groups.items() if (found := relations.of(members))}
+    with one_blas_thread():
+        relations = Relations({name: each.at(fitted) for name, each in variables.items()})
+        related = {name: found for name, members in groups.items() if (found := relations.of(members))}
 
     def donors_for(relation: Relation) -> Ints:
         return _within_blocks(relations.blocks(relation, variables, seed), shuffles)

@@ -11,6 +11,7 @@ from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.scored_table import Readout
 from pmmlfi.importance.shuffling.protocol import Engine, Trials
+from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.program import Program, Rows, Values
 from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
@@ -30,6 +31,7 @@ class ShuffledProgram:
 
     sample: Sample
     features: bool = False
+    jobs: int | None = 1
 
     @property
     def scored(self) -> Scored:
@@ -55,24 +57,35 @@ class ShuffledProgram:
         return make_plain(self.sample.model.program, slots)
 
     @cached_property
+    def _field_slots(self) -> dict[str, int]:
+        """A field that is not treated is shuffled in the data, since rounding it may then be left out."""
+        model = self.sample.model
+        steps = {name: model.program.steps[column.slot] for name, column in model.fields.items()}
+        untreated = {
+            name: step.inputs[0]
+            for name, step in steps.items()
+            if isinstance(step.function, Input) and step.function.treatment.keeps_values
+        }
+        return {name: column.slot for name, column in model.fields.items()} | untreated
+
+    @cached_property
     def _treated_rows(self) -> Rows:
-        """The rows with their fields as the model sees them, so that no donor's is treated again."""
-        program, rows = self.sample.model.program, self.sample.rows
-        slots = [column.slot for column in self.sample.model.fields.values()]
-        count = len(self.sample.dataset.table)
-        if len(slots) * count > _MOST_TREATED_CELLS:
+        """The rows with the other fields as the model sees them, so that no donor's is treated again."""
+        rows, count = self.sample.rows, len(self.sample.dataset.table)
+        slots = [slot for slot in self._field_slots.values() if slot not in rows.columns]
+        if not slots or len(slots) * count > _MOST_TREATED_CELLS:
             return rows
-        treated = program.evaluate_on(program.plan(slots), rows._replace(selected=np.arange(count)))
-        return rows._replace(columns={**rows.columns, **{slot: treated[slot] for slot in slots}})
+        treated = self.sample.model.program.run(slots, rows._replace(selected=np.arange(count)), self.jobs)
+        return rows._replace(columns={**rows.columns, **dict(zip(slots, treated, strict=True))})
 
     def _slots(self, name: str) -> list[int]:
         """An offset has none, so that it stays with its row."""
-        model, fields = self.sample.model, self.fields_of[name]
+        fields = self.fields_of[name]
         if fields and all(each in self.sample.prediction.fixed_fields for each in fields):
             return []
-        return [
-            column.slot for column in (model.feature_columns[name] if self.features else [model.fields[name]])
-        ]
+        if self.features:
+            return [column.slot for column in self.sample.model.feature_columns[name]]
+        return [self._field_slots[name]]
 
 
 class ProgramEngine:
@@ -81,7 +94,7 @@ class ProgramEngine:
     ) -> None:
         shuffled = {slot for group in groups for slot in group}
         program, slot = with_trees_joined(program, output.slot, shuffled)
-        program = program.shortened(program.plan([slot]), shuffled)
+        program = program.shortened(program.plan([slot]), shuffled | set(rows.columns))
         self._program, self._rows, self._groups = program, rows, groups
         self._output = output._replace(slot=slot)
         self._plan = program.plan([slot], rows.columns)
