@@ -33,23 +33,16 @@ class Changes:
     old: Floats
     new: Floats
 
-    def __getitem__(self, span: slice) -> "Changes":
-        return Changes(self.rows[span], self.columns[span], self.old[span], self.new[span])
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """The network's outputs for a block of rows, and a function that gives them after each change."""
-
-    unchanged: Floats
-    changed: Callable[[Changes], Floats]
-
 
 class RowPredictor(Protocol):
     block_size: int  # the most rows or trials to ask for at once
     uses_all_cores: bool
 
-    def __call__(self, block: Matrix) -> Predictions: ...
+    def predict(self, block: Matrix) -> Floats:
+        """[rows, outputs]."""
+
+    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
+        """A function that gives the outputs after each of some changes to the block."""
 
 
 class PlainPredictor:
@@ -61,8 +54,11 @@ class PlainPredictor:
         self._forward = forward
         self.block_size = int(np.clip(CELLS_PER_BLOCK // width, 1, MOST_ROWS_PER_CALL))
 
-    def __call__(self, block: Matrix) -> Predictions:
-        return Predictions(self._forward(block), partial(self._changed, block))
+    def predict(self, block: Matrix) -> Floats:
+        return self._forward(block)
+
+    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
+        return partial(self._changed, block)
 
     def _changed(self, block: Matrix, changes: Changes) -> Floats:
         trials = block[changes.rows]
@@ -84,9 +80,12 @@ class FastPredictor:
 
     def __init__(self, first: LayerCall, view: View, rest: list[LayerCall], width: int) -> None:
         kernel = weights_of(first.layer.kernel)
-        self._bias = view.shift @ kernel + weights_of(first.layer.bias)
-        positions = view.features, np.arange(len(kernel))
-        self._kernel = sparse.csr_array((view.scale, positions), (width, len(kernel))) @ kernel
+        self._kernel, self._bias = kernel, weights_of(first.layer.bias)
+        if view.shift.any():
+            self._bias = self._bias + view.shift @ kernel
+        if (view.scale != 1).any() or not np.array_equal(view.features, np.arange(width)):
+            positions = view.features, np.arange(len(kernel))
+            self._kernel = sparse.csr_array((view.scale, positions), (width, len(kernel))) @ kernel
 
         activation, compiled = first.layer.activation, []
         rest = [call for call in rest if not is_passive(call)]
@@ -99,11 +98,12 @@ class FastPredictor:
         self._in_keras += [partial(_on_flat_rows, call) for call in rest]
         self.block_size = int(np.clip(CELLS_PER_BLOCK // first.layer.units, 1, MOST_TRIALS_PER_CALL))
 
-    def __call__(self, block: Matrix) -> Predictions:
-        sums = np.ascontiguousarray(block @ self._kernel + self._bias)
-        rows = np.arange(len(sums))
-        nothing = Changes(rows, rows * 0, np.zeros(len(rows)), np.zeros(len(rows)))
-        return Predictions(self._changed(sums, nothing), partial(self._changed, sums))
+    def predict(self, block: Matrix) -> Floats:
+        rows = np.arange(block.shape[0])
+        return self.changing(block)(Changes(rows, rows * 0, np.zeros(len(rows)), np.zeros(len(rows))))
+
+    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
+        return partial(self._changed, np.ascontiguousarray(block @ self._kernel + self._bias))
 
     def _changed(self, sums: Floats, changes: Changes) -> Floats:
         steps = np.subtract(changes.new, changes.old, dtype=np.float64)

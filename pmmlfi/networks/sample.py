@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
@@ -15,7 +16,7 @@ from pmmlfi.importance.losses import formulas
 from pmmlfi.importance.losses.metrics import RowMetric
 from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.networks.columns import Columns
-from pmmlfi.networks.engine import NetworkEngine, row_chunks
+from pmmlfi.networks.engine import NO_GROUP, NetworkEngine, row_chunks
 from pmmlfi.networks.examples import Examples
 from pmmlfi.networks.features import FeatureSpace, InputWeights
 from pmmlfi.networks.first_layer import Entrance, find_entrance, first_layer_weights
@@ -30,12 +31,12 @@ from pmmlfi.networks.targets import read_truth
 _CLOSEST_TO_ONE = float(np.finfo(np.float32).epsneg)
 
 
-class _Unit(NamedTuple):
-    """What is shuffled and ranked as one."""
+class _Inputs(NamedTuple):
+    """What is shuffled and ranked: each input is one or more columns of the matrix that is shuffled."""
 
-    label: Any
-    positions: list[int]  # in the matrix that is shuffled
-    fields: Sequence[str]
+    fields_of: dict[str, Sequence[str]]
+    labels: list[Any]
+    of_column: Ints  # the position of each column's input, or NO_GROUP
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +70,17 @@ class NetworkSample:
     @property
     def labels(self) -> list[Any]:
         """Of the inputs, as the caller knows them."""
-        return [unit.label for unit in self._units.values()]
+        return self._inputs.labels
 
-    @cached_property
+    @property
     def fields_of(self) -> Mapping[str, Sequence[str]]:
-        return {name: unit.fields for name, unit in self._units.items()}
+        return self._inputs.fields_of
 
     @cached_property
     def outputs(self) -> Floats:
         """[rows, outputs], with logits as probabilities."""
         matrix, predictor = self._shuffled_matrix, self._predictor
-        outputs = np.vstack([predictor(matrix[chunk]).unchanged for chunk in row_chunks(matrix, predictor)])
+        outputs = np.vstack([predictor.predict(matrix[chunk]) for chunk in row_chunks(matrix, predictor)])
         if not np.isfinite(outputs).all():
             raise DataError(f"{self.label} predicts NaN or infinity on these rows.")
         return self._link(outputs)
@@ -112,10 +113,12 @@ class NetworkSample:
         return RowMetric("squared_error", "values", truth, formulas.squared_error)
 
     def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> NetworkEngine:
-        units = self._units
-        positions = [[at for name in group for at in units[name].positions] for group in groups]
+        group_of = {name: number for number, group in enumerate(groups) for name in group}
+        # The last entry is for the columns that are no input.
+        by_input = np.array([*(group_of.get(name, NO_GROUP) for name in self.fields_of), NO_GROUP])
+        own, as_view = self._view(view, self.outputs), partial(self._linked_view, view)
         return NetworkEngine(
-            self._predictor, self._shuffled_matrix, positions, partial(self._linked_view, view)
+            self._predictor, self._shuffled_matrix, by_input[self._inputs.of_column], own, as_view
         )
 
     def numbers(self) -> tuple[Matrix, Ints]:
@@ -170,32 +173,28 @@ class NetworkSample:
         return column_predictor(self.forward, self._entrance)
 
     @cached_property
-    def _units(self) -> dict[str, _Unit]:
+    def _inputs(self) -> _Inputs:
         labels = self.columns.names.tolist()
         # A DataFrame can have two columns of one name.
         names = list(map(str, labels if self.columns.names.is_unique else range(len(labels))))
-        behind = [self.sources.get(name, [name]) for name in names]
+        behind = [self.sources.get(name, (name,)) for name in names]
         if self._shuffles_features:
-            spelled, columns = self._space.names(names), self._space.sources()
-            return {
-                spelled[at]: _Unit(spelled[at], [at], behind[columns[at]])
-                for at in self._live_features.tolist()
-            }
-        units: dict[str, _Unit] = {}
-        for at, (name, label, fields) in enumerate(zip(names, labels, behind, strict=True)):
-            # The one-hot columns of a field are shuffled together, as the field is in a PMML model.
-            if self.sources and not self.features and len(fields) == 1:
-                name = label = fields[0]
-            units.setdefault(name, _Unit(label, [], fields)).positions.append(at)
-        return units
+            live, spelled, columns = self._live_features, self._space.names(names), self._space.sources()
+            fields_of = {spelled[at]: behind[columns[at]] for at in live.tolist()}
+            of_column = np.full(self._space.width, NO_GROUP)
+            of_column[live] = pd.Index(list(fields_of)).get_indexer(pd.Index(spelled)[live])
+            return _Inputs(fields_of, list(fields_of), of_column)
+        if self.features or not self.sources:
+            return _Inputs(dict(zip(names, behind, strict=True)), labels, np.arange(len(names)))
+        # The one-hot columns of a field are shuffled together, as the field is in a PMML model.
+        merged = [fields[0] if len(fields) == 1 else name for name, fields in zip(names, behind, strict=True)]
+        fields_of = dict(zip(merged, behind, strict=True))
+        return _Inputs(fields_of, list(fields_of), pd.Index(list(fields_of)).get_indexer(pd.Index(merged)))
 
-    @cached_property
+    @property
     def _owners(self) -> Ints:
-        owner_of = np.zeros(self._shuffled_matrix.shape[1], dtype=np.intp)
-        for number, unit in enumerate(self._units.values()):
-            owner_of[unit.positions] = number
         live = self._live_features
-        return owner_of[live if self._shuffles_features else self._space.sources()[live]]
+        return self._inputs.of_column[live if self._shuffles_features else self._space.sources()[live]]
 
     @cached_property
     def _link(self) -> Callable[[Floats], Floats]:
