@@ -110,8 +110,8 @@ def _feature_values(
 
 
 def names_rows(name: str, column: "pd.Series[Any]") -> bool:
-    """Whole numbers that mostly differ may be amounts, so they must be called an id, or count the rows."""
-    if column.dtype.kind in "mM" or not is_identifier(column):
+    """Whether a column is an identifier. Whole numbers must also be called one, or count the rows."""
+    if column.dtype.kind == "M" or not is_identifier(column):
         return False
     if not is_number(column.dtype):
         return True
@@ -139,7 +139,7 @@ def _field(name: str, column: "pd.Series[Any]") -> tuple[InputField, float]:
     if column.dtype.kind == "M":
         moments = column.dropna().dt.tz_localize(None)
         data_type = "date" if (moments == moments.dt.normalize()).all() else "dateTime"
-    elif is_number(column.dtype) or column.dtype.kind == "m":
+    elif is_number(column.dtype):
         data_type = "boolean" if column.dtype.kind == "b" else "double"
     else:
         return InputField(name, "string"), np.nan
@@ -163,8 +163,6 @@ def _numbers(column: "pd.Series[Any]", data_type: str) -> Floats:
     if column.dtype.kind == "M":
         unit = pd.Timedelta(days=1) if data_type == "date" else pd.Timedelta(seconds=1)
         column = (column.dt.tz_localize(None) - EPOCH) // unit
-    elif column.dtype.kind == "m":
-        column = column.dt.total_seconds()
     return column.to_numpy(np.float64, na_value=np.nan)
 
 

@@ -1,5 +1,6 @@
 """Predictions of any Keras model, by calling it on a block of rows."""
 
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -25,7 +26,6 @@ class Forward:
                 columns.require_text(feed.columns)
             else:
                 columns.require_numbers(feed.columns)
-        self._traced = tf.function(self._call, reduce_retracing=True)
         shapes = [tensor.shape[1:] for tensor in getattr(network, "outputs", None) or []]
         if not shapes or any(None in shape for shape in shapes):
             shapes = [output.shape[1:] for output in self._outputs(columns.matrix[:2])]
@@ -42,6 +42,14 @@ class Forward:
             cause = keras_cause(error)
             raise DataError(f"The network {self.network.name!r} cannot be run on x: {cause}") from error
         return [output.numpy().astype(np.float64) for output in outputs]
+
+    @cached_property
+    def _traced(self) -> Any:
+        specs = [
+            (tf.SparseTensorSpec if feed.sparse else tf.TensorSpec)((None, *feed.row_shape), feed.dtype)
+            for feed in self.feeds
+        ]
+        return tf.function(self._call).get_concrete_function(specs)
 
     def _call(self, tensors: list[Any]) -> Any:
         if input_tensors(self.network):

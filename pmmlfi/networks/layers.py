@@ -28,6 +28,12 @@ def weights_of(variable: Any, default: float = 0.0) -> Floats:
     return np.asarray(default if variable is None else variable).astype(np.float64)
 
 
+def kind_of(call: LayerCall) -> str:
+    """The name of one of Keras's own classes, which `a + b` shares with the layer Add; else empty."""
+    kind = type(call.layer)
+    return kind.__name__ if kind.__module__.startswith("keras.") else ""
+
+
 def is_dense(call: LayerCall) -> bool:
     """Whether the call is activation(row @ kernel + bias), which a subclass or a quantised layer is not."""
     return type(call.layer) is layers.Dense and call.is_vector and not call.layer.quantization_mode
@@ -66,11 +72,12 @@ def per_value(numbers: Floats, call: LayerCall) -> Floats:
 
 def concatenation_order(call: LayerCall) -> Ints | None:
     """For a Concatenate: where each value of its output is, among its inputs' values side by side."""
-    if type(call.layer) is not layers.Concatenate or not call.has_fixed_size:
+    # keras.utils.FeatureSpace joins its features with a layer of its own.
+    if kind_of(call) not in ("Concatenate", "TFDConcat") or not call.has_fixed_size:
         return None
     shapes: list[Any] = [(1, *shape) for shape in call.input_shapes]
-    if call.layer.axis % len(shapes[0]) == 0:
+    if (axis := getattr(call.layer, "axis", -1)) % len(shapes[0]) == 0:
         return None
     ends = np.cumsum([prod(shape) for shape in shapes])
     parts = np.split(np.arange(ends[-1]), ends[:-1])
-    return np.concatenate(list(map(np.reshape, parts, shapes)), axis=call.layer.axis).ravel()
+    return np.concatenate(list(map(np.reshape, parts, shapes)), axis=axis).ravel()

@@ -21,7 +21,7 @@ from pmmlfi.networks.examples import Examples
 from pmmlfi.networks.features import FeatureSpace, InputWeights
 from pmmlfi.networks.first_layer import Entrance, find_entrance, first_layer_weights
 from pmmlfi.networks.forward import Forward
-from pmmlfi.networks.inputs import Feed, Network, check_network
+from pmmlfi.networks.inputs import Feed, Network, check_network, name_columns
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.outputs import in_output_order, probability_link
 from pmmlfi.networks.predictors import RowPredictor, column_predictor, feature_predictor, runs_on_features
@@ -179,6 +179,8 @@ class NetworkSample:
         names = list(map(str, labels if self.columns.names.is_unique else range(len(labels))))
         behind = [self.sources.get(name, (name,)) for name in names]
         if self._shuffles_features:
+            if isinstance(self.columns.names, pd.RangeIndex):
+                names = name_columns(self.forward.network, None)[0]
             live, spelled, columns = self._live_features, self._space.names(names), self._space.sources()
             fields_of = {spelled[at]: behind[columns[at]] for at in live.tolist()}
             of_column = np.full(self._space.width, NO_GROUP)

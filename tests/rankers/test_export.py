@@ -40,6 +40,7 @@ def agree(tmp_path):
     def check(document, rows, expected):
         expected = pd.DataFrame(expected)
         assert_allclose(pmmlfi.Scorer(document).predict(rows)[expected.columns], expected, 1e-5, 1e-5)
+        assert not pmmlfi.Scorer(document).compiled.verification.mismatches
         if SHARED.is_dir():
             assert document.validate(SHARED / "xsd" / "pmml-4-4.xsd") == []
         if evaluator := jpmml(document, tmp_path):
@@ -122,7 +123,7 @@ def test_random_networks(seed, keras, layers, agree):
                 ),
                 layers.Rescaling(0.5, -1),
                 layers.Dropout(0.5),
-                lambda x, width=width: layers.add([x, layers.Dense(width, "tanh")(x)]),
+                lambda x, width=width: layers.average([x, x + layers.Dense(width, "tanh")(x)]),
             )(values)
         return values
 
@@ -214,6 +215,13 @@ def test_several_columns_of_codes_and_a_code_that_keras_rejects(stack, layers, a
     document = from_keras(network, ["a", "b"])
     agree(document, rows, {"y": network(rows.to_numpy()).numpy()[:, 0]})
     assert pmmlfi.Scorer(document).predict(rows.assign(a=[0, 3, 1])).y.isna().tolist() == [False, True, False]
+
+
+def test_several_units_are_several_targets(mlp, agree, frame, x):
+    network = mlp(2, "sigmoid")
+    agree(
+        from_keras(network, frame.columns), frame, dict(zip(["y1", "y2"], network(x).numpy().T, strict=True))
+    )
 
 
 def test_logits_and_estimates_become_probabilities(keras, mlp, agree, frame, x):

@@ -98,7 +98,7 @@ def read_head(
 
 def _targets(network: Network, target: str | Sequence[str], count: int) -> list[str]:
     if isinstance(target, str) and count > 1:
-        is_named = isinstance(network.output, dict) and len(output_names(network)) == count
+        is_named = len(output_names(network)) == count
         return output_names(network) if is_named else [f"{target}{number + 1}" for number in range(count)]
     if not isinstance(target, Iterable):
         raise DataError(f"`target=` takes a name, or one for each output, not {target!r}.")

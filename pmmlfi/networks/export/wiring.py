@@ -14,15 +14,22 @@ from pmmlfi.networks.backend import keras
 from pmmlfi.networks.export import activations
 from pmmlfi.networks.export.circuit import Circuit, ScaledFeature, Signal
 from pmmlfi.networks.graph import Graph, LayerCall
-from pmmlfi.networks.layers import concatenation_order, is_passive, per_value, scale_and_shift, weights_of
+from pmmlfi.networks.layers import (
+    concatenation_order,
+    is_passive,
+    kind_of,
+    per_value,
+    scale_and_shift,
+    weights_of,
+)
 from pmmlfi.networks.preprocessing import ROW_NORMALISERS, Preprocessing, View
 
 layers = keras.layers
 
-SUMS: dict[type, Callable[[int], Floats]] = {
-    layers.Add: lambda count: np.ones(count),
-    layers.Average: lambda count: np.ones(count) / count,
-    layers.Subtract: lambda _: np.array([1.0, -1.0]),
+SUMS: dict[str, Callable[[int], Floats]] = {
+    "Add": lambda count: np.ones(count),
+    "Average": lambda count: np.ones(count) / count,
+    "Subtract": lambda _: np.array([1.0, -1.0]),
 }
 
 
@@ -46,19 +53,20 @@ def wire(graph: Graph, preprocessing: Preprocessing) -> WiredNetwork:
 
 
 def _refusal(call: LayerCall, reason: str = "") -> UnsupportedError:
+    what = "layer" if isinstance(call.layer, keras.Layer) else "operation"
     return UnsupportedError(
-        f"The layer {call.layer.name!r} ({type(call.layer).__name__}) cannot be written as PMML"
+        f"The {what} {call.layer.name!r} ({type(call.layer).__name__}) cannot be written as PMML"
         + (f": it {reason}." if reason else ".")
     )
 
 
 def _check(call: LayerCall) -> None:
     layer = call.layer
-    if not isinstance(layer, keras.Layer) or type(layer) in ROW_NORMALISERS:
+    if type(layer) in ROW_NORMALISERS:
         raise _refusal(call)
     if getattr(layer, "quantization_mode", None):
         raise _refusal(call, "is quantised")
-    if layer.compute_dtype in ("float16", "bfloat16"):
+    if getattr(layer, "compute_dtype", None) in ("float16", "bfloat16"):
         raise _refusal(call, f"computes in {layer.compute_dtype}")
     if call.is_training:
         raise _refusal(call, "is always called with training=True")
@@ -107,8 +115,8 @@ class _Wiring:
             return x * affine[0] + affine[1]
         if (order := concatenation_order(call)) is not None:
             return Signal.side_by_side(read)[order]
-        if type(layer) in SUMS and len(set(call.input_shapes)) == 1:
-            return Signal.side_by_side(read).summed(SUMS[type(layer)](len(read)))
+        if kind_of(call) in SUMS and len(read) > 1 and len(set(call.input_shapes)) == 1:
+            return Signal.side_by_side(read).summed(SUMS[kind_of(call)](len(read)))
         if type(layer) is layers.Dense:
             kernel = weights_of(layer.kernel)
             # On a row of several vectors, such as one embedding for each column, it is applied to each.
