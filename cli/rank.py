@@ -39,6 +39,13 @@ if TYPE_CHECKING:
     help="Print only the fewest fields that carry this share, such as 0.95.",
 )
 @options.network
+@click.option(
+    "-o",
+    "file",
+    type=options.FILE,
+    metavar="MODEL",
+    help="With no MODEL: save the trained network as annotated PMML.",
+)
 @options.provenance
 @options.plot
 @options.style
@@ -52,6 +59,7 @@ def rank(
     retain: float | None,
     segment: str | None,
     background: str | None,
+    file: str | None,
     provenance: str | None,
     plot: str | None,
     style: str,
@@ -66,15 +74,26 @@ def rank(
       pmmlfi rank model.pmml --data rows.csv --plot ranking.png
       pmmlfi rank model.pmml --method splits --features
       pmmlfi rank model.pmml --data rows.csv --method stated --method permutation
-      pmmlfi rank --data rows.csv --target y
+      pmmlfi rank --data rows.csv --target y -o network.pmml
     """
-    check_output(provenance, path, data, background)
+    check_output(file, data, background)
+    check_output(provenance, path, data, background, file)
     is_several = bool(by) or len(method) > 1 or len(metric) > 1
-    if is_several and (retain or plot):
+    if is_several and (retain or plot or file):
         raise click.UsageError(
-            "--retain and --plot take one ranking: one --method and --metric, and no --by."
+            "--retain, --plot and -o take one ranking: one --method and --metric, and no --by."
+        )
+    is_table_alone = path is None and given["network"] is None
+    if file and not is_table_alone:
+        raise click.UsageError(
+            "-o saves the network that is trained on a table. To write to a MODEL, use annotate."
         )
     document = None if path is None else pmmlfi.read(path, choice)
+    if is_table_alone and data is not None and (file or is_several):
+        with progress_bar("Training") as progress:
+            document = pmmlfi.from_table(
+                data, given["target"], weights=given["weights"], seed=given["seed"], progress=progress
+            )
     given |= {"segment": segment or "/", "background": second_table(background)}
     with progress_bar("Ranking") as progress:
         if is_several:
@@ -82,6 +101,10 @@ def rank(
         else:
             given |= {"method": next(iter(method), None), "metric": next(iter(metric), None)}
             ranking = pmmlfi.measure(document, data, retain=retain, progress=progress, **given)
+    if file and document:
+        document.annotate(ranking)
+        document.write(file)
+        tell(f"Wrote {file}, with importances.")
     if is_several:
         _print_several(result, provenance, style)
     else:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pmmlfi.api import Document
-from pmmlfi.errors import DataError, collected_notes, note
+from pmmlfi.errors import collected_notes, note
 from pmmlfi.files import FilePath
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.study import Study
@@ -78,15 +78,12 @@ def from_table(
     n-grams, and identifiers are left out. A network that does no better than chance on held-out rows is
     refused.
     """
-    from pmmlfi.rankers.on_tables import train_on_table
+    from pmmlfi.rankers.on_tables import TRAINED_NETWORK, train_on_table
 
     trained = train_on_table(
         Study(None, DataSource.of(data), target, weights, pace=Pace(None, progress)), seed
     )
-    if not trained.has_skill:
-        raise DataError(trained.remark)
-    note(trained.remark)
-    return _document(trained.content, "The trained network")
+    return _document(trained.if_it_has_skill().content, TRAINED_NETWORK)
 
 
 def _document(content: bytes, name: str) -> Document:

@@ -14,7 +14,7 @@ from pmmlfi.methods.settings import COUNT, SEED, setting
 
 if TYPE_CHECKING:
     from pmmlfi.arrays import Floats
-    from pmmlfi.rankers.formulas import PaperScores
+    from pmmlfi.rankers.formulas import PaperScores, Rankable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,17 +32,35 @@ class PaperRanker(Method):
         """With what the provenance says of them."""
 
     def measure(self, study: Study) -> Measurement:
-        from pmmlfi.rankers.formulas import PaperScores
-        from pmmlfi.rankers.subjects import rankable
+        from pmmlfi.rankers.on_pmml import RankableProgram
 
-        subject = rankable(study, self.seed, needs_target=self.needs_target)
-        fields_of = subject.model.fields_of
-        scores = PaperScores(subject.model, getattr(self, "repeats", 1), self.seed, pace=study.pace)
-        shares, details = self.shares(scores)
-        measures = list(map(Measure, fields_of, shares.tolist()))
-        return Measurement(measures, "feature", fields_of, details, fit=subject.fit).with_details(
-            subject.details
+        if study.network:
+            from pmmlfi.rankers.on_keras import feed_network
+
+            fed = feed_network(study, features=True, needs_target=self.needs_target)
+            return fed.described(self._measure(study, fed.sample))
+        if study.source is None:
+            from pmmlfi.rankers.on_tables import train_on_table
+
+            trained = train_on_table(study, self.seed)
+            return trained.described(self.measure(trained.study))
+        if self.needs_target:
+            measurement = self._measure(study, RankableProgram(study, study.sample, self.seed))
+            return measurement.with_details(
+                {**study.details(study.sample), "assumed": study.without_target()}
+            )
+        sample = None if study.data is None else study.unlabelled
+        measurement = self._measure(study, RankableProgram(study, sample, self.seed))
+        return measurement.with_details(study.details(sample) if sample else {})
+
+    def _measure(self, study: Study, model: Rankable) -> Measurement:
+        from pmmlfi.rankers.formulas import PaperScores
+
+        fields_of = model.fields_of
+        shares, details = self.shares(
+            PaperScores(model, getattr(self, "repeats", 1), self.seed, pace=study.pace)
         )
+        return Measurement(list(map(Measure, fields_of, shares.tolist())), "feature", fields_of, details)
 
 
 @dataclass(frozen=True, kw_only=True)

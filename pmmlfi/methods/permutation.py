@@ -36,14 +36,15 @@ class Permutation(Method):
     groups: GroupChoice = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
-        if study.network or study.source is None:
-            from pmmlfi.rankers.on_tables import rank_network
+        if study.network:
+            return self._measure_network(study)
+        if study.source is None:
+            from pmmlfi.rankers.on_tables import train_on_table
 
-            return rank_network(self.name, study, self.repeats, self.seed)
-        model, chosen = (
-            self._shuffleable(study),
-            chosen_groups(self.groups, study.sample, features=self.features),
-        )
+            trained = train_on_table(study, self.seed)
+            return trained.described(self.measure(trained.study))
+        model = self._shuffleable(study)
+        chosen = chosen_groups(self.groups, study.sample, features=self.features)
         measurement = self._measure_groups(study, model, grouped_inputs(study.label, model.fields_of, chosen))
         self.note_related_fields(study, measurement)
         details = {**study.details(study.sample), "assumed": study.without_target()}
@@ -71,9 +72,24 @@ class Permutation(Method):
     def for_member(self, member: Study) -> Self:
         return self if predicts_target(member.scope) else replace(self, metric=None)
 
+    def _measure_network(self, study: Study) -> Measurement:
+        from pmmlfi.rankers.on_keras import feed_network
+
+        if isinstance(self.groups, str):
+            raise UnsupportedError(
+                "`groups='auto'` needs a PMML model. Name the groups, or export the network."
+            )
+        fed = feed_network(study, features=self.features)
+        groups = grouped_inputs(study.label, fed.sample.fields_of, self.groups or {})
+        return fed.described(replace(self._measure_groups(study, fed.sample, groups), level=self.level))
+
     def _shuffleable(self, study: Study) -> Shuffleable:
         from pmmlfi.importance.shuffling.program_engine import ShuffledProgram
 
+        if study.network:
+            from pmmlfi.rankers.on_keras import feed_network
+
+            return feed_network(study, features=self.features).sample
         return ShuffledProgram(study.sample, self.features)
 
     def _measure_groups(self, study: Study, model: Shuffleable, groups: Groups) -> Measurement:

@@ -22,6 +22,10 @@ def ranked_with_retention(method: Method, study: Study, share: float) -> Ranking
         raise DataError(
             "`retain=` measures what dropping fields costs, so it needs rows. Give them with `data=`."
         )
+    if study.source is None and not study.network:
+        from pmmlfi.rankers.on_tables import train_on_table
+
+        study = train_on_table(study, getattr(method, "seed", 0)).if_it_has_skill().study
     ranking = method.rank(study)
     ranking.check_is_more_than_noise()
     shuffling = Permutation(features=method.features)

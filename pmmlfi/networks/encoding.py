@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,13 +26,16 @@ from pmmlfi.networks.matrices import Matrix, dense, means, rescaled, standard_de
 from pmmlfi.networks.targets import is_identifier
 
 MOST_LEVELS = 50
-MOST_TERMS = 2000
+MOST_TERMS = 20_000
 # A term in fewer texts than this only helps a network to remember those rows.
 FEWEST_TEXTS = 5
 WORDS_AND_PAIRS = Tokeniser(sizes=(1, 2))
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr|number)$|^id[\W_])|[a-z](Id|ID)$")
 _TEXTS_TO_JUDGE_BY = 1000
 EPOCH = pd.Timestamp(1970, 1, 1)
+
+# From [rows, terms], the positions of the terms to keep.
+TermChoice: TypeAlias = Callable[[Matrix], Ints]
 
 
 @dataclass(frozen=True)
@@ -63,15 +67,17 @@ class TableEncoding:
         return rescaled(values if has_text else dense(values), self.scale, self.shift)
 
 
-def find_encoding(frame: pd.DataFrame) -> TableEncoding:
+def find_encoding(frame: pd.DataFrame, choose_terms: TermChoice | None = None) -> TableEncoding:
     """Numbers and dates are median-filled, categories one-hot, and both z-scored. Free text is n-grams."""
     fields, medians, encoders = [], [], []
     for position, (label, column) in enumerate(frame.infer_objects().items()):
         field, median = _field(str(label), column)
         fields.append(field)
         medians.append(median)
-        if field.data_type == "string":
-            encoders.append((_vocabulary if is_free_text(column) else _categories)(column, position))
+        if is_free_text(column):
+            encoders.append(_vocabulary(column, position, choose_terms))
+        elif field.data_type == "string":
+            encoders.append(_categories(column, position))
     return _standardised(frame, fields, np.array(medians), FeatureSpace(len(fields), encoders))
 
 
@@ -183,9 +189,13 @@ def _categories(column: "pd.Series[Any]", position: int) -> Encoder:
     return Categories(position, levels, table, takes_others=True)
 
 
-def _vocabulary(column: "pd.Series[Any]", position: int) -> Encoder:
+def _vocabulary(column: "pd.Series[Any]", position: int, choose_terms: TermChoice | None) -> Encoder:
     """The commonest words and pairs of words."""
     counts = Counter(term for text in _texts(column) for term in dict.fromkeys(WORDS_AND_PAIRS.ngrams(text)))
     usable = (term for term, count in counts.most_common() if FEWEST_TEXTS <= count < len(column))
     terms = [term for term in usable if term.isprintable()][:MOST_TERMS]
-    return Vocabulary(position, terms, WORDS_AND_PAIRS, "multi_hot", np.ones(len(terms) + 1))
+    vocabulary = Vocabulary(position, terms, WORDS_AND_PAIRS, "multi_hot", np.ones(len(terms) + 1))
+    if choose_terms is None or not terms:
+        return vocabulary
+    chosen = choose_terms(vocabulary.encode(_texts(column).tolist())[:, :-1])
+    return replace(vocabulary, terms=[terms[at] for at in chosen], weights=np.ones(len(chosen) + 1))

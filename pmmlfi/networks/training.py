@@ -45,14 +45,19 @@ def paper_network(columns: int, outputs: int, seed: int) -> Network:
     return keras.Sequential([keras.Input((columns,)), *layers], name="network")
 
 
+def split_rows(rows: int, seed: int) -> tuple[Ints, Ints]:
+    """The rows that are held out, and those that are trained on."""
+    order, count = draw_shuffles(rows, 1, seed)[0], min(int(rows * HELD_OUT_PART), MOST_HELD_OUT)
+    return order[:count], order[count:]
+
+
 def train_network(
     x: Matrix, truth: Floats, *, seed: int, weights: Floats | None = None, progress: Progress | None = None
 ) -> TrainedNetwork:
     """Fit standardised x to a truth of [rows, outputs], keeping the weights that do best on held-out rows."""
     _check(x, truth)
     weights = np.ones(len(truth)) if weights is None else weights / weights.mean()
-    order = draw_shuffles(len(truth), 1, seed)[0]
-    held_out, training = np.split(order, [min(int(len(truth) * HELD_OUT_PART), MOST_HELD_OUT)])
+    held_out, training = split_rows(len(truth), seed)
     if not standard_deviations(truth[held_out]).any():
         raise DataError("The target is the same in all held-out rows, so a network's fit cannot be measured.")
     # One spread for all outputs keeps their errors in proportion.

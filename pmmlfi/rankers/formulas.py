@@ -74,7 +74,9 @@ class PaperScores:
         model = self.model
         groups = {name: [name] for name in model.fields_of}
         donors = draw_shuffles(len(model.scored), self.repeats, self.seed)[None]
-        return shuffle_and_score(model, groups, model.squared_error, donors, self.seed, self.pace)
+        return shuffle_and_score(
+            model, groups, model.squared_error, donors, self.seed, self.pace, intervals=False
+        )
 
     @property
     def weight_details(self) -> dict[str, object]:

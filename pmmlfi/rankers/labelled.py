@@ -14,7 +14,7 @@ from pmmlfi.files import FilePath
 from pmmlfi.importance.study import Study
 from pmmlfi.networks.examples import checked_weights
 from pmmlfi.tables.cells import is_missing
-from pmmlfi.tables.frames import _INDEX_HEADERS, typed_column
+from pmmlfi.tables.frames import is_saved_index, typed_column
 from pmmlfi.tables.reading import read_table
 from pmmlfi.tables.source import DataSource
 from pmmlfi.tables.table import Table
@@ -50,9 +50,7 @@ class LabelledTable:
     def others(self) -> list[str]:
         """The columns that could be inputs."""
         taken = (self.target, self.weight)
-        return [
-            name for name in self.table.header if name not in taken and name.strip() not in _INDEX_HEADERS
-        ]
+        return [name for name in self.table.header if name not in taken and not is_saved_index(name)]
 
     def typed(self, name: str) -> "pd.Series[Any]":
         return pd.Series(typed_column(self.table, self.table.require(name)), name=name)

@@ -14,6 +14,8 @@ import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError, UnsupportedError, collected_notes, listing, note
+from pmmlfi.importance.losses.fit import fit_of
+from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import Features
 from pmmlfi.networks.columns import Names
@@ -35,9 +37,13 @@ class FedNetwork:
     names: Names | None  # of its columns, as the user or the table gives them
     details: Mapping[str, object]
 
+    def described(self, measurement: Measurement) -> Measurement:
+        """A measurement of `sample`, with its rows and its fit."""
+        return replace(measurement, fit=fit_of(self.sample.scored)).with_details(self.details)
+
 
 def feed_network(
-    study: Study, *, needs_target: bool = True, classes: Sequence[Any] | None = None
+    study: Study, *, features: bool = False, needs_target: bool = True, classes: Sequence[Any] | None = None
 ) -> FedNetwork:
     """The study's network on its rows, once its predictions are seen to match the file's or the target."""
     table = LabelledTable.of(study, needs_target=needs_target)
@@ -51,7 +57,7 @@ def feed_network(
     if closeness is None or closeness < _SAME_MODEL:
         _hold_to_target(sample, feeder, study.label, closeness)
     details = {**table.details(len(sample.weights)), "network": Path(feeder.label).name}
-    return FedNetwork(sample, feeder.names, details)
+    return FedNetwork(replace(sample, features=features), feeder.names, details)
 
 
 def _hold_to_target(sample: NetworkSample, feeder: TableFeeder, file: str, closeness: float | None) -> None:

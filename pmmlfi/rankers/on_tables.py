@@ -1,27 +1,40 @@
 """A table with no model. The paper's network is trained on it, and written as PMML to be ranked."""
 
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
+from pmmlfi.document.pmml import PmmlFile
 from pmmlfi.document.provenance import Measure
-from pmmlfi.errors import DataError, listing, note
+from pmmlfi.errors import DataError, collected_notes, listing, note
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
+from pmmlfi.lineage.scope import Scope
 from pmmlfi.networks.columns import is_number
-from pmmlfi.networks.encoding import TableEncoding, find_encoding, is_free_text, names_rows
+from pmmlfi.networks.encoding import find_encoding, is_free_text, names_rows
+from pmmlfi.networks.export.checking import named_bytes
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.targets import read_truth
 from pmmlfi.rankers.formulas import absolute_correlations, normalised
 from pmmlfi.rankers.labelled import LabelledTable
+from pmmlfi.tables.reading import read_table
+
+TRAINED_NETWORK = "The trained network"
+MOST_TRAINED_TERMS = 2000  # of one column
+# The expected part of the chosen terms that only seem to go with the target.
+FALSE_TERMS = 0.1
 
 
 @dataclass(frozen=True)
 class TrainedTable:
     content: bytes  # the network's PMML
+    original: Study
     target: str
     fidelity: float  # R² on the held-out rows
     has_skill: bool
@@ -31,72 +44,101 @@ class TrainedTable:
         found = f"The network was trained on the table, with R² = {self.fidelity:.3f} on held-out rows."
         return found if self.has_skill else f"{found} That is no better than chance, so its ranking is noise."
 
+    def if_it_has_skill(self) -> "TrainedTable":
+        """For a use that noise would mislead. A note gives the remark."""
+        if not self.has_skill:
+            raise DataError(self.remark)
+        note(self.remark)
+        return self
+
+    @cached_property
+    def study(self) -> Study:
+        """The study of the network's PMML, on the same table."""
+        assert self.original.data is not None
+        scope = Scope(PmmlFile(named_bytes(self.content, TRAINED_NETWORK)).model)
+        rows, original = read_table(self.original.data), self.original
+        return Study(scope, rows, self.target, original.weights, pace=original.pace.part(1, 2))
+
+    def described(self, measurement: Measurement) -> Measurement:
+        """A measurement of `study`, with what a reader must know of the training."""
+        fit = self.study.fit
+        if fit and not self.has_skill:
+            fit = fit._replace(has_skill=False)
+        return replace(measurement, fit=fit).with_details({"fidelity": self.fidelity, "assumed": self.remark})
+
 
 @dataclass(frozen=True)
-class _Encoded:
+class _Rows:
+    """Those that have a target, without the identifiers."""
+
     table: LabelledTable
+    frame: pd.DataFrame
     y: "pd.Series[Any]"
-    encoding: TableEncoding
-    x: Matrix
     truth: Floats
     weights: Floats
 
 
 def table_correlations(study: Study) -> Measurement:
     """The one ranker that needs no network."""
-    rows = _encode(study)
-    names, sources = rows.encoding.names, rows.encoding.sources
-    shares = normalised(absolute_correlations(rows.x, rows.truth, rows.weights))
+    rows = _read(study)
+    encoding = find_encoding(rows.frame)
+    shares = normalised(absolute_correlations(encoding.apply(rows.frame), rows.truth, rows.weights))
     return Measurement(
-        list(map(Measure, names, shares.tolist())),
+        list(map(Measure, encoding.names, shares.tolist())),
         "feature",
-        {name: [source] for name, source in zip(names, sources, strict=True)},
+        {name: [source] for name, source in zip(encoding.names, encoding.sources, strict=True)},
         {**rows.table.details(len(rows.truth)), "exact": True},
     )
 
 
 def train_on_table(study: Study, seed: int) -> TrainedTable:
-    rows = _encode(study)
+    rows = _read(study, is_for_training=True)
     from pmmlfi.networks.export.writing import behind_encoding, write_network
-    from pmmlfi.networks.training import train_network
+    from pmmlfi.networks.training import split_rows, train_network
 
-    trained = train_network(rows.x, rows.truth, seed=seed, weights=rows.weights, progress=study.pace.progress)
-    y, target = rows.y.dropna().infer_objects(), str(rows.y.name)
+    _, training = split_rows(len(rows.truth), seed)
+    encoding = find_encoding(
+        rows.frame, lambda x: _telling_terms(x[training], rows.truth[training], rows.weights[training])
+    )
+    x, progress = encoding.apply(rows.frame), study.pace.part(0, 2).progress
+    trained = train_network(x, rows.truth, seed=seed, weights=rows.weights, progress=progress)
+    y, target = rows.y.infer_objects(), str(rows.y.name)
     classes = None if is_number(y.dtype) and y.dtype.kind != "b" else pd.Categorical(y).categories.tolist()
-    content = write_network(behind_encoding(trained.network, rows.encoding), target, classes)
-    return TrainedTable(content, target, trained.fidelity, trained.has_skill)
+    content = write_network(behind_encoding(trained.network, encoding), target, classes)
+    return TrainedTable(content, study, target, trained.fidelity, trained.has_skill)
 
 
-def _encode(study: Study) -> _Encoded:
+def _telling_terms(x: Matrix, truth: Floats, weights: Floats) -> Ints:
+    """The terms that go with the target more than chance would have it.
+
+    Given all of them, a network learns its rows by heart, and a column of meaningless text looks important.
+    """
+    correlations = np.max([absolute_correlations(x, each[:, None], weights) for each in truth.T], axis=0)
+    effective_rows = weights.sum() ** 2 / (weights @ weights)
+    chances = 2 * truth.shape[1] * special.ndtr(-correlations * np.sqrt(effective_rows))
+    # Benjamini and Hochberg's rule.
+    order = np.argsort(chances, kind="stable")[:MOST_TRAINED_TERMS]
+    passed = np.flatnonzero(chances[order] <= FALSE_TERMS * np.arange(1, len(order) + 1) / len(chances))
+    return order[: passed.max(initial=-1) + 1]
+
+
+def _read(study: Study, *, is_for_training: bool = False) -> _Rows:
     table = LabelledTable.of(study, needs_target=True)
     if table.y is None:
         raise DataError("A table with no model has no predictions of its own. Name a column with `target=`.")
     frame = pd.DataFrame({name: table.typed(name) for name in table.others}, index=table.y.index)
     filled = table.filled_rows(pd.concat([frame, table.y], axis=1))
-    y = table.y.iloc[filled]
-    truth, known = read_truth(y, len(filled))
-    frame = frame.iloc[filled[known]]
+    # The study of the trained network has its own note on rows with no target.
+    with collected_notes() if is_for_training else nullcontext():
+        truth, known = read_truth(table.y.iloc[filled], len(filled))
+    frame, y = frame.iloc[filled[known]], table.y.iloc[filled[known]]
     if skipped := [
         name for name in table.others if names_rows(name, frame[name]) and not is_free_text(frame[name])
     ]:
         note(f"Left out {listing(skipped)}: most values differ, as in an identifier.")
     if len(skipped) == len(frame.columns):
         raise DataError("The table has no column to rank besides the target and identifiers.")
-    encoding, weights = find_encoding(frame.drop(columns=skipped)), table.weights(filled[known])
-    return _Encoded(
-        table, y, encoding, encoding.apply(frame), truth, np.ones(len(truth)) if weights is None else weights
+    weights = table.weights(filled[known])
+    return _Rows(
+        table, frame.drop(columns=skipped), y, truth, np.ones(len(y)) if weights is None else weights
     )
-
-
-def rank_network(method: str, study: Study, repeats: int, seed: int) -> Measurement:
-    from dataclasses import replace
-
-    from pmmlfi.importance.groups import grouped_inputs
-    from pmmlfi.methods.permutation import Permutation
-    from pmmlfi.rankers.subjects import shuffleable
-
-    found = shuffleable(study, False, seed)
-    measured = Permutation(repeats=repeats, seed=seed)._measure_groups(
-        study, found.model, grouped_inputs(study.label, found.model.fields_of, {})
-    )
-    return replace(measured, fit=found.fit).with_details(found.details)

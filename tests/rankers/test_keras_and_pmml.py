@@ -277,6 +277,25 @@ def test_a_table_with_every_kind_of_column_is_trained_on_and_its_words_are_found
         document = from_table(data, "leaves")
         assert document.model.inputs == ["price", "flag", "day", "moment", "region", "note"]
         assert pmmlfi.Scorer(document).predict(data).leaves.notna().all()
-    assert pmmlfi.rank(document, data, features=True).index[:2].tolist() == ["tf(note, refund)", "price"]
+    found = rows_of(
+        "rank", "--data", data, "--target", "leaves", "--features", "-o", data.with_suffix(".pmml")
+    )
+    assert [row["name"] for row in found[:2]] == ["tf(note, refund)", "price"]
+    assert pmmlfi.read(data.with_suffix(".pmml")).model.field_importances.idxmax() == "note"
+    assert run("audit", data.with_suffix(".pmml"), "--data", data).code == 0
     with pytest.raises(DataError, match="no better than chance"):
         from_table(rows.assign(leaves=generator.random(800)), "leaves")
+
+
+@pytest.mark.usefixtures("keras")
+def test_meaningless_text_is_not_learnt_by_heart():
+    generator = np.random.default_rng(0)
+    words = generator.zipf(1.3, (500, 25)) % 3000
+    rows = pd.DataFrame(
+        {"price": generator.normal(size=500), "note": [" w".join(map(str, each)) for each in words]}
+    )
+    ranking = pmmlfi.measure(
+        None, rows.assign(y=rows.price + generator.normal(size=500)), target="y", retain=0.95
+    )
+    assert ranking.frame().share["note"] < 0.03
+    assert ranking.retention.kept == ["price"]

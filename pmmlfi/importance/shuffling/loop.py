@@ -24,13 +24,15 @@ def shuffle_and_score(
     donors: Ints,
     seed: int,
     pace: Pace,
+    *,
+    intervals: bool = True,
 ) -> Shuffled:
     """`donors` is [groups, repeats, rows], or [1, repeats, rows] where all groups have the same."""
     members = list(groups.values())
     if isinstance(metric, PooledMetric):
         shuffled, lost = pooled(model, members, metric, donors, seed, pace)
     else:
-        shuffled, lost = by_rows(model, members, metric, donors, seed, pace)
+        shuffled, lost = by_rows(model, members, metric, donors, seed, pace, intervals=intervals)
     names, label = np.array(list(groups), dtype=object), model.scored.label
     if (is_undefined := ~np.isfinite(shuffled.increases).all(axis=1)).any():
         raise DataError(
