@@ -90,8 +90,10 @@ def rank(
         )
     document = None if path is None else pmmlfi.read(path, choice)
     if is_table_alone and data is not None and (file or is_several):
+        from pmmlfi.exporting import from_table
+
         with progress_bar("Training") as progress:
-            document = pmmlfi.from_table(
+            document = from_table(
                 data, given["target"], weights=given["weights"], seed=given["seed"], progress=progress
             )
     given |= {"segment": segment or "/", "background": second_table(background)}

@@ -68,7 +68,7 @@ class TableEncoding:
 
 
 def find_encoding(frame: pd.DataFrame, choose_terms: TermChoice | None = None) -> TableEncoding:
-    """Numbers and dates are median-filled, categories one-hot, and both z-scored. Free text is n-grams."""
+    """Numbers and dates are median-filled and z-scored, categories are one-hot, and free text is n-grams."""
     fields, medians, encoders = [], [], []
     for position, (label, column) in enumerate(frame.infer_objects().items()):
         field, median = _field(str(label), column)
@@ -84,28 +84,27 @@ def find_encoding(frame: pd.DataFrame, choose_terms: TermChoice | None = None) -
 def _standardised(
     frame: pd.DataFrame, fields: list[InputField], medians: Floats, space: FeatureSpace
 ) -> TableEncoding:
-    sources = space.sources()
-    is_input = np.ones(space.width, dtype=bool)
-    is_input[[encoder.column for encoder in space.encoders]] = False
-    features = np.flatnonzero(is_input)[np.argsort(sources[is_input], kind="stable")]
-    values = _feature_values(frame, fields, medians, space)[:, features]
-    spreads = standard_deviations(values)
-    scale = 1 / np.where(spreads > 0, spreads, 1)
-    shift = -means(values) * scale
-    # Terms stay 0 or 1: a z-score would make the rarest the loudest, and the matrix dense.
-    is_term = np.isin(
-        sources[features], [each.column for each in space.encoders if isinstance(each, Vocabulary)]
+    """Levels and terms stay 0 or 1: a z-score would make the rarest the loudest."""
+    numbers = [at for at, field in enumerate(fields) if field.data_type != "string"]
+    values = _feature_values(
+        frame[frame.columns[numbers]],
+        [fields[at] for at in numbers],
+        medians[numbers],
+        FeatureSpace(len(numbers), []),
     )
-    return TableEncoding(
-        fields, medians, space, features, np.where(is_term, 1, scale), np.where(is_term, 0, shift)
-    )
+    spreads, scale, shift = standard_deviations(values), np.ones(space.width), np.zeros(space.width)
+    scale[numbers] = 1 / np.where(spreads > 0, spreads, 1)
+    shift[numbers] = -means(values) * scale[numbers]
+    features = np.concatenate([numbers, np.arange(space.columns, space.width)]).astype(np.intp)
+    features = features[np.argsort(space.sources()[features], kind="stable")]
+    return TableEncoding(fields, medians, space, features, scale[features], shift[features])
 
 
 def _feature_values(
     frame: pd.DataFrame, fields: list[InputField], medians: Floats, space: FeatureSpace
 ) -> Matrix:
     frame = frame.rename(columns=str)
-    is_text = np.array([field.data_type == "string" for field in fields])
+    is_text = np.array([field.data_type == "string" for field in fields], dtype=bool)
     cells = np.empty((len(frame), len(fields)), dtype=object if is_text.any() else np.float64)
     for at, field in enumerate(fields):
         if is_text[at]:

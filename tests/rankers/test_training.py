@@ -38,8 +38,9 @@ def test_each_kind_of_column_is_encoded_and_standardised():
     pd.testing.assert_frame_equal(frame, before)
     assert encoding.names == ["size", "colour=(missing)", "colour=blue", "colour=red", "day", "flag", "same"]
     assert encoding.sources == ["size", "colour", "colour", "colour", "day", "flag", "same"]
-    unscaled = [(1, 2, 2, 9), (0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1), (1, 2, 2, 5), (1, 0, 1, 1)]
-    assert_allclose(x.T, [*(z_scores(*column) for column in unscaled), np.zeros(4)], atol=1e-9)
+    one_hot = [(0, 0, 1, 0), (0, 1, 0, 0), (1, 0, 0, 1)]
+    expected = [z_scores(1, 2, 2, 9), *one_hot, z_scores(1, 2, 2, 5), z_scores(1, 0, 1, 1), np.zeros(4)]
+    assert_allclose(x.T, expected, atol=1e-9)
 
 
 def test_identifiers_are_left_out_and_rare_values_pooled():
