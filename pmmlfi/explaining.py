@@ -7,12 +7,14 @@ from typing import ParamSpec
 
 import pandas as pd
 
+from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath
 from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.tables import explain_table
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.quantity import Label, Scale
+from pmmlfi.methods.settings import FLAG, GROUPS, SEED, TEXT
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data, DataSource
 
@@ -62,6 +64,14 @@ def explain(
         jobs: The number of threads. It never changes a result.
         progress: A function that is called with the fraction done.
     """
+    for name, value, kind in (
+        ("features", features, FLAG),
+        ("groups", {} if groups is None else groups, GROUPS),
+        ("id", "" if id is None else id, TEXT),
+        ("seed", seed, SEED),
+    ):
+        if not kind.accepts(value):
+            raise DataError(f"`{name}=` must be {kind.description}, not {value!r}.")
     study = study_of(
         model,
         data,

@@ -1,5 +1,6 @@
 """Figures of contributions: a waterfall for one row, and a beeswarm for many."""
 
+from itertools import cycle
 from textwrap import fill
 from typing import Any
 
@@ -83,7 +84,9 @@ def beeswarm(explanation: Explanation) -> Figure:
     if is_number.any():
         dots = axes.scatter(x[is_number], y[is_number], 6, heights[is_number], cmap="coolwarm", **style)
         dots.set_clim(0, 1)
-        legend = figure.colorbar(dots, aspect=40, label="a number's value (grey: missing)")
+        legend = figure.colorbar(
+            dots, aspect=40, label="a number's value (grey: missing, or a minor category)"
+        )
         legend.set_ticks([0, 1], labels=["low", "high"])
     axes.axvline(0, color=_LINE, linewidth=0.8, zorder=0)
     return figure
@@ -110,22 +113,20 @@ def _label_categories(
     if len(names) > max(len(codes) / 2, len(_CATEGORY_COLOURS)):  # free text, or ids
         return []
     start, span = limits[0], (limits[1] - limits[0]) or 1
-    taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
-    found: list[tuple[np.ndarray, str]] = []
-    for code in np.argsort(-np.bincount(codes, np.abs(x)), kind="stable")[: 4 * len(_CATEGORY_COLOURS)]:
+    chosen = np.argsort(-np.bincount(codes, np.abs(x)), kind="stable")[: len(_CATEGORY_COLOURS)]
+    middles = {code: (float(np.median(x[codes == code])) - start) / span for code in chosen}
+    # Labels go above and below in turn, and each starts where the last on its side ended, or later.
+    ends, found = {-1: -0.05, 1: -0.05}, []
+    in_order = sorted(middles, key=middles.__getitem__)
+    for code, colour, side in zip(in_order, _CATEGORY_COLOURS, cycle(ends), strict=False):
         name = "missing" if pd.isna(names[code]) else shortened(str(names[code]))
         name = name if len(name) <= _LONGEST_CATEGORY else f"{name[: _LONGEST_CATEGORY - 1]}…"
-        half = _CHARACTER_WIDTH * (len(name) + 1) / 2
-        centre = float(np.clip((np.median(x[codes == code]) - start) / span, half - 0.05, 1.05 - half))
-        free = (
-            side for side, own in taken.items() if all(abs(centre - at) > half + width for at, width in own)
-        )
-        if len(found) < len(_CATEGORY_COLOURS) and (side := next(free, 0)):
-            colour = _CATEGORY_COLOURS[len(found)]
-            taken[side].append((centre, half))
-            style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "parse_math": False}
-            axes.text(start + centre * span, line + 0.38 * side, name, color=colour, **style)
-            found.append((codes == code, colour))
+        width = _CHARACTER_WIDTH * (len(name) + 1)
+        ends[side] = max(ends[side] + width, min(middles[code] + width / 2, 1.05))
+        centre = start + (ends[side] - width / 2) * span
+        style: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 7, "parse_math": False}
+        axes.text(centre, line + 0.38 * side, name, color=colour, **style)
+        found.append((codes == code, colour))
     return found
 
 

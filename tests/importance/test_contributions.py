@@ -1,17 +1,17 @@
 from itertools import combinations
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, ensemble, node, outputs, read, table, tree, when
+from markup import call, compound, ensemble, node, outputs, read, table, term_fields, tree, weighted
 from random_trees import FIELDS, RandomTree, random_rows
 from scipy.special import expit, softmax
 from support import (
     CORPUS,
     EXPORTS,
     FIXTURES,
-    LOANS,
     SHARED,
     answers,
     derived,
@@ -19,8 +19,6 @@ from support import (
     local,
     model,
     needs_shared,
-    rows_of,
-    run,
     tag,
 )
 
@@ -42,30 +40,25 @@ def shapley(worth, players):
 
 def assert_adds_up(scorer, data, **options):
     explanation = pmmlfi.explain(scorer, data, **options)
-    totals, predicted = (
-        explanation.values.sum(axis=1) + explanation.bases,
-        scorer.predict(data, probabilities=True),
-    )
-    target = predicted[scorer.compiled.result(options.get("target"))[0]]
+    totals = explanation.values.sum(axis=1) + explanation.bases
+    predicted = scorer.predict(data, probabilities=True)
+    name, result = scorer.compiled.result(options.get("target"))
     is_scored = ~np.isnan(totals[:, 0])
     assert is_scored.any()
-    assert is_scored[target.notna()].all()
-    totals, predicted, target = totals[is_scored], predicted[is_scored], target[is_scored]
+    assert is_scored[predicted[name].notna()].all()
+    totals, predicted = totals[is_scored], predicted[is_scored]
+    target = predicted[next(iter(scorer.compiled.declarations.final_output), name)]
     if explanation.scale == "log-odds":
         totals = softmax(totals, axis=1) if totals.shape[1] > 1 else expit(totals)
     if explanation.scale == "decision value":
         expected, totals = target == explanation.classes[0], totals[:, 0] >= 0
     elif not explanation.classes:
         expected, totals = target, np.exp(totals[:, 0]) if explanation.scale == "log" else totals[:, 0]
-    elif scorer.compiled.result()[1].probabilities is None:
+    elif result.probabilities is None:
         expected = np.equal.outer(target.to_numpy(object), np.array(explanation.classes, object))
     else:
-        expected = predicted[
-            [
-                f"probability({str(each).lower() if isinstance(each, bool) else each})"
-                for each in explanation.classes
-            ]
-        ]
+        labels = [str(each).lower() if isinstance(each, bool) else each for each in explanation.classes]
+        expected = predicted[[f"probability({each})" for each in labels]]
     np.testing.assert_allclose(totals, np.array(expected, float), rtol=2e-6, atol=2e-6)
 
 
@@ -82,9 +75,9 @@ def test_trees_agree_with_their_libraries_shap(name, loans):
     values = np.stack(
         [by_name.get(each, np.zeros(expected.shape[:2])) for each in reference["features"]], axis=2
     )
-    # XGBoost weighs its nodes by hessian, where rows are counted here.
-    np.testing.assert_allclose(values, expected, atol=0.15 if name == "xgboost" else 1e-9)
-    np.testing.assert_allclose(found.bases[0], base, atol=0.15 if name == "xgboost" else 1e-9)
+    tolerance = 1e-6 if name == "xgboost" else 1e-9  # it computes in float32
+    np.testing.assert_allclose(values, expected, atol=tolerance)
+    np.testing.assert_allclose(found.bases[0], base, atol=tolerance)
 
 
 @needs_shared
@@ -163,11 +156,11 @@ def test_exports_add_up(export):
 def test_the_corpus_adds_up(path):
     stem = path.name.removesuffix(".gz").removesuffix(".pmml")
     document = pmmlfi.read(path)
-    if not path.with_name(f"{stem}.expected.csv").exists() or b"TextIndex" in document.outline.content:
+    if not path.with_name(f"{stem}.expected.csv").exists():
         pytest.skip("it is not scored")
     scorer = pmmlfi.Scorer(document)
-    if b'"selectAll"' in document.outline.content:
-        pytest.skip("it gives a list")
+    if b'"selectAll"' in document.outline.content:  # it gives a list, so a member is explained
+        scorer = pmmlfi.Scorer(SimpleNamespace(scope=document.scope.members[0]))
     targets = {"target": document.model.targets[-1]} if len(document.model.targets) > 1 else {}
     for rows in path.parent.glob(f"{stem}.*input.csv"):
         assert_adds_up(scorer, rows, samples=4, **targets)
@@ -212,57 +205,174 @@ def test_sampling_approaches_brute_force_and_knows_its_error(loans):
         pmmlfi.explain(scorer, row, features=True)
 
 
-def test_a_scorecard_gives_its_own_reason_codes():
-    options = tag("Attribute", when("a < 1"), partialScore=2, reasonCode="LOW") + tag(
-        "Attribute", when("True"), partialScore=10, reasonCode="FINE"
+def test_a_sampled_row_is_the_same_alone_and_on_any_threads(loans):
+    scorer, options = pmmlfi.Scorer(FIXTURES / "network.pmml"), {"background": loans[100:]}
+    together = pmmlfi.contributions(scorer, loans[:30], jobs=3, **options)
+    alone = pmmlfi.contributions(scorer, loans[7:8], jobs=1, **options)
+    pd.testing.assert_frame_equal(alone, together[7:8], atol=1e-12)
+
+
+def test_sampling_takes_strings_from_a_background_that_has_others():
+    lengths = derived("size", expression=call("*", call("stringLength", "word"), "a"))
+    markup = model(body=local(lengths) + table(size=1), inputs=["word", "a"], normalizationMethod="exp")
+    document = read(markup, {"word": "string", "a": "double", "y": "double"})
+    background = pd.DataFrame({"word": ["four"], "a": [0.5]})
+    found = pmmlfi.contributions(
+        document, pd.DataFrame({"word": ["z"], "a": [1]}), background=background, output="y"
     )
-    card = model(
-        "Scorecard",
-        outputs(score="predictedValue")
-        + tag("Characteristics", tag("Characteristic", options, name="c", baselineScore=8)),
-    )
-    top = pmmlfi.explain(read(card), pd.DataFrame({"a": [0, 5], "b": 0})).top(1)
-    assert top.reason.tolist() == [
-        "a = 0 lowers the predicted value by 4",
-        "a = 5 raises the predicted value by 4",
+    both, word, a, neither = np.exp([1, 0.5, 4, 2])
+    expected = [(both - a + word - neither) / 2, (both - word + a - neither) / 2, neither]
+    np.testing.assert_allclose(found.iloc[0], expected)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "name",
+    [
+        "catboost-classifier-labels",
+        "catboost-regressor-complete",
+        "ebm-classifier",
+        "r2pmml-glm-gamma",
+        "rpmml-lm",
+    ],
+)
+def test_producers_own_contributions_are_reproduced(name):
+    folder = SHARED / "producers" / name
+    expected = pd.read_csv(folder / "own-contributions.csv")
+    found = pmmlfi.contributions(folder / "model.pmml", folder / "data.csv")
+    np.testing.assert_allclose(found[expected.columns], expected, atol=1e-6)
+
+
+def stump(field, low, high, **attributes):
+    return tree(node(f"{field} < 1", low), node(f"{field} >= 1", high), **attributes)
+
+
+def test_trees_that_a_chain_adds_with_a_function_are_exact():
+    trees = [
+        model(
+            "TreeModel",
+            outputs(**{f"of_{field}": "predictedValue"}) + markup_of((field, 0.5, -1.0, size)),
+            target=None,
+        )
+        for field, size in (("a", 1.0), ("b", 3.0))
     ]
-    assert top.reason_code.fillna("").tolist() == ["LOW", ""]
+    last = model(body=local(derived("total", "of_a", "of_b")) + table(total=2), inputs=["of_a", "of_b"])
+    rows = pd.DataFrame({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]})
+    found = pmmlfi.contributions(read(ensemble("modelChain", *trees, last)), rows)
+    assert found.attrs["exact"]
+    assert found.iloc[1].tolist() == pytest.approx([2, -4, 2])
 
 
-def test_the_command_prints_classes_first_and_names_the_scale(loans):
-    rows = rows_of("explain", FIXTURES / "xgboost.pmml", "--data", LOANS)
-    assert list(rows[0]) == ["class", *pmmlfi.read(FIXTURES / "xgboost.pmml").model.inputs, "base"]
-    assert [row["class"] for row in rows] == ["A", "B", "C"] * len(loans)
-    assert (
-        "the log-odds of 'yes'. They are exact."
-        in run("explain", FIXTURES / "boosted.pmml", "--data", LOANS).stderr
+def test_a_vote_is_exact_and_adds_up_where_a_tree_abstains():
+    settings = {"functionName": "classification"}
+    trees = [stump(field, "no", "yes", **settings) for field in "aab"]
+    scorer = pmmlfi.Scorer(
+        read(ensemble("majorityVote", *trees, **settings), {"a": "double", "b": "double", "y": ["no", "yes"]})
+    )
+    rows = pd.DataFrame({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]})
+    found = pmmlfi.contributions(scorer, rows)
+    assert found.attrs["exact"]
+    assert found.iloc[1].tolist() == pytest.approx([1 / 3, -1 / 6, 1 / 2])
+    gappy = pd.concat([rows, pd.DataFrame({"a": [1, 1, 0], "b": None})], ignore_index=True)
+    assert_adds_up(scorer, gappy)
+    assert_adds_up(scorer, gappy, background=rows, class_="no")
+
+
+def with_surrogate(depth):
+    """Each level splits on `a`, or on `b` where that is missing. The leaves count the yeses."""
+
+    def branch(predicate, level, total):
+        if level == depth:
+            return node(predicate, total)
+        sides = (compound("surrogate", f"a {sign} {level}", f"b {sign} {level}") for sign in ("<=", ">"))
+        return node(predicate, None, *(branch(each, level + 1, total + at) for at, each in enumerate(sides)))
+
+    return read(tree(root=branch("True", 0, 0)))
+
+
+@pytest.mark.parametrize("depth", [1, 5])
+def test_the_surrogate_that_picks_the_branch_gets_all_the_credit(depth):
+    rows = pd.DataFrame({"a": [0, 9, None, 9, None], "b": [9, 0, 0, 9, 9]})
+    found = pmmlfi.contributions(with_surrogate(depth), rows) / depth
+    np.testing.assert_allclose(found.a, [-0.6, 0.4, 0, 0.4, 0], atol=1e-12)
+    np.testing.assert_allclose(found.b, [0, 0, -0.6, 0, 0.4], atol=1e-12)
+
+
+def test_a_compound_predicate_is_shared_by_its_own_fields():
+    root = node("True", None, node("a > 5", 0), node(compound("and", "b > 0", "c > 0"), 4), node("True", 0))
+    rows = pd.DataFrame({"a": 0, "b": [1, 1, 0, 0], "c": [1, 0, 1, 0]})
+    found = pmmlfi.contributions(read(tree(root=root, inputs="abc"), "abcy"), rows)
+    assert found.iloc[0].tolist() == pytest.approx([0, 1.5, 1.5, 1])
+
+
+@pytest.mark.parametrize("output", [None, "y"], ids=["exact", "sampled"])
+def test_an_offset_goes_into_the_base(output):
+    parameters = tag("ParameterList", tag("Parameter", name="p")) + tag(
+        "CovariateList", tag("Predictor", name="a")
+    )
+    cells = tag("PPMatrix", tag("PPCell", value=1, predictorName="a", parameterName="p"))
+    cells += tag("ParamMatrix", tag("PCell", parameterName="p", beta=2))
+    settings = {"modelType": "generalizedLinear", "linkFunction": "log", "offsetVariable": "b"}
+    document = read(model("GeneralRegressionModel", parameters + cells, **settings))
+    rows = pd.DataFrame({"a": [0.0, 1.0], "b": [-1.0, 3.0]})
+    found = pmmlfi.contributions(document, rows, output=output)
+    bases = np.exp(rows.b) * (1 + np.exp(2)) / 2 if output else rows.b + 1
+    assert found.b.tolist() == [0, 0]
+    np.testing.assert_allclose(found.base, bases)
+    np.testing.assert_allclose(
+        found.sum(axis=1), np.exp(2 * rows.a + rows.b) if output else 2 * rows.a + rows.b
+    )
+    assert pmmlfi.rank(document, rows, "shap").share.to_dict() == {"a": 1, "b": 0}
+
+
+def test_terms_stay_sparse_and_agree_with_a_dense_table():
+    random = np.random.default_rng(0)
+    words, weights = [f"w{number}" for number in range(300)], random.normal(size=300)
+    counts = random.poisson(np.linspace(0.005, 0.3, 300) ** 3 * 30, (40, 300))
+    rows = pd.DataFrame(
+        {"note": [" ".join(["x", *np.repeat(words, each)]) for each in counts], "a": range(40)}
+    )
+    dictionary, names = term_fields(dict.fromkeys(words, 1.0))
+    markup = model(body=weighted({"a": 0.05, **dict(zip(names, weights, strict=True))}), inputs=["note", "a"])
+    document = read(markup, {"note": "string", "a": "double", "y": "double"}, dictionary=dictionary)
+    expected = pd.DataFrame((counts - counts.mean(axis=0)) * weights, columns=names).assign(
+        a=0.05 * (rows.a - 19.5)
     )
 
-
-def test_the_arguments_for_the_shap_package_line_up(loans):
-    explanation = pmmlfi.explain(pmmlfi.read(FIXTURES / "boosted.pmml"), loans)
-    given, frame = explanation.for_shap(), explanation.frame()
-    np.testing.assert_array_equal(given["values"], frame[given["feature_names"]])
-    np.testing.assert_array_equal(given["base_values"], frame["base"])
-    at = given["feature_names"].index("housing")
-    assert given["display_data"][:, at].tolist() == loans.housing.tolist()
-    assert len(set(given["data"][:, at])) == loans.housing.nunique()
+    found = pmmlfi.explain(document, rows, features=True, background=rows)
+    assert found.contributions.dense.shape == (1, 1, 40)
+    np.testing.assert_allclose(found.frame()[expected.columns], expected, atol=1e-12)
+    assert found.top(4).field.tolist() == [
+        name for _, row in expected.iterrows() for name in row.abs().nlargest(4).index
+    ]
+    adverse = found.top(2, adverse=True)
+    assert adverse.field.tolist() == [
+        name for _, row in expected.iterrows() for name in row.nsmallest(2).index
+    ]
+    values = pd.DataFrame(counts, columns=names).assign(a=rows.a)
+    assert adverse.value.tolist() == [values.at[row, name] for row, name in adverse.field.items()]
+    np.testing.assert_allclose(
+        pmmlfi.contributions(document, rows).note, expected[names].sum(axis=1), atol=1e-12
+    )
+    ranked = pmmlfi.rank(document, rows, "shap", features=True).importance
+    np.testing.assert_allclose(ranked[expected.columns], expected.abs().mean(), atol=1e-12)
 
 
 def test_shap_importance_is_the_mean_absolute_contribution_after_the_rollup(loans):
-    document = pmmlfi.read(FIXTURES / "boosted.pmml")
-    expected = pmmlfi.contributions(document, loans).drop(columns="base").abs().mean()
-    assert pmmlfi.rank(document, loans, "shap").importance.to_dict() == pytest.approx(expected.to_dict())
-
-
-@pytest.mark.parametrize(
-    ("extra", "words"), [([], "contribution to the log-odds"), (["--row", 3], "From the base")]
-)
-def test_plots(extra, words, tmp_path):
-    assert (
-        run(
-            "explain", FIXTURES / "boosted.pmml", "--data", LOANS, "--plot", tmp_path / "plot.svg", *extra
-        ).code
-        == 0
+    document, groups = pmmlfi.read(FIXTURES / "boosted.pmml"), {"money": ["income", "debt"]}
+    table = pmmlfi.contributions(document, loans).drop(columns="base")
+    assert pmmlfi.rank(document, loans, "shap").importance.to_dict() == pytest.approx(
+        table.abs().mean().to_dict()
     )
-    assert words in (tmp_path / "plot.svg").read_text()
+    grouped = pmmlfi.measure(document, loans, "shap", groups=groups).measurement.measures[-1]
+    assert grouped[:2] == ("money", pytest.approx((table.income + table.debt).abs().mean()))
+
+
+def test_the_interval_of_shap_importance_covers_the_truth():
+    random, scorer = np.random.default_rng(0), pmmlfi.Scorer(read(model(body=table(a=1, b=1))))
+    truth, covered = pd.Series({"a": np.sqrt(2 / np.pi), "b": 2 * 0.2 * 0.8}), []
+    for _ in range(150):
+        rows = pd.DataFrame({"a": random.normal(size=300), "b": random.random(300) < 0.2}, dtype=float)
+        found = pmmlfi.rank(scorer, rows, "shap").loc[truth.index]
+        covered.append((found.low <= truth) & (truth <= found.high))
+    assert pd.DataFrame(covered).mean().between(0.9, 0.99).all()

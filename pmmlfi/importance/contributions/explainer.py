@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from pmmlfi.errors import DataError, UnsupportedError, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
@@ -37,15 +39,6 @@ class ExplainerSettings(NamedTuple):
     scale: Scale | None = None
     groups: GroupChoice = None
 
-    def check(self) -> None:
-        if not isinstance(self.features, bool):
-            raise DataError(f"`features=` must be True or False, not {self.features!r}.")
-        if self.samples is not None:
-            check_whole("`samples=`", self.samples, least=4)
-        check_whole("`seed=`", self.seed, least=0)
-        if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
-            raise DataError(f"`groups=` must be a dict of lists of fields, or 'auto', not {self.groups!r}.")
-
 
 def check_whole(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
@@ -64,7 +57,8 @@ class Explainer:
     """
 
     def __init__(self, study: Study, background: Sample, settings: ExplainerSettings) -> None:
-        settings.check()
+        if settings.samples is not None:
+            check_whole("`samples=`", settings.samples, least=4)
         model, prediction = background.model, background.prediction
         self.background, self.settings, self._pace = background, settings, study.pace
         self.label, self._weights = model.label, study.weights
@@ -114,6 +108,9 @@ class Explainer:
         return f"{mean} over {rows}" + (f", with each row's own {listing(fixed)}" if fixed else "")
 
     def explain(self, rows: Rows) -> Contributions:
+        if not len(rows.selected):
+            nothing = np.empty((len(self.quantity.outputs.parts), len(self.layout.members), 0))
+            return Contributions(nothing, nothing.sum(axis=1), nothing if self.samples else None)
         return Contributions.joined(list(self.map(lambda _, found: replace(found, draws=None), rows)))
 
     def map(self, function: Callable[[slice, Contributions], Done], rows: Rows) -> Iterator[Done]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
+from pmmlfi.document.producer import CATBOOST
 from pmmlfi.importance.additive import Vote
 from pmmlfi.importance.contributions.surrogates import Decided, Surrogates
 from pmmlfi.importance.contributions.treeshap import TreeShap
@@ -18,15 +19,16 @@ from pmmlfi.threads import chunked, in_threads
 class CoveredTrees:
     """Trees, and the weight of the background's rows that give each answer to each test.
 
-    A player is a feature that the trees test, or a compound predicate. Records in provenance format 1 were
-    made with neither surrogates nor compound predicates as players.
+    A player is a feature that the trees test, or a compound predicate.
     """
 
-    def __init__(self, model: CompiledModel, trees: Trees, *, as_in_format_1: bool) -> None:
+    def __init__(self, model: CompiledModel, trees: Trees, *, by_feature: bool, as_in_format_1: bool) -> None:
         features = model.feature_columns
-        if as_in_format_1 and features:
-            first = next(iter(features))
+        if as_in_format_1:  # it credited the first feature with compound predicates, and no surrogate
+            first = next(iter(features), "")
             trees = replace(trees, features=[each if each in features else first for each in trees.features])
+        elif model.declarations.learner == CATBOOST and not by_feature:
+            trees = replace(trees, features=_one_for_each_field(model, trees.features))
         self.slots, self._surrogates = trees.slots, Surrogates(trees)
         self.trees, self._credits_surrogates = self._surrogates.trees, not as_in_format_1
         # Each player, with the features that share its contribution.
@@ -55,6 +57,12 @@ class CoveredTrees:
         patterns, pattern_at = np.unique(self._players[decided.deciders], axis=1, return_inverse=True)
         for number, pattern in enumerate(patterns.T):
             yield np.flatnonzero(pattern_at == number), np.append(self._players[: len(self.slots)], pattern)
+
+
+def _one_for_each_field(model: CompiledModel, features: list[str]) -> list[str]:
+    """CatBoost tests one category at a time, but sees them as one column. The first stands for all."""
+    first: dict[tuple[str, ...], str] = {}
+    return [first.setdefault(tuple(model.summary.fields_of.get(name, [name])), name) for name in features]
 
 
 def _features_behind(model: CompiledModel, slot: int) -> list[str]:

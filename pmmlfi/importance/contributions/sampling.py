@@ -70,7 +70,6 @@ class Sampler:
         fields = {name: each for name, each in model.fields.items() if name not in layout.fixed_fields}
         self._fields = list(fields.values())
         self._shares = layout.of_fields(list(fields))[:-1]
-        self.dense_columns = len(layout.members)
         slots = [each.slot for each in self._fields]
         self._own_plan = self._program.plan(quantity.slots)
         self._mixing = Mixing(self._program, quantity.slots, slots)

@@ -1,12 +1,12 @@
 """Explaining a user's table: all at once, or a piece at a time."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from pmmlfi.errors import DataError, note, suggest
+from pmmlfi.errors import DataError, listing, note
 from pmmlfi.importance.contributions.explainer import (
     Explainer,
     ExplainerSettings,
@@ -51,13 +51,12 @@ def explain_in_pieces(
     """One at least. With a background, the table is read in batches, and never held whole."""
     is_whole = settings.background is None
     jobs = iter([_whole(study, settings, id_column)]) if is_whole else _batches(study, settings, id_column)
-    first = next(jobs)
-    explainer = first.explainer
-    explainer.announce(len(first.rows), are_all=is_whole)
-    size = max(
-        _CELLS_PER_PIECE // ((len(explainer.layout.members) + 1) * len(explainer.quantity.outputs.parts)), 256
-    )
-    for _, rows in chain([first], jobs):
+    ahead = list(islice(jobs, 2))
+    explainer = ahead[0].explainer
+    explainer.announce(sum(len(each.rows) for each in ahead), are_all=len(ahead) == 1)
+    cells = (len(explainer.layout.members) + 1) * len(explainer.quantity.outputs.parts)
+    size = max(_CELLS_PER_PIECE // cells, 256)
+    for _, rows in chain(ahead, jobs):
         for start in range(0, max(len(rows), 1), size):
             yield Explanation(explainer, rows.piece(slice(start, start + size)))
 
@@ -118,10 +117,11 @@ def _explainer(study: Study, background: Sample, settings: ExplainerSettings) ->
 def _check_target(study: Study) -> None:
     """No label is read, so a target only chooses among several."""
     model, target = study.model, study.target
-    if not target or any(target == name or target.startswith(f"{name}=") for name in model.results):
+    if target and any(target == name or target.startswith(f"{name}=") for name in model.results):
         return
     if target in {*model.declarations.outputs, *model.probabilities}:
         raise DataError(f"{model.label}: {target!r} is an output. To explain it, give `output={target!r}`.")
-    if len(model.results) > 1:
-        raise DataError(f"{model.label}: predicts no {target!r}.{suggest(target, model.results)}")
-    note(f"{model.label}: contributions need no labels, so `target={target!r}` is not used.")
+    if len(model.results) > 1 and (target or study.output not in model.results):
+        raise DataError(f"{model.label}: predicts {listing(model.results)}. Choose one with `target=`.")
+    if target:
+        note(f"{model.label}: contributions need no labels, so `target={target!r}` is not used.")

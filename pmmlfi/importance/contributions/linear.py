@@ -1,0 +1,99 @@
+"""Exact contributions of weighted features: each one's distance from its mean over the background."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from pmmlfi.arrays import Floats
+from pmmlfi.importance.additive import Sum
+from pmmlfi.importance.contributions.layout import ColumnLayout
+from pmmlfi.importance.contributions.values import SparseTerms
+from pmmlfi.importance.sample import Sample
+from pmmlfi.scoring.program import Values
+from pmmlfi.scoring.sparse import FeatureMatrix
+from pmmlfi.threads import chunked
+
+# Fewer terms and levels than this are read faster one by one than as a sparse matrix.
+_FEWEST_SPARSE = 200
+
+
+class _Weighted:
+    """Some features' slots, with their [outputs, slots] of weights and their means over the background."""
+
+    def __init__(self, background: Sample, slots: Sequence[int], sums: Sequence[Sum], *, is_sparse: bool):
+        program = background.model.program
+        self.slots = slots
+        self.weights = np.array([[each.features.get(slot, 0.0) for slot in slots] for each in sums])
+        self._matrix = FeatureMatrix(program, slots) if is_sparse else None
+        self.plan = self._matrix.plan if self._matrix else program.plan(slots)
+        totals = np.zeros(len(slots))
+        for chunk in chunked(len(background), len(self.plan), parts=1):
+            values = program.evaluate_on(self.plan, background.rows, chunk)
+            totals += self.read(values) @ background.weights_at(chunk)
+        self.means = totals / background.total_weight
+
+    def read(self, values: Values) -> Floats | sparse.csr_array:
+        """[slots, rows]."""
+        return self._matrix.of(values) if self._matrix else np.array([values[slot] for slot in self.slots])
+
+    def add_to(self, found: Floats, shares: sparse.csc_array, values: Values) -> None:
+        """Add to [outputs, columns, rows], given the [columns, slots] that each slot's part goes to."""
+        x = self.read(values)
+        for own, weights in zip(found, self.weights, strict=True):
+            weighted = shares.multiply(weights).tocsr()
+            if self._matrix:
+                own += (weighted @ x).toarray() - (weighted @ self.means)[:, None]
+            else:
+                own += weighted @ (x - self.means[:, None])
+
+
+class WeightedFeatures:
+    """The features of some sums. Many terms or levels that are each a column of the layout stay sparse.
+
+    `in_trees` are the features that also get contributions from trees.
+    """
+
+    def __init__(
+        self, background: Sample, sums: Sequence[Sum], layout: ColumnLayout, in_trees: Collection[str]
+    ):
+        features, steps = background.model.feature_columns, background.model.program.steps
+        slots = list(dict.fromkeys(slot for each in sums for slot in each.features))
+        in_blocks = {slot for slot in slots if steps[slot].entry}
+        sparse_slots = in_blocks if len(in_blocks) >= _FEWEST_SPARSE else set()
+        term_columns = {
+            features[name][0].slot: at
+            for at, name in enumerate(layout.members if layout.by_feature else ())
+            if not (layout.is_group(name) or name in in_trees or len(features[name]) > 1)
+            and features[name][0].slot in sparse_slots
+        }
+        self._term_columns = np.array(list(term_columns.values()), np.intp)
+        self._terms = (
+            _Weighted(background, list(term_columns), sums, is_sparse=True) if term_columns else None
+        )
+
+        # [the other columns and then the base, features]
+        self.shares = layout.of_features()[np.delete(np.arange(len(layout.members) + 1), self._term_columns)]
+        feature_at = {each.slot: at for at, copies in enumerate(features.values()) for each in copies}
+        plain = [slot for slot in slots if slot not in sparse_slots]
+        summed = sorted(sparse_slots - term_columns.keys())
+        self._parts: dict[_Weighted, sparse.csc_array] = {}
+        for own, is_sparse in ((plain, False), (summed, True)):
+            if own:
+                part = _Weighted(background, own, sums, is_sparse=is_sparse)
+                self._parts[part] = self.shares.tocsc()[:, [feature_at[slot] for slot in own]]
+
+        parts = [*self._parts, *([self._terms] if self._terms else [])]
+        self.plan = {slot for each in parts for slot in each.plan}
+        self.bases = sum(each.weights @ each.means for each in parts)  # for each output
+
+    def add_to(self, found: Floats, values: Values) -> None:
+        """Add to [outputs, the columns of `shares`, rows]."""
+        for part, shares in self._parts.items():
+            part.add_to(found, shares, values)
+
+    def terms(self, values: Values) -> SparseTerms | None:
+        if self._terms is None:
+            return None
+        by_row = sparse.csr_array(self._terms.read(values).T)
+        return SparseTerms(self._term_columns, self._terms.weights, self._terms.means, by_row)
