@@ -47,7 +47,7 @@ def waterfall(explanation: Explanation) -> Figure:
     steps = values[shown]
     if len(rest):
         labels, steps = [*labels, f"{len(rest):,} others"], np.append(steps, values[rest].sum())
-    figure, axes = _axes(labels, explanation.quantity(output), explanation.baseline, 0.33)
+    figure, axes = _axes(labels, explanation.quantity(output), f"The base is {explanation.baseline}.", 0.33)
     starts, total = base + steps[::-1].cumsum()[::-1] - steps, base + steps.sum()
     bars = axes.barh(range(len(steps)), steps, 0.6, starts, color=np.where(steps > 0, _RAISES, _LOWERS))
     axes.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
@@ -71,7 +71,8 @@ def beeswarm(explanation: Explanation) -> Figure:
     inputs = _inputs(explanation, shown).iloc[scored[rows]]
 
     quantity = explanation.quantity().replace("each class", "the predicted class")
-    figure, axes = _axes(list(inputs.columns), f"contribution to {quantity}", explanation.baseline, 0.45)
+    footer = f"The base is {explanation.baseline}. Grey is a missing number, or a minor category."
+    figure, axes = _axes(list(inputs.columns), f"contribution to {quantity}", footer, 0.45)
     heights = np.array([_percentiles(column) for _, column in inputs.items()])
     colours = np.full(x.shape, _NO_ORDER)
     for at, (name, column) in enumerate(inputs.items()):
@@ -84,9 +85,7 @@ def beeswarm(explanation: Explanation) -> Figure:
     if is_number.any():
         dots = axes.scatter(x[is_number], y[is_number], 6, heights[is_number], cmap="coolwarm", **style)
         dots.set_clim(0, 1)
-        legend = figure.colorbar(
-            dots, aspect=40, label="a number's value (grey: missing, or a minor category)"
-        )
+        legend = figure.colorbar(dots, aspect=40, label="a number's value")
         legend.set_ticks([0, 1], labels=["low", "high"])
     axes.axvline(0, color=_LINE, linewidth=0.8, zorder=0)
     return figure
@@ -130,13 +129,13 @@ def _label_categories(
     return found
 
 
-def _axes(labels: list[str], quantity: str, baseline: str, inches_each: float) -> tuple[Figure, Axes]:
+def _axes(labels: list[str], quantity: str, footer: str, inches_each: float) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(7, max(1.3 + inches_each * len(labels), 3)), layout="constrained")
     axes = figure.add_subplot()
     axes.set_yticks(range(len(labels)), list(map(shortened, labels)), parse_math=False)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.set_xlabel(quantity, parse_math=False)
-    figure.supxlabel(fill(f"The base is {baseline}.", 110), fontsize=8, color=_LINE, parse_math=False)
+    figure.supxlabel(fill(footer, 120), fontsize=8, color=_LINE, parse_math=False)
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(axis="y", length=0)
     return figure, axes

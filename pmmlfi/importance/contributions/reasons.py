@@ -64,7 +64,7 @@ def sentences(
         )
     words = [quantity.words(output) for output in range(len(quantity.outputs.parts))]
     effects = np.array([[f" lowers {each} by ", f" raises {each} by "] for each in words], object)
-    sizes = np.array([f"{each:.3g}" for each in np.abs(cells.contributions).tolist()], object)
+    sizes = np.array([_rounded(each, 3) for each in np.abs(cells.contributions).tolist()], object)
     return np.asarray(subjects + effects[outputs, (cells.contributions > 0).astype(int)] + sizes)
 
 
@@ -91,11 +91,16 @@ def statements(name: str, values: Any) -> list[str]:
 
 def statement(name: str, value: object) -> str:
     if isinstance(value, float) and value == value:
-        return f"{name} = {value:.6g}" if abs(value) < 1e5 or abs(value) >= 1e15 else f"{name} = {value:.0f}"
+        return f"{name} = {_rounded(value, 6)}"
     if value is None or value is pd.NA or value != value:
         return f"missing {name}"
     text = str(value)
     return f"{name} = {text}" if len(text) <= _LONGEST_TEXT else f"{name} = {text[: _LONGEST_TEXT - 1]}…"
+
+
+def _rounded(number: float, digits: int) -> str:
+    """A customer reads 12500 more easily than 1.25e+04."""
+    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
 
 
 def _listed(earlier: str | None, code: str) -> str:
