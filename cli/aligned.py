@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from pmmlfi.tables.spelling import spelled
@@ -22,12 +22,8 @@ def aligned_lines(names: Sequence[str], batches: Iterable[Columns], bar: str | N
         for at, (name, values) in enumerate(zip(names, columns, strict=True)):
             texts = [printable(name), *_rounded(values, name)]
             is_numeric[at] |= any(type(value) in (int, float) and value == value for value in values)
-            own_widths = _widths(texts)
-            widths[at] = max(widths[at], *own_widths)
-            pad = str.rjust if is_numeric[at] else str.ljust
-            padded.append(
-                [pad(text, widths[at] + len(text) - own) for text, own in zip(texts, own_widths, strict=True)]
-            )
+            widths[at], cells = _padded(texts, widths[at], str.rjust if is_numeric[at] else str.ljust)
+            padded.append(cells)
         if bar:
             padded.append(["", *_bars(columns[names.index(bar)])])
         lines = [f"{'  '.join(cells).rstrip()}\n" for cells in zip(*padded, strict=True)]
@@ -41,18 +37,23 @@ def printable(text: str) -> str:
 
 def _rounded(values: Sequence[Any], name: str) -> list[str]:
     form = ".1%" if name == "share" else ".6g"
+    if set(map(type, values)) == {float}:  # most cells of a large table, which need no checks
+        return ["" if value != value else format(value, form) for value in values]
     return [
         format(value, form) if isinstance(value, float) and value == value else printable(spelled(value))
         for value in values
     ]
 
 
-def _widths(texts: list[str]) -> list[int]:
+def _padded(texts: list[str], least: int, pad: Callable[[str, int], str]) -> tuple[int, list[str]]:
+    """The column's width, and its cells."""
     if all(map(str.isascii, texts)):
-        return list(map(len, texts))
+        width = max(least, *map(len, texts))
+        return width, [pad(text, width) for text in texts]
     from rich.cells import cell_len
 
-    return list(map(cell_len, texts))
+    width = max(least, *map(cell_len, texts))
+    return width, [pad(text, width + len(text) - cell_len(text)) for text in texts]
 
 
 def _bars(values: Sequence[float]) -> list[str]:

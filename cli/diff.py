@@ -9,11 +9,11 @@ import click
 import pmmlfi
 from pmmlfi.errors import DataError
 from pmmlfi.files import STANDARD_STREAM
+from pmmlfi.flags import with_flags
 from pmmlfi.tables.source import DataSource
 
 from . import options
 from .data import check_output, data_options, second_table
-from .flags import with_flags
 from .output import finish, progress_bar, tell, write_table
 from .provenance import write_json
 

@@ -15,10 +15,10 @@ import click
 
 from pmmlfi.errors import DataError
 from pmmlfi.files import STANDARD_STREAM
+from pmmlfi.flags import with_flags
 from pmmlfi.tables.spelling import csv_cell, json_cell
 
 from .aligned import Columns, aligned_lines, printable
-from .flags import with_flags
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,7 @@ from typing import Any
 
 from pmmlfi.document.provenance import Provenance
 from pmmlfi.files import write_atomically
-
-from .flags import with_flags
+from pmmlfi.flags import with_flags
 
 
 def as_json(record: Provenance, notes: Sequence[str] = ()) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -39,7 +40,7 @@ class NameLength(Method):
     power: int = setting(1, COUNT)
 
     def measure(self, study):
-        return Measurement([Measure(field, len(field) ** self.power) for field in study.fields])
+        return Measurement([Measure(field, np.float64(len(field)) ** self.power) for field in study.fields])
 
 
 def test_a_new_method_is_a_class_and_a_line(monkeypatch):

@@ -115,7 +115,7 @@ def _with_importance(tag: bytes, text: str | None) -> bytes:
 
 
 def _number(value: float, decimal_only: bool) -> str:
-    text = repr(value)
+    text = str(float(value))
     if decimal_only and "e" in text:
         from decimal import Decimal
 
@@ -139,12 +139,12 @@ def _table_lines(
     )
     yield 0, f'<{prefix}Extension name="{stated.TABLE_EXTENSION}">'
     yield 1, f"<{prefix}InlineTable{declaration}>"
-    for name, value in stated.summary_statistics([value for _, value in rows]).items():
-        yield 2, f'<{prefix}Extension name="{name}" value="{value!r}"/>'
+    for name, value in stated.summary_statistics([float(value) for _, value in rows]).items():
+        yield 2, f'<{prefix}Extension name="{name}" value="{value}"/>'
     for name, value in rows:
         yield 2, f"<{prefix}row>"
         yield 3, f"<data:name>{_escape(name)}</data:name>"
-        yield 3, f"<data:importance>{value!r}</data:importance>"
+        yield 3, f"<data:importance>{float(value)}</data:importance>"
         yield 2, f"</{prefix}row>"
     yield 1, f"</{prefix}InlineTable>"
     yield 0, f"</{prefix}Extension>"

@@ -1,14 +1,14 @@
-"""The library's messages name Python's options. On the command line, they name the flags."""
+"""The library's messages name Python's options. The commands and the report name the flags instead."""
 
 import re
 
-_OPTION = re.compile(r"`([a-z_]+)=([^`]*)`")
+OPTION = re.compile(r"`([a-z_]+)=([^`]*)`")
 _OTHER_NAMES = {"reg_lambda": "lambda", "groups": "group", "class_": "class", "fields": "field"}
 
 
 def with_flags(message: str) -> str:
     """`target='y'` becomes --target y, and `features=True` becomes --features."""
-    return _OPTION.sub(_as_flag, message)
+    return OPTION.sub(_as_flag, message)
 
 
 def _as_flag(option: re.Match[str]) -> str:
