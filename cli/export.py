@@ -74,7 +74,7 @@ def export(
     else:
         with progress_bar("Exporting") as progress:
             study = study_of(
-                None, data, target=target or "y", weights=weights, network=path, jobs=jobs, progress=progress
+                None, data, target=target, weights=weights, network=path, jobs=jobs, progress=progress
             )
             document = export_annotated(study, classes, seed)
     if record := document.model.provenance:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,17 +50,19 @@ def export_annotated(study: Study, classes: Sequence[object] | None, seed: int) 
     from pmmlfi.rankers.on_keras import feed_network
 
     assert study.data is not None
+    table = read_table(study.data)
+    target = study.target or "y"
+    column = target if study.target or table.find(target) is not None else None
     with collected_notes() as notes:
-        fed = feed_network(study, classes=classes)
+        fed = feed_network(replace(study, target=column), needs_target=False, classes=classes)
     # The file has rules of its own for gaps in the rows, and gives its own notes on them.
     for message in notes:
         if message.startswith(fed.sample.label):
             note(message)
-    target = str(fed.details["target"])
     document = from_keras(
         fed.sample.forward.network, fed.names, target, classes or fed.sample.classes or None
     )
-    written = Study(document.scope, read_table(study.data), target, study.weights, pace=study.pace)
+    written = Study(document.scope, table, column, study.weights, pace=study.pace)
     document.annotate(Permutation(seed=seed).rank(written))
     return document
 

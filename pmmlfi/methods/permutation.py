@@ -36,6 +36,8 @@ class Permutation(Method):
     groups: GroupChoice = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
+        from pmmlfi.threads import meanwhile
+
         if study.network:
             return self._measure_network(study)
         if study.source is None:
@@ -45,7 +47,9 @@ class Permutation(Method):
             return trained.described(self.measure(trained.study))
         model = self._shuffleable(study)
         chosen = chosen_groups(self.groups, study.sample, features=self.features)
-        measurement = self._measure_groups(study, model, grouped_inputs(study.label, model.fields_of, chosen))
+        groups = grouped_inputs(study.label, model.fields_of, chosen)
+        with meanwhile(lambda: study.sample.data_hash, study.pace.jobs):
+            measurement = self._measure_groups(study, model, groups)
         self.note_related_fields(study, measurement)
         details = {**study.details(study.sample), "assumed": study.without_target()}
         if self.groups == "auto":  # the record has the groups that were found
@@ -90,7 +94,7 @@ class Permutation(Method):
             from pmmlfi.rankers.on_keras import feed_network
 
             return feed_network(study, features=self.features).sample
-        return ShuffledProgram(study.sample, self.features)
+        return ShuffledProgram(study.sample, self.features, study.pace.jobs)
 
     def _measure_groups(self, study: Study, model: Shuffleable, groups: Groups) -> Measurement:
         from pmmlfi.importance.losses.metrics import choose_metric

@@ -13,6 +13,7 @@ from pmmlfi.importance.shuffling.shuffles import draw_shuffles
 from pmmlfi.networks.backend import keras, tf
 from pmmlfi.networks.inputs import Network
 from pmmlfi.networks.matrices import Matrix, dense, means, standard_deviations
+from pmmlfi.networks.outputs import probability_link
 
 HIDDEN_UNITS = (200, 100, 50, 25)
 LEARNING_RATE = 0.01
@@ -28,7 +29,7 @@ BEYOND_CHANCE = 1.645  # standard errors
 
 @dataclass(frozen=True)
 class TrainedNetwork:
-    network: Network  # predicts in the units of the truth
+    network: Network  # gives logits, or predicts in the units of the truth
     fidelity: float  # R² on the held-out rows, with the outputs pooled
     has_skill: bool  # whether it beats a constant on those rows by more than chance would
 
@@ -52,9 +53,18 @@ def split_rows(rows: int, seed: int) -> tuple[Ints, Ints]:
 
 
 def train_network(
-    x: Matrix, truth: Floats, *, seed: int, weights: Floats | None = None, progress: Progress | None = None
+    x: Matrix,
+    truth: Floats,
+    *,
+    seed: int,
+    weights: Floats | None = None,
+    are_classes: bool = False,
+    progress: Progress | None = None,
 ) -> TrainedNetwork:
-    """Fit standardised x to a truth of [rows, outputs], keeping the weights that do best on held-out rows."""
+    """Fit standardised x to a truth of [rows, outputs], keeping the weights that do best on held-out rows.
+
+    With `are_classes`, the network gives logits, so that it can be saved as a classifier.
+    """
     _check(x, truth)
     weights = np.ones(len(truth)) if weights is None else weights / weights.mean()
     held_out, training = split_rows(len(truth), seed)
@@ -62,9 +72,13 @@ def train_network(
         raise DataError("The target is the same in all held-out rows, so a network's fit cannot be measured.")
     # One spread for all outputs keeps their errors in proportion.
     centre, spread = truth.mean(axis=0), np.sqrt(truth.var(axis=0).mean())
+    if are_classes:
+        centre, spread = np.zeros_like(centre), 1.0
     target = (truth - centre) / spread
 
     network = paper_network(x.shape[1], truth.shape[1], seed)
+    network.compile(None, _loss(truth.shape[1], are_classes))
+    link = probability_link(network, [truth.shape[1]])
     first, last = network.layers[0], network.layers[-1]
     first.kernel.assign(first.kernel.numpy() * (standard_deviations(x) > 0)[:, None])
     optimizer = keras.optimizers.Adam(LEARNING_RATE, weight_decay=WEIGHT_DECAY)
@@ -77,7 +91,7 @@ def train_network(
     of_constant = held_weights * squared_error(held_target.T, means(held_target, held_weights)[:, None])
     fidelity, best_weights, stale = -np.inf, network.get_weights(), 0
     for done in range(1, MOST_ROUNDS + 1):
-        predicted = train_round(np.resize(generator.permutation(training), (steps, batch_size)))
+        predicted = link(train_round(np.resize(generator.permutation(training), (steps, batch_size))))
         gains = of_constant - held_weights * squared_error(held_target.T, predicted.T)
         r_squared = gains.sum() / of_constant.sum()
         stale = 0 if r_squared > fidelity + SMALLEST_GAIN else stale + 1
@@ -96,9 +110,15 @@ def train_network(
         progress(1.0)
 
     network.set_weights(best_weights)
-    network.compile(None, "mean_squared_error")
     last.set_weights([last.kernel.numpy() * spread, last.bias.numpy() * spread + centre])
     return TrainedNetwork(network, float(fidelity), bool(has_skill))
+
+
+def _loss(outputs: int, are_classes: bool) -> Any:
+    if not are_classes:
+        return keras.losses.MeanSquaredError()
+    kind = keras.losses.BinaryCrossentropy if outputs == 1 else keras.losses.CategoricalCrossentropy
+    return kind(from_logits=True)
 
 
 def _check(x: Matrix, truth: Floats) -> None:
@@ -125,7 +145,7 @@ def _round_trainer(
     def run(x: Any, target: Any, weights: Any, held_out: Any) -> Any:
         def step(index: Any) -> list[Any]:
             with tf.GradientTape() as tape:
-                loss = tf.reduce_mean(weights[index] * tf.square(network(x[index]) - target[index]))
+                loss = tf.reduce_mean(weights[index] * network.loss.call(target[index], network(x[index])))
             optimizer.apply(tape.gradient(loss, variables), variables)
             return [index + 1]
 
@@ -133,12 +153,12 @@ def _round_trainer(
         return network(held_out)
 
     compiled = tf.function(run, autograph=False)
-    parts = [part.astype(np.float32) for part in (x, target, weights[:, None])]
+    parts = [part.astype(np.float32) for part in (x, target, weights)]
     held_out_x = tf.constant(dense(parts[0][held_out]))
 
     def train_round(batches: Ints) -> Floats:
         # Only one round's rows are dense at a time.
-        rows = (dense(part[batches.ravel()]).reshape(*batches.shape, -1) for part in parts)
-        return np.asarray(compiled(*map(tf.constant, rows), held_out_x))
+        rows = (dense(part[batches.ravel()]).reshape(*batches.shape, *part.shape[1:]) for part in parts)
+        return np.asarray(compiled(*map(tf.constant, rows), held_out_x)).astype(np.float64)
 
     return train_round

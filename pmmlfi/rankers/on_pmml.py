@@ -60,7 +60,9 @@ class RankableProgram:
         return metric
 
     def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> Engine:
-        return ShuffledProgram(self._rows, features=True).engine(view, groups, repeats)
+        return ShuffledProgram(self._rows, features=True, jobs=self.study.pace.jobs).engine(
+            view, groups, repeats
+        )
 
     def numbers(self) -> tuple[Matrix, Ints]:
         return self._numbers

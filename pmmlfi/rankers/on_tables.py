@@ -100,10 +100,16 @@ def train_on_table(study: Study, seed: int) -> TrainedTable:
     encoding = find_encoding(
         rows.frame, lambda x: _telling_terms(x[training], rows.truth[training], rows.weights[training])
     )
-    x, progress = encoding.apply(rows.frame), study.pace.part(0, 2).progress
-    trained = train_network(x, rows.truth, seed=seed, weights=rows.weights, progress=progress)
     y, target = rows.y.infer_objects(), str(rows.y.name)
     classes = None if is_number(y.dtype) and y.dtype.kind != "b" else pd.Categorical(y).categories.tolist()
+    trained = train_network(
+        encoding.apply(rows.frame),
+        rows.truth,
+        seed=seed,
+        weights=rows.weights,
+        are_classes=classes is not None,
+        progress=study.pace.part(0, 2).progress,
+    )
     content = write_network(behind_encoding(trained.network, encoding), target, classes)
     return TrainedTable(content, study, target, trained.fidelity, trained.has_skill)
 

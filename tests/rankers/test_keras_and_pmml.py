@@ -240,6 +240,13 @@ def test_export_annotates_and_finds_the_order_of_the_classes(scaled, tmp_path):
     assert not (tmp_path / "no.pmml").exists()
 
 
+def test_export_without_labels_ranks_the_networks_own_predictions(scaled, write, tmp_path):
+    data = write("unlabelled.csv", scaled[2].drop(columns="label").to_csv(index=False))
+    done = run("export", tmp_path / "whole.keras", "--data", data, "-o", tmp_path / "model.pmml")
+    assert "own predictions" in done.stderr
+    assert pmmlfi.read(tmp_path / "model.pmml").model.field_importances["age"] == pytest.approx(0.8, abs=0.05)
+
+
 def test_export_takes_names_by_input(keras, layers, write, tmp_path):
     inputs = {"second": keras.Input((2,), name="second"), "first": keras.Input((1,), name="first")}
     keras.Model(inputs, layers.Dense(2, "softmax")(layers.concatenate(list(inputs.values())))).save(
