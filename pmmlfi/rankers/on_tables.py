@@ -101,13 +101,14 @@ def train_on_table(study: Study, seed: int) -> TrainedTable:
         rows.frame, lambda x: _telling_terms(x[training], rows.truth[training], rows.weights[training])
     )
     y, target = rows.y.infer_objects(), str(rows.y.name)
-    classes = None if is_number(y.dtype) and y.dtype.kind != "b" else pd.Categorical(y).categories.tolist()
+    are_classes = not is_number(y.dtype) or set(y) == {0, 1}
+    classes = pd.Categorical(y).categories.tolist() if are_classes else None
     trained = train_network(
         encoding.apply(rows.frame),
         rows.truth,
         seed=seed,
         weights=rows.weights,
-        are_classes=classes is not None,
+        are_classes=are_classes,
         progress=study.pace.part(0, 2).progress,
     )
     content = write_network(behind_encoding(trained.network, encoding), target, classes)
