@@ -17,12 +17,19 @@ if TYPE_CHECKING:
     from pmmlfi.auditing.comparison import compare_models as compare_models
     from pmmlfi.auditing.comparison import diff as diff
     from pmmlfi.comparing import compare as compare
+    from pmmlfi.document.provenance import Fit as Fit
     from pmmlfi.errors import PmmlfiError as PmmlfiError
     from pmmlfi.explaining import contributions as contributions
     from pmmlfi.explaining import explain as explain
+    from pmmlfi.exporting import from_keras as from_keras
+    from pmmlfi.exporting import from_table as from_table
+    from pmmlfi.field_effects import effects as effects
+    from pmmlfi.field_effects import interactions as interactions
     from pmmlfi.fleet import query_files as query_files
     from pmmlfi.fleet import validate_files as validate_files
+    from pmmlfi.importance.contributions.explanation import Explanation as Explanation
     from pmmlfi.importance.ranking import Ranking as Ranking
+    from pmmlfi.importance.side_by_side import SideBySide as SideBySide
     from pmmlfi.measuring import measure as measure
     from pmmlfi.measuring import permutation_importance as permutation_importance
     from pmmlfi.measuring import rank as rank
@@ -50,6 +57,13 @@ _HOMES = {
     "DataSource": "tables.source",
     "permutation_importance": "measuring",
     "rank": "measuring",
+    "from_keras": "exporting",
+    "from_table": "exporting",
+    "Explanation": "importance.contributions.explanation",
+    "SideBySide": "importance.side_by_side",
+    "Fit": "document.provenance",
+    "effects": "field_effects",
+    "interactions": "field_effects",
     "report_page": "report.page",
     "Scorer": "scoring.scorer",
 }

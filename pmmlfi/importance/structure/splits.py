@@ -11,7 +11,7 @@ from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.interpreter import room_to_compile
-from pmmlfi.scoring.trees.conditions import Subject
+from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.shape import Shape, read_shapes
 
 
@@ -40,5 +40,5 @@ def of_features(tree: Scope, shape: Shape, values: np.ndarray) -> dict[str, floa
     return by_feature([feature_name(features, each) for each in shape.subjects], shape.subject_at, values)
 
 
-def feature_name(features: Features, subject: Subject) -> str:
+def feature_name(features: Features, subject: TreeSubject) -> str:
     return features.name(subject.field, subject.detail if isinstance(subject.detail, str) else None)

@@ -1,0 +1,1 @@
+"""How a prediction moves with each field, and with pairs of fields."""

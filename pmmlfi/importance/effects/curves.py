@@ -1,0 +1,242 @@
+"""The effect of each field: the mean prediction when all rows are given one of its values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pmmlfi.arrays import Floats
+from pmmlfi.errors import DataError, collected_notes, listing, note
+from pmmlfi.importance.effects.accumulated import accumulated_effects
+from pmmlfi.importance.effects.breakpoints import find_jumps
+from pmmlfi.importance.effects.grids import Grid, grid_of, is_a_number
+from pmmlfi.importance.effects.rescoring import Rescoring
+from pmmlfi.importance.effects.response import Response
+from pmmlfi.importance.effects.sums import Sums
+from pmmlfi.importance.quantity import Label, Quantity, Scale
+from pmmlfi.importance.study import Study
+from pmmlfi.threads import in_threads
+
+# Where rows are scored again: the operations that are spent before they are sampled, and the smallest sample.
+_BUDGET, _FEWEST_ROWS = 1e11, 500
+_MOST_POINTS = 10_000
+_MULTIPLYING_SCALES = ("log", "log-odds", "log hazard ratio")
+
+
+@dataclass(frozen=True)
+class EffectSettings:
+    fields: Sequence[str] | None = None
+    grid: int = 20
+    class_: Label | None = None
+    scale: Scale | None = None
+    ale: bool = False
+    sample: int | None = None  # the most rows to score again
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_whole("grid", self.grid, 2, _MOST_POINTS)
+        check_whole("sample", 2 if self.sample is None else self.sample, 2)
+        check_whole("seed", self.seed, 0)
+
+
+def check_whole(name: str, value: object, least: int, most: float = np.inf) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
+        limits = f"from {least} to {most:,}" if most < np.inf else f"of {least} or more"
+        raise DataError(f"`{name}=` must be a whole number {limits}, not {value!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One field's lines. All but `values`, `bins` and `rows` are [outputs, lines]."""
+
+    values: Sequence[Any]  # as Python holds them; None for a missing input
+    is_ordered: bool
+    bins: Sequence[str | None]
+    rows: np.ndarray
+    effects: Floats
+    predicted: Floats
+    observed: Floats
+    points: Floats  # what the field's own terms add, in a regression or scorecard; else NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    curves: Mapping[str, Curve]
+    quantity: Quantity
+    outcome: Quantity  # what `predicted` and `observed` are of
+    rows: int
+    sampled_rows: int | None  # where some effects are means over only so many
+    is_accumulated: bool
+
+    @staticmethod
+    def of(study: Study, settings: EffectSettings) -> Effects:
+        response = Response.of(study, settings.class_, settings.scale)
+        fields, sums = _shown_fields(response, settings.fields), Sums.of(response)
+        rated = sums.separable if sums and not sums.has_trees else set()
+        grids = _grids(response, fields, rated, settings.grid)
+        effects, sampled = _partial_dependence(response, sums, grids, settings)
+        if settings.ale:
+            effects |= accumulated_effects(response, grids, effects)
+
+        outcome = _outcome(response)
+        amounts = np.vstack([response.read(outcome), _observed(study, response, outcome)])
+        means = _NearbyMeans(amounts, response.sample.weights_at(slice(None)))
+        curves = {}
+        for (field, grid), nearby in zip(
+            grids.items(), in_threads(means.of, list(grids.values()), response.pace.jobs), strict=True
+        ):
+            points = sums.terms(field, grid.values) if sums and field in rated else effects[field] * np.nan
+            curves[field] = _curve(response, field, grid, effects[field], nearby, points)
+        return Effects(curves, response.quantity, outcome, len(response.sample), sampled, settings.ale)
+
+    def frame(self) -> pd.DataFrame:
+        """A line for each field and value, and for each class where there are several."""
+        curves, classes = self.curves.values(), self.quantity.classes
+        outputs = len(self.quantity.outputs.parts)
+
+        def of_lines(cells: Sequence[Any]) -> np.ndarray:
+            return np.tile(np.fromiter(cells, object, len(cells)), outputs)
+
+        def of_outputs(name: str) -> Floats:
+            return np.hstack([getattr(each, name) for each in curves]).ravel()
+
+        columns = {
+            "field": of_lines([name for name, each in self.curves.items() for _ in each.values]),
+            "value": pd.Series(of_lines([value for each in curves for value in each.values])).infer_objects(),
+            "effect": of_outputs("effects"),
+            "rows": np.tile(np.concatenate([each.rows for each in curves]), outputs),
+            "predicted": of_outputs("predicted"),
+            "observed": of_outputs("observed"),
+        }
+        if any(bins := [text for each in curves for text in each.bins]):
+            columns["bin"] = of_lines(bins)
+        if not np.isnan(points := of_outputs("points")).all():
+            columns["points"] = points
+            if self.quantity.scale in _MULTIPLYING_SCALES:
+                with np.errstate(over="ignore"):
+                    columns["relativity"] = np.exp(points)
+        frame = pd.DataFrame(columns)
+        if outputs > 1:
+            frame.insert(0, "class", np.repeat(np.array(classes, object), len(frame) // outputs))
+        frame.attrs = {"scale": self.quantity.scale, "rows": self.rows, "description": self.describe()}
+        return frame
+
+    def describe(self) -> str:
+        kind = "Accumulated local effects" if self.is_accumulated else "Partial dependence"
+        sentences = [f"{kind} of {self.quantity.words()}, over {self.rows:,} rows."]
+        if self.is_accumulated:
+            sentences.append("Categories and missing values have no order, and show partial dependence.")
+        if self.sampled_rows:
+            sentences.append(f"Where rows had to be scored again, a sample of {self.sampled_rows:,} was.")
+        if self.outcome.scale != self.quantity.scale:
+            sentences.append(f"The predicted and observed means are of {self.outcome.words()}.")
+        return " ".join(sentences)
+
+
+class _NearbyMeans:
+    """The mean of some [amounts, rows] over the rows nearest each value. NaN is left out."""
+
+    def __init__(self, amounts: Floats, weights: Floats) -> None:
+        is_known = ~np.isnan(amounts)
+        self._sums, self._weights = np.where(is_known, amounts, 0) * weights, is_known * weights
+
+    @np.errstate(all="ignore")
+    def of(self, grid: Grid) -> Floats:
+        def by_value(amounts: Floats) -> Floats:
+            return np.array([np.bincount(grid.nearest, each, len(grid.values) + 1)[:-1] for each in amounts])
+
+        return np.asarray(by_value(self._sums) / by_value(self._weights))
+
+
+def _shown_fields(response: Response, names: Sequence[str] | None) -> list[str]:
+    fields = response.chosen_fields(names)
+    if not fields:
+        raise DataError(f"{response.model.label}: there is no field to show the effect of.")
+    return fields
+
+
+def _grids(response: Response, fields: Sequence[str], rated: set[str], size: int) -> dict[str, Grid]:
+    """A regression or scorecard that bins a number shows those bins."""
+
+    def work(field: str) -> Grid:
+        may_be_binned = field in rated and is_a_number(response, field)
+        jumps = find_jumps(response, field, needs_all=True) if may_be_binned else None
+        return grid_of(response, field, size, jumps if jumps and len(jumps.below) else None)
+
+    grids = dict(zip(fields, in_threads(work, fields, response.pace.jobs), strict=True))
+    if cut := [name for name, grid in grids.items() if grid.left_out]:
+        note(f"Only the most frequent values of {listing(cut)} are shown.")
+    return grids
+
+
+def _partial_dependence(
+    response: Response, sums: Sums | None, grids: Mapping[str, Grid], settings: EffectSettings
+) -> tuple[dict[str, Floats], int | None]:
+    """[outputs, values] for each field; and the number of rows, if some are means over a sample."""
+    mean = np.average(response.read(response.quantity), axis=1, weights=response.sample.weights)[:, None]
+    effects = {name: mean + np.zeros(len(grids[name].values)) for name in grids.keys() - response.used_fields}
+    if sums and (quick := {name: grids[name].values for name in grids.keys() & sums.separable}):
+        # Where some rows end in a leaf with no prediction, each row's own result is needed.
+        effects |= {name: mean + each for name, each in sums.shifts(quick).items() if np.isfinite(each).all()}
+    if not (slow := [name for name in grids if name not in effects]):
+        return effects, None
+    rescoring = Rescoring(response)
+    cost = sum(len(grids[name].values) * rescoring.cost([name]) for name in slow)
+    some = response.sampled(settings.sample or max(int(_BUDGET / cost), _FEWEST_ROWS), settings.seed)
+    means = (rescoring if some is response else Rescoring(some)).means(
+        [{name: grids[name].values} for name in slow]
+    )
+    return effects | dict(zip(slow, means, strict=True)), None if some is response else len(some.sample)
+
+
+def _outcome(response: Response) -> Quantity:
+    """The prediction on the target's own scale, for the same classes."""
+    outputs, classes = response.sample.prediction.value, response.quantity.outputs.classes
+    if classes and classes != outputs.classes:
+        is_listed = classes[0] in outputs.classes
+        own = [outputs.parts[outputs.classes.index(classes[0])]] if is_listed else []
+        outputs = replace(outputs, parts=own, classes=classes) if is_listed else outputs.mirrored(classes[0])
+    return replace(response.quantity, outputs=outputs)
+
+
+def _observed(study: Study, response: Response, outcome: Quantity) -> Floats:
+    """[outputs, rows]. Effects need no target, so one that is not named or cannot be read is only noted."""
+    target = None
+    try:
+        with collected_notes():  # which are about rows with no target, and those are kept here
+            target = study.sample.target
+    except DataError as error:
+        if study.target:
+            raise
+        note(f"No outcomes are shown. {error}")
+    if target is None:
+        return np.full((response.outputs, len(response.sample)), np.nan)
+    truth, classes = target.values[response.sample.rows.selected], outcome.outputs.classes
+    return np.where(np.isnan(truth), np.nan, np.equal.outer(classes, truth)) if classes else truth[None]
+
+
+def _curve(
+    response: Response, field: str, grid: Grid, effects: Floats, nearby: Floats, points: Floats
+) -> Curve:
+    """A line is dropped if no row is near it and the model cannot score it."""
+    symbols, data_type = response.sample.rows.symbols, response.inputs[field].type
+    rows = np.bincount(grid.nearest, minlength=len(grid.values) + 1)[:-1]
+    kept = np.flatnonzero((rows > 0) | np.isfinite(effects).all(axis=0))
+    predicted, observed = np.split(nearby[:, kept], 2)
+    return Curve(
+        values=[
+            None if np.isnan(each) else symbols.decode(each, data_type) for each in grid.values[kept].tolist()
+        ],
+        is_ordered=grid.is_ordered,
+        bins=[grid.bins[at] if at < len(grid.bins) else None for at in kept],
+        rows=rows[kept],
+        effects=effects[:, kept],
+        predicted=predicted,
+        observed=observed,
+        points=points[:, kept],
+    )
