@@ -45,6 +45,7 @@ def test_the_fixtures(name):
 @pytest.mark.parametrize("strategy", ["none", "nullPrediction", "lastPrediction", "defaultChild"])
 def test_random_forests_with_groups_and_more_repeats_than_lanes(strategy, numbers, monkeypatch):
     monkeypatch.setattr(varying, "_MOST_ROWS", 25)
+    monkeypatch.setattr(varying, "_STEPS_PER_WALK", 6)
     random = np.random.default_rng(len(strategy))
     for _ in range(6):
         trees = [RandomTree(random, strategy, "returnLastPrediction").markup for _ in range(3)]

@@ -98,8 +98,9 @@ class Outline:
         # Counted here because libxml2's line numbers are guesses past 65,535.
         offset, (known_offset, known_line) = self.offset(element), self._last_line
         line = known_line + self.content.count(b"\n", known_offset, offset)
-        self._last_line = (offset, line - self.content.count(b"\n", offset, known_offset))
-        return self._last_line[1]
+        line -= self.content.count(b"\n", offset, known_offset)
+        self._last_line = (offset, line)
+        return line
 
     def place(self, element: Element, stub: Element | None = None) -> str:
         return f"{self.name}, line {self.line(element, stub)}"

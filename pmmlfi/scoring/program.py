@@ -18,6 +18,7 @@ from pmmlfi.threads import check_interrupted, chunks_for, in_threads
 # The slot that tells a constant how many rows there are.
 ROW_COUNT = 0
 _CELLS_IN_CACHE = 2**17
+_OPERATIONS_WORTH_KEEPING, _MOST_KEPT = 100, 16
 
 
 class Values(dict[int, Floats]):
@@ -68,8 +69,12 @@ class Rows(NamedTuple):
         """Some rows of the columns that a plan reads."""
         picked = self.selected[rows]
         is_run = len(picked) and picked[-1] - picked[0] == len(picked) - 1 and (np.diff(picked) == 1).all()
-        index = slice(picked[0], picked[-1] + 1) if is_run else picked
-        values = {slot: self.columns[slot][index] for slot in plan if slot in self.columns}
+        wanted = {slot: self.columns[slot] for slot in plan if slot in self.columns}
+        if is_run:
+            run = slice(picked[0], picked[-1] + 1)
+            values = {slot: column[..., run] for slot, column in wanted.items()}
+        else:
+            values = {slot: _gathered(column, picked) for slot, column in wanted.items()}
         return Values(self.symbols, values | {ROW_COUNT: np.zeros(len(picked))})
 
     def keeping(self, rows: np.ndarray | slice) -> "Rows":
@@ -142,6 +147,14 @@ class Program:
         """Roughly the operations that one row takes. A core does up to a billion a second."""
         return sum(self.steps[slot].cost for slot in plan)
 
+    def costly(self, plan: Iterable[int]) -> list[int]:
+        """The slots that are worth keeping for every row: narrow, and slow to compute, as a forest's is."""
+        steps = self.steps
+        slots = [
+            slot for slot in plan if steps[slot].operations >= _OPERATIONS_WORTH_KEEPING * steps[slot].width
+        ]
+        return slots if sum(steps[slot].width for slot in slots) <= _MOST_KEPT else []
+
     def chunks(self, plan: Sequence[int], rows: int) -> list[slice]:
         return chunks_for(rows, sum(self.steps[slot].width for slot in plan), self.cost(plan), len(plan))
 
@@ -186,6 +199,11 @@ class Program:
             for result, part in zip(results, pieces, strict=True):
                 result[..., chunk] = part
         return results
+
+
+def _gathered(column: Floats, rows: Ints) -> Floats:
+    """`take` is the faster, but would first copy a whole column that is not contiguous."""
+    return column.take(rows, axis=-1) if column.flags.c_contiguous else column[..., rows]
 
 
 def batches(rows: int, cells_per_row: int) -> Iterator[slice]:

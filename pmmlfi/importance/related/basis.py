@@ -53,7 +53,7 @@ class Basis:
         return np.nan_to_num(self._rank(values))[None]
 
     def _rank(self, values: Floats) -> Floats:
-        return np.interp(values, self._distinct, self._ranks)
+        return np.asarray(np.interp(values, self._distinct, self._ranks))
 
     def _raw(self, values: Floats) -> Floats:
         is_gap = ~np.isfinite(values)

@@ -85,7 +85,7 @@ class Relations:
         )
         predicted = relation.weights @ columns
         # Rows with equal predictions are parted at random, not by their order in the table.
-        order = np.random.default_rng([seed, 2]).permutation(predicted.shape[1])
+        order: Ints = np.random.default_rng([seed, 2]).permutation(predicted.shape[1])
         halvings = max(0, round(np.log2(len(order) / ROWS_PER_BLOCK)))
         if len(predicted) == 1:
             order = order[np.argsort(predicted[0, order], kind="stable")]

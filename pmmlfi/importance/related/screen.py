@@ -43,7 +43,7 @@ def screen(variables: Variables, least_closeness: float) -> dict[str, Glance] | 
     own = np.arange(_WIDTH * len(numbers)).reshape(-1, _WIDTH)
     unexplained = np.linalg.inv(precision[own[:, :, None], own[:, None]])[:, 0]
     found = {}
-    for at in np.flatnonzero(1 - inflation * unexplained[:, 0] >= least_closeness):
+    for at in np.flatnonzero(1 - inflation * unexplained[:, 0] >= least_closeness).tolist():
         slopes = -unexplained[at] @ precision[own[at]]
         shares = np.bincount(owner, slopes * covariance[own[at, 0]] * (owner != at))
         found[names[at]] = Glance(1 - inflation * unexplained[at, 0], [names[each] for each in _main(shares)])
@@ -82,7 +82,7 @@ def _numbers(variables: Variables) -> tuple[list[str], Floats]:
     return kept, columns.reshape(-1, rows)
 
 
-def _main(shares: Floats) -> Ints:
+def _main(shares: np.ndarray) -> Ints:
     order = np.argsort(-shares)
     reached = np.maximum(shares[order], 0).cumsum()
     return order[: 1 + np.searchsorted(reached, 0.9 * reached[-1])]

@@ -22,17 +22,24 @@ _VOTES = ("majorityVote", "weightedMajorityVote")
 METHODS = (*_SUMS, *_AVERAGES, *_VOTES, *combining.RANKS)
 
 
+class _TieBreak(NamedTuple):
+    """As in JPMML, a tie goes to the class that a segment named first."""
+
+    earliness: Callable[..., Floats]  # [classes, rows], from the columns
+    columns: Sequence[Column]
+
+
 class _Totals(NamedTuple):
     """The segments' weighted values, summed. Unless all count in every row, `combining.tallied` adds rows."""
 
     column: Column
     classes: Sequence[float]
-    # As in JPMML, a tie goes to the class that a segment named first. This function of these columns says how
-    # early each class was named. None where the order of the classes says it.
-    precedence: tuple[Callable[..., Floats], Sequence[Column]] | None = None
+    tie_break: _TieBreak | None = None  # None where the order of the classes settles a tie
 
 
 class Ensemble:
+    """A Segmentation whose segments all count. `conditions` say which rows each applies to."""
+
     def __init__(
         self, context: ModelContext, method: str, treatment: str, conditions: Sequence[Column]
     ) -> None:
@@ -58,30 +65,28 @@ class Ensemble:
     def result(self) -> Result:
         context, build = self.context, self.build
         is_forest = self.is_fixed_sum and all(map(self._is_bare_tree, self.members))
-        totals, classes, precedence = self._add_trees() if is_forest else self._add_members()
+        totals, classes, tie_break = self._add_trees() if is_forest else self._add_members()
         combined = self._concluded(totals, max(len(classes), 1))
         if not classes:
             return Result(context.rounded(build.pick(combined, 0)))
         result = context.target.classified(classes, combined)
-        if precedence is None:
+        if tie_break is None:
             return result
-        function, columns = precedence
+        earliness, columns = tie_break
         untied = build.apply(
-            combining.untied, combined, *columns, width=len(classes), lazy=True, precedence=function
+            combining.untied, combined, *columns, width=len(classes), lazy=True, precedence=earliness
         )
         return replace(result, value=context.target.winner(classes, untied))
 
     def _is_bare_tree(self, member: ModelContext) -> bool:
         """Whether a member's prediction is just its leaf's, so that it can be walked with the others."""
-        context, tree = self.context, member.element
-        return (
-            tree.tag == "TreeModel"
-            and tree.find("Targets") is None
-            and tree.get("missingValueStrategy") not in SPREADING
-            and tree.get("functionName")
-            == ("classification" if context.target.is_classifier else "regression")
-            and (not context.target.is_classifier or member.target.type == context.target.type)
-        )
+        tree, target = member.element, self.context.target
+        has_own_rules = tree.find("Targets") is not None or tree.get("missingValueStrategy") in SPREADING
+        if tree.tag != "TreeModel" or has_own_rules:
+            return False
+        if target.is_classifier:
+            return tree.get("functionName") == "classification" and member.target.type == target.type
+        return tree.get("functionName") == "regression"
 
     def _add_trees(self) -> _Totals:
         context, bound = self.context, BoundTrees(self.members)
@@ -96,15 +101,17 @@ class Ensemble:
         leaves_per_tree = np.diff(bound.trees.first_leaf)
         weights = np.repeat(self.weights, leaves_per_tree)
         weighted = combining.tallied(values.T, weights) if self.tolerates_missing else values.T * weights
-        totals = _Totals(bound.add_up(weighted.T, in_float32=context.is_float32), classes)
-        if not classes:
-            return totals
-        order = leaves.precedence(as_votes=self.is_voting)
+        totals = bound.add_up(weighted.T, in_float32=context.is_float32)
+        return _Totals(totals, classes, self._tie_break(bound) if classes else None)
+
+    def _tie_break(self, bound: BoundTrees) -> _TieBreak | None:
+        order = bound.leaves.precedence(as_votes=self.is_voting)
         if not self.is_voting and (np.diff(order[order.any(axis=1)], axis=1) < 0).all():
-            return totals
+            return None
         # Each tree outweighs all that follow it.
-        fading = np.repeat((2.0 * len(classes)) ** -np.arange(len(self.members)), leaves_per_tree)
-        return totals._replace(precedence=(Forest(bound.trees, order * fading[:, None]), bound.columns))
+        weights = (2.0 * order.shape[1]) ** -np.arange(len(self.members))
+        order *= np.repeat(weights, np.diff(bound.trees.first_leaf))[:, None]
+        return _TieBreak(Forest(bound.trees, np.ascontiguousarray(order)), bound.columns)
 
     def _add_members(self) -> _Totals:
         context, build = self.context, self.build
@@ -123,16 +130,16 @@ class Ensemble:
             totals = build.apply(
                 combining.gather, *weights, *values, width=width + 2, lazy=True, method=self.method
             )
-        return _Totals(totals, classes, (combining.by_first_vote, values) if self.is_voting else None)
+        return _Totals(
+            totals, classes, _TieBreak(combining.by_first_vote, values) if self.is_voting else None
+        )
 
     def _values(self, result: Result, classes: Sequence[float]) -> Column:
         if not classes:
             return self.build.stack([self.context.build.numeric(result.value)])
-        return (
-            self.context.target.one_hot(classes, result.value)
-            if self.is_voting
-            else probabilities(self.context, result, classes)
-        )
+        if self.is_voting:
+            return self.context.target.one_hot(classes, result.value)
+        return probabilities(self.context, result, classes)
 
     def _weight(self, member: ModelContext, fixed: float, condition: Column) -> Column:
         """0 in the rows that the segment does not apply to."""
@@ -146,20 +153,17 @@ class Ensemble:
     def _concluded(self, totals: Column, width: int) -> Column:
         divides = self.method in (*_AVERAGES, *_VOTES)
         if self.is_fixed_sum and not self.tolerates_missing:
+            if not divides:
+                return totals
             weight = sum(self.weights)
             slopes = [0, 1 / weight if weight else np.nan]
-            return (
-                self.build.apply(combining.divided, totals, width=width, slopes=slopes, by=weight)
-                if divides
-                else totals
-            )
+            return self.build.apply(combining.divided, totals, width=width, slopes=slopes, by=weight)
+        threshold = self.context.number(self.segmentation, "missingThreshold", 1.0)
         return self.build.apply(
             combining.conclude,
             totals,
             width=width,
-            threshold=self.context.number(self.segmentation, "missingThreshold", 1.0)
-            if self.tolerates_missing
-            else 0.0,
+            threshold=threshold if self.tolerates_missing else 0.0,
             divides=divides,
             missing_votes=self.is_voting and self.treatment == "continue",
         )

@@ -12,7 +12,7 @@ from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, predicates
 from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import FAILED_LEAF
-from pmmlfi.scoring.trees.flat import TEST, Trees
+from pmmlfi.scoring.trees.flat import TEST, Trees, steps_per_row
 from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.leaves import Leaves
 from pmmlfi.scoring.trees.shape import FAILED, Shape
@@ -44,7 +44,7 @@ class BoundTrees:
             width=values.shape[1],
             fails=True,
             lazy=True,
-            operations=_steps(self.trees.first_test) // (3 if self.trees.are_small else 1),
+            operations=steps_per_row(self.trees.first_test) // (3 if self.trees.are_small else 1),
         )
 
     def _joined(self) -> Trees:
@@ -78,7 +78,8 @@ class BoundTrees:
             categories=categories,
             reads_predictions=any(column.is_predicted for column in self.columns),
             dtype=np.float32 if fit_float32 else np.float64,
-            are_small=len(tests) / _SWEPT_PER_STEP + (tests["members"] >= 0).sum() < _steps(first_test),
+            are_small=len(tests) / _SWEPT_PER_STEP + (tests["members"] >= 0).sum()
+            < steps_per_row(first_test),
         )
 
     def _columns_of_tests(self, context: ModelContext, shape: Shape) -> Ints:
@@ -159,11 +160,6 @@ def _column(context: ModelContext, subject: TreeSubject, tree: Element) -> Colum
     if subject.kind == "set":
         return feature
     return predicates.ordered(context, feature, tree)._replace(domain=feature.domain)
-
-
-def _steps(first_test: Ints) -> int:
-    """Roughly the tests on a row's paths through all the trees."""
-    return int(np.log2(np.diff(first_test) + 2).sum())
 
 
 def _fits_float32(column: Column, subject: TreeSubject) -> bool:

@@ -31,3 +31,8 @@ class Trees:
     reads_predictions: bool  # whether a column comes from another model's output
     dtype: type[np.floating[Any]] = np.float64  # the narrowest that holds all columns and thresholds
     are_small: bool = False  # whether putting every test to every row costs less than following their paths
+
+
+def steps_per_row(first_test: Ints) -> int:
+    """Roughly the tests on a row's paths through all the trees."""
+    return int(np.log2(np.diff(first_test) + 2).sum())

@@ -22,7 +22,7 @@ class Walk:
     """Some rows, in [columns, rows], to send through trees."""
 
     def __init__(self, trees: Trees, x: Floats) -> None:
-        from pmmlfi.scoring.trees.kernels import batch_of
+        from pmmlfi.scoring.trees.walking import batch_of
 
         self.trees, self.x = trees, x
         self._batch = batch_of(x, len(trees.tests), x.shape[1])

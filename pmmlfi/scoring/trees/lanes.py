@@ -7,7 +7,7 @@ They are plain LLVM, which uses narrower instructions on a processor that has no
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types
 from numba.extending import intrinsic
 

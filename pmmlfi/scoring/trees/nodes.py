@@ -86,7 +86,7 @@ class Nodes:
 
     def _refuse_other_elements(self) -> None:
         is_known = self._tags.named("ScoreDistribution", "Regression", *PREDICATES, *_IGNORED)
-        for tag in np.flatnonzero(self._is_in_node & ~is_known):
+        for tag in np.flatnonzero(self._is_in_node & ~is_known).tolist():
             markup, element = self._tags.element(tag)
             raise markup.unsupported(element, " inside a Node")
 

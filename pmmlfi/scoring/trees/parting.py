@@ -26,7 +26,7 @@ _FIRST_LANE, _ALL_LANES = index(1 << 56), index(255 << 56)
 class Question(NamedTuple):
     """What sends a value to the right."""
 
-    answer: int
+    answer: Any
     threshold: float
     members: int
     by_comparing: bool  # whether comparing with the threshold is enough to tell

@@ -48,7 +48,7 @@ class Attribute(NamedTuple):
     def numbers(self) -> Floats:
         """NaN where there is no number."""
         try:
-            numbers = np.from_dlpack(self.values.cast(pa.float64()))
+            numbers = _numpy(self.values.cast(pa.float64()))
         except pa.ArrowInvalid:  # it takes fewer spellings than XML does
             numbers = np.array([read_number(text) for text in self.distinct()[:-1]], dtype=float)
         return np.append(numbers, np.nan)[self.codes]
@@ -59,7 +59,7 @@ class Tags:
 
     def __init__(self, outline: Outline, roots: Sequence[Element]) -> None:
         self._outline, self._roots = outline, roots
-        self._elements: dict[int, list[Element]] = {}
+        self._elements: dict[int, Element] = {}
         distinct = self._cut([outline.body_markup(root) or _plain(root) for root in roots])
         is_plain = pc.all(pc.match_substring_regex(distinct, _PLAIN_TAG)).as_py()
         if not is_plain or pc.any(pc.match_substring(distinct, "xmlns")).as_py():
@@ -78,7 +78,7 @@ class Tags:
         (pieces,) = np.nonzero(is_named & is_wanted[self._owner])
         values = self._pieces.take(_arrow(self._before_value[pieces] + 1)).dictionary_encode()
         codes = np.full(self._distinct_count, -1)
-        codes[self._owner[pieces]] = np.from_dlpack(values.indices)
+        codes[self._owner[pieces]] = _numpy(values.indices)
         return Attribute(codes[wanted], values.dictionary)
 
     def sources(self, tags: Ints) -> list[bytes]:
@@ -89,13 +89,11 @@ class Tags:
     def element(self, tag: int) -> tuple[Markup, Element]:
         """A tag's element as lxml parses it, and what names its line in a message."""
         tree = int(np.searchsorted(self.tops, tag, "right")) - 1
-        if tree not in self._elements:
-            own = np.flatnonzero(self.is_start[self.tops[tree] : self.last[self.tops[tree]]])[1:]
-            found = np.empty(own[-1] + 1, object)
-            for at, element in zip(own, self._outline.body(self._roots[tree]).iter("*"), strict=True):
-                found[at] = element
-            self._elements[tree] = found.tolist()
-        return Markup(self._outline, self._roots[tree]), self._elements[tree][tag - self.tops[tree]]
+        root, first = self._roots[tree], self.tops[tree] + 1
+        if tag not in self._elements:
+            starts = first + np.flatnonzero(self.is_start[first : self.last[first] + 1])
+            self._elements.update(zip(starts.tolist(), self._outline.body(root).iter("*"), strict=True))
+        return Markup(self._outline, root), self._elements[tag]
 
     def _cut(self, bodies: Sequence[bytes | memoryview]) -> Any:
         """The distinct tags, each up to its first `>`."""
@@ -104,14 +102,14 @@ class Tags:
         self._offsets = np.append(starts, len(self._markup)).astype(np.int64)
         buffers = [None, pa.py_buffer(self._offsets), pa.py_buffer(self._markup)]
         tags = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers).dictionary_encode()
-        self._distinct_at, self._distinct_count = np.from_dlpack(tags.indices), len(tags.dictionary)
+        self._distinct_at, self._distinct_count = _numpy(tags.indices), len(tags.dictionary)
         halves = pc.split_pattern(tags.dictionary, ">", max_splits=1)
         return halves.values.take(halves.offsets[:-1])
 
     def _take_apart(self, distinct: Any) -> None:
         """Between a tag's quotes, names and values alternate."""
         split = pc.split_pattern(distinct, '"')
-        self._pieces, firsts = split.values, np.from_dlpack(split.offsets)
+        self._pieces, firsts = split.values, _numpy(split.offsets)
         attribute_counts = np.diff(firsts) // 2
         self._owner = np.repeat(np.arange(len(distinct)), attribute_counts)
         self._before_value = 2 * np.arange(len(self._owner)) + self._owner
@@ -122,7 +120,7 @@ class Tags:
     def _names_in(self, pieces: Ints, pattern: re.Pattern[str]) -> tuple[list[str], Ints]:
         encoded = self._pieces.take(_arrow(pieces)).dictionary_encode()
         names = [pattern.findall(text)[0] for text in encoded.dictionary.to_pylist()]
-        return [*names, ""], np.from_dlpack(encoded.indices)
+        return [*names, ""], _numpy(encoded.indices)
 
     def _nest(self, is_empty: Bools) -> None:
         self.is_start: Bools = np.array([not name.startswith("/") for name in self._names])[self._name_at]
@@ -155,5 +153,9 @@ def _arrow(positions: Ints) -> Any:
     return pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype(np.int64))])
 
 
+def _numpy(array: Any) -> Any:
+    return np.from_dlpack(array)
+
+
 def _flags(array: Any) -> Bools:
-    return np.from_dlpack(array.cast(pa.uint8())).view(bool)
+    return np.asarray(_numpy(array.cast(pa.uint8())), bool)

@@ -1,16 +1,19 @@
 """Scoring variants of rows in trees, by what their leaves differ from the rows' own."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.trees.flat import Trees
+from pmmlfi.scoring.trees.flat import Trees, steps_per_row
 from pmmlfi.threads import check_interrupted
 
 # The rows of one walk: enough for long lists at each test, and few enough to stay in the cache.
 _BYTES_PER_WALK, _FEWEST_ROWS, _MOST_ROWS = 2**24, 32, 2560
+# A walk cannot be interrupted, so it takes only as many trees as put this many tests on a row's paths.
+_STEPS_PER_WALK = 5000
 
 
 class Layout(NamedTuple):
@@ -45,7 +48,7 @@ class TreeVariants:
         change_at[column, group] = np.arange(len(column))
         bits = np.zeros(len(self._columns), np.uint64)
         np.bitwise_or.at(bits, column, np.uint64(1) << group.astype(np.uint64) % 64)
-        self._layout = Layout(
+        layout = Layout(
             roots=trees.roots[is_walked],
             place_of_column=place.astype(np.uint32),
             first_change=np.searchsorted(column, np.arange(len(self._columns) + 1)),
@@ -53,10 +56,13 @@ class TreeVariants:
             groups_of_column=bits,
             group_of_change=group,
         )
+        parts = 1 + steps_per_row(trees.first_test) // _STEPS_PER_WALK
+        self._layouts = [layout._replace(roots=roots) for roots in np.array_split(layout.roots, parts)]
 
     def sums(self, own_sums: Floats, columns: Sequence[Floats], changed: Sequence[Floats]) -> Floats:
         """[outputs, groups, repeats, rows], given each changed column's [groups, repeats, rows] in order."""
-        from pmmlfi.scoring.trees.kernels import LANES, shift_by_variants
+        from pmmlfi.scoring.trees.kernels import shift_by_variants
+        from pmmlfi.scoring.trees.lanes import LANES
 
         trees, (repeats, rows) = self._trees, changed[0].shape[1:]
         x = np.concatenate([columns[at] for at in self._columns], dtype=trees.dtype).reshape(-1, rows)
@@ -68,9 +74,9 @@ class TreeVariants:
         walks = -(-rows // most)
         for walk in range(walks):
             span = rows * walk // walks, rows * (walk + 1) // walks
-            for repeat in range(0, repeats, LANES):
+            for layout, repeat in product(self._layouts, range(0, repeats, LANES)):
                 check_interrupted()
                 shift_by_variants(
-                    trees.tests, trees.sets, self._layout, x, donors, self._values, repeat, span, sums
+                    trees.tests, trees.sets, layout, x, donors, self._values, repeat, span, sums
                 )
         return sums
