@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.stated import shares
-from pmmlfi.errors import PmmlfiError
+from pmmlfi.errors import UnsupportedError
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
@@ -24,26 +24,24 @@ class MemberShares(NamedTuple):
     shares: Floats  # [fields, members]
 
 
-def member_shares(study: Study) -> MemberShares | None:
+def member_shares(study: Study) -> MemberShares:
     """What the members state; else, for trees, their split counts."""
     members = [each for each in study.scope.walk() if each.parent and not each.members]
     basis = "stated importance"
     values = {each.model.path: by_source(each) for each in members if each.model.states_importances}
     if not values and (trees := [each for each in members if each.model.kind == "TreeModel"]):
         basis = "splits"
-        try:
-            rankings = {each.segment: each for each in Splits().rank_members(Study(study.scope))}
-        except PmmlfiError:
-            return None
+        rankings = {each.segment: each for each in Splits().rank_members(Study(study.scope))}
         values = {
             each.model.path: split_equally(
                 (row[:2] for row in rankings[each.model.path].by_field()), each.source_names
             )
             for each in trees
+            if each.model.path in rankings
         }
-    fields = list(dict.fromkeys(name for each in values.values() for name in each))
+    fields = list(dict.fromkeys(name for each in values.values() for name in each if each[name] > 0))
     if not fields:
-        return None
+        raise UnsupportedError("The members state no importances, and have no splits to count.")
     table = np.array([shares(each.get(name, 0.0) for name in fields) for each in values.values()]).T
     order = np.argsort(-table.mean(axis=1), kind="stable")
     return MemberShares(basis, list(values), [fields[at] for at in order], table[order])

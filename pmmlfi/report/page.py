@@ -1,131 +1,123 @@
-"""One HTML page about a model, with everything in it."""
+"""The public functions that give a page."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
-from dataclasses import replace
-from hashlib import sha256
-from importlib.resources import files
-from typing import TYPE_CHECKING, Any, NamedTuple
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import wraps
+from typing import ParamSpec
 
-import jinja2
-from markupsafe import Markup
-from matplotlib.figure import Figure
-
-from pmmlfi.api import Document
+from pmmlfi.api import read
+from pmmlfi.auditing.comparison import ModelDiff, compare_models
 from pmmlfi.auditing.evidence import Evidence
-from pmmlfi.auditing.running import findings_of
-from pmmlfi.document.stated import Ranked
-from pmmlfi.errors import DataError, PmmlfiError, UnsupportedError
-from pmmlfi.importance.study import Study
-from pmmlfi.lineage.queries import derived_sources
+from pmmlfi.errors import DataError, recorded_notes
+from pmmlfi.files import FilePath
+from pmmlfi.importance.contributions.explainer import ExplainerSettings, check_whole
+from pmmlfi.importance.groups import GroupChoice
+from pmmlfi.importance.losses.names import MetricChoice
+from pmmlfi.importance.quantity import Label, Scale
+from pmmlfi.importance.study import TargetChoice
 from pmmlfi.methods.base import Method
-from pmmlfi.methods.registry import choose_method
-from pmmlfi.report import members
-from pmmlfi.report.plots import render
-from pmmlfi.studies import study_of
-from pmmlfi.version import __version__
+from pmmlfi.methods.permutation import Permutation
+from pmmlfi.methods.registry import choose_method, is_given
+from pmmlfi.report.diff_page import page_of_diff
+from pmmlfi.report.identity import Identity
+from pmmlfi.report.model_page import ModelPage
+from pmmlfi.studies import ModelLike, study_of
+from pmmlfi.tables.source import Data, DataSource
 
-if TYPE_CHECKING:
-    from pmmlfi.tables.source import Data
-
-MOST_ROWS, MOST_EXPLAINED = 250, 300
-
-
-class _Section(NamedTuple):
-    title: str
-    basis: str
-    rows: Sequence[Ranked]
+P = ParamSpec("P")
 
 
 def report_page(
-    document: Document, data: Data | None = None, method: str | None = None, **options: Any
+    model: ModelLike,
+    data: Data | None = None,
+    method: str | Method | None = None,
+    *,
+    target: TargetChoice = None,
+    weights: str | None = None,
+    output: str | None = None,
+    class_: Label | None = None,
+    scale: Scale | None = None,
+    metric: MetricChoice | None = None,
+    repeats: int | None = None,
+    groups: GroupChoice = None,
+    criterion: str | None = None,
+    reg_lambda: float | None = None,
+    average: bool = False,
+    background: Data | None = None,
+    samples: int | None = None,
+    names: FilePath | Sequence[str] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> str:
-    """The page's HTML. With `data`, it sets measured importances and contributions beside the stated ones."""
-    how = {name: options.pop(name, None) for name in ("target", "weights", "output", "jobs", "progress")}
-    study, model = study_of(document, data, **how), document.model
-    findings = findings_of(Evidence(study))
-    is_readable = not any(finding.code == "E001" for finding in findings)
-    record = model.provenance if is_readable else None
-    sections = []
-    if is_readable:
-        basis = record.describe() if record else "The file does not say how they were measured."
-        sections += [
-            _Section(f"Stated importance of {name}", basis, model.ranking(features=name == "features"))
-            for name in ("fields", "features")
-        ]
-        if {row.name for row in sections[1].rows} <= set(model.inputs):  # the features are just the fields
-            sections = sections[:1] if sections[0].rows else sections
-    if data is not None or method is not None:
-        sections += _measured(study, choose_method(method, study, **options))
-    heat = members.member_shares(study) if is_readable else None
-    lineage: dict[tuple[str, str], list[str]] = {}
-    for each in derived_sources(document.scope):
-        lineage.setdefault((each.segment, each.name), []).append(each.source)
-    application = document.outline.root.find("Header/Application")
+    """A report on a model, as the HTML of one self-contained page. Save it as UTF-8.
 
-    template = files("pmmlfi.report").joinpath("page.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    return environment.from_string(template).render(
-        name=document.name.replace("\\", "/").rpartition("/")[2],
-        model=model,
-        members=sum(not each.segments for each in model.walk()) if model.segments else 0,
-        version=document.version,
-        application=""
-        if application is None
-        else f"{application.get('name', '')} {application.get('version', '')}",
-        digest=sha256(document.to_bytes()).hexdigest(),
-        record=record,
-        findings=findings,
-        sections=[each for each in sections if each.rows],
-        heat=heat,
-        heat_map=heat and _inline(members.heat_map(heat)),
-        most_heat_fields=members.MOST_FIELDS,
-        impact=None if data is None else _impact(study, options),
-        lineage=list(lineage.items()),
-        most_rows=MOST_ROWS,
-        own_version=__version__,
+    Args:
+        model: A path, a Document or a Scorer.
+        data: The rows: a path, a pandas, Polars or Arrow table, or a DataSource. Without them, the page has
+            what the file alone tells.
+        method: How importances are measured. It and the arguments not listed are those of `pmmlfi.measure`.
+        class_: The class that effects, interactions and contributions are shown for.
+        scale: Theirs: `"margin"` or `"probability"`.
+        background: The rows that contributions are measured from. By default, the data.
+        samples: The samples for each row, where contributions are not exact.
+    """
+    model = _opened(model)
+    study = study_of(
+        model, data, target=target, weights=weights, output=output, names=names, jobs=jobs, progress=progress
     )
-
-
-def _measured(study: Study, method: Method) -> list[_Section]:
-    by_field = method.rank(study)
-    sections = [_Section("Measured importance of fields", by_field.provenance.describe(), by_field.ranked())]
-    try:
-        by_feature = replace(method, features=True).rank(study)
-    except (UnsupportedError, DataError):
-        return sections
-    if {each.name for each in by_feature.measurement.measures} <= set(by_field.fields):
-        return sections
-    return [
-        *sections,
-        _Section("Measured importance of features", by_feature.provenance.describe(), by_feature.ranked()),
-    ]
-
-
-def _impact(study: Study, options: dict[str, Any]) -> tuple[str, Markup | None]:
-    from pmmlfi.importance.contributions.explainer import ExplainerSettings
-    from pmmlfi.importance.contributions.explanation import Explanation
-    from pmmlfi.report.impact_plots import impact_figure
-
-    own = ExplainerSettings(seed=options.get("seed", 0), samples=options.get("samples") or 64)
-    try:
-        sample = study.unlabelled
-        explanation = Explanation.of(study, sample.thinned(MOST_EXPLAINED), own, background=sample)
-    except PmmlfiError as error:
-        return str(error), None
-    return f"{min(len(sample), MOST_EXPLAINED):,} of {len(sample):,} rows. {explanation.describe()}", _inline(
-        impact_figure(explanation)
+    study = replace(study, source=study.scope)  # a Scorer is compiled again, for the notes that this gives
+    if background is not None and names is not None:
+        background = replace(DataSource.of(background), names=names)
+    check_whole("`seed=`", seed, least=0)
+    if samples is not None:
+        check_whole("`samples=`", samples, least=4)
+    explaining = ExplainerSettings(
+        background=background, samples=samples, seed=seed, class_=class_, scale=scale
     )
+    settings = {
+        "metric": metric,
+        "repeats": repeats,
+        "groups": groups,
+        "criterion": criterion,
+        "reg_lambda": reg_lambda,
+        "average": average,
+    }
+    on_rows = {"target": target, "weights": weights, "output": output, "class_": class_, "scale": scale}
+    for name, value in {**on_rows, "background": background, "samples": samples}.items():
+        if data is None and value is not None:
+            raise DataError(f"`{name}=` applies only to rows. Give them with `data=`.")
+    is_chosen = any(map(is_given, [method, weights, *settings.values()]))
+    notes: list[str] = []
+    with recorded_notes(notes):
+        chosen = choose_method(method, study, **settings) if is_chosen else Permutation()
+    # The beeswarm has a use for these, whether the method has or not.
+    shared = {"background": background, "samples": samples, "seed": seed}
+    chosen = choose_method(chosen, study, **{each.name: shared.get(each.name) for each in fields(chosen)})
+    page = ModelPage(Evidence(study, chosen), explaining, notes, is_method_chosen=is_chosen)
+    return page.html(Identity.of(model))
 
 
-def _inline(figure: Figure) -> Markup:
-    """matplotlib escapes the text in an SVG. Its prolog and namespaces are not needed inside HTML."""
-    svg = render(figure, "svg").decode()
-    opening, rest = svg[svg.index("<svg") :].split(">", 1)
-    return Markup(
-        re.sub(r' xmlns[:\w]*="[^"]*"', "", opening)
-        + ">"
-        + re.sub(r"<metadata>.*?</metadata>", "", rest, count=1, flags=re.S)
-    )
+def _as_page(compare: Callable[P, ModelDiff]) -> Callable[P, str]:
+    @wraps(compare, assigned=())
+    def diff_page(*args: P.args, **kwargs: P.kwargs) -> str:
+        """What `compare_models` finds, as the HTML of one self-contained page. Save it as UTF-8."""
+        call = inspect.signature(compare).bind(*args, **kwargs)
+        old, new = (_opened(call.arguments[version]) for version in ("old", "new"))
+        call.arguments.update(old=old, new=new)
+        return page_of_diff(compare(*call.args, **call.kwargs), old, new, call.arguments.get("data"))
+
+    diff_page.__qualname__ = diff_page.__name__
+    return diff_page
+
+
+diff_page = _as_page(compare_models)
+
+
+def _opened(model: ModelLike) -> ModelLike:
+    """A path as its Document, so that the file is read once."""
+    return read(model) if isinstance(model, str | bytes | os.PathLike) else model

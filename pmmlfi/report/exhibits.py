@@ -1,0 +1,222 @@
+"""The sections of a model's page that explain its ranking. One that cannot be computed says why."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pmmlfi.errors import PmmlfiError, UnsupportedError, collected_notes, note
+from pmmlfi.importance.contributions.explainer import ExplainerSettings, background_study
+from pmmlfi.importance.contributions.explanation import Explanation
+from pmmlfi.importance.effects.curves import Effects, EffectSettings
+from pmmlfi.importance.effects.pairs import Interactions, PairSettings
+from pmmlfi.importance.quantity import choose_quantity
+from pmmlfi.importance.related.fields import NEARLY_DETERMINED, RelatedField, nearly_determined
+from pmmlfi.importance.sample import Sample
+from pmmlfi.methods.permutation import Conditional
+from pmmlfi.report import members
+from pmmlfi.report.bars import bars_of
+from pmmlfi.report.effect_plots import effects_figure, interactions_figure
+from pmmlfi.report.identity import some_names
+from pmmlfi.report.impact_plots import impact_figure
+from pmmlfi.report.rendering import alike, counted, inline_svg, percent
+from pmmlfi.report.shares import Importances, is_noise
+
+# These keep each section to about a second, and its figure to a page.
+_EFFECT_FIELDS, _EFFECT_ROWS = 9, 2000
+_PAIRED_FIELDS, _LISTED_PAIRS, _PAIR_EFFORT = 12, 10, 0.3
+_EXPLAINED_ROWS, _SAMPLES = 300, 64
+_CONDITIONAL_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Some paragraphs, then a figure or a table or both."""
+
+    paragraphs: Sequence[str]
+    svg: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)  # the kind of each, by its header
+    rows: Sequence[Sequence[str]] = ()
+
+
+class Exhibits:
+    """They all rest on the `sample`: the rows that the ranking was measured on."""
+
+    def __init__(self, importances: Importances, sample: Sample | None, settings: ExplainerSettings) -> None:
+        self.importances, self.settings = importances, settings
+        self.related: Sequence[RelatedField] = ()
+        study = importances.evidence.measurable
+        self._study, self._background = study.but(pace=study.pace.silent()), sample
+        if sample:
+            self._study = self._study.among(sample.rows.selected)
+            with collected_notes():  # it would count the rows that are left out as if none needed a target
+                _ = self._study.unlabelled
+            # A mistake in these options is an error, and no reason to leave a section out.
+            if settings.background is not None:
+                self._background = background_study(self._study, settings.background, None).unlabelled
+            if settings.class_ is not None or settings.scale is not None:
+                choose_quantity(sample.model, sample.prediction, settings.class_, settings.scale)
+        self.by_section = {
+            "effects": self._attempt("Effects", self._effects, sample),
+            "interactions": self._attempt("Interactions", self._interactions, sample),
+            "related": self._attempt("Related fields", self._related_fields, sample),
+            "contributions": self._attempt("Contributions", self._contributions, sample),
+            "members": self._members(),
+        }
+
+    def _attempt(self, subject: str, build: Callable[[Sample], Exhibit], sample: Sample | None) -> Exhibit:
+        if sample is None:
+            return Exhibit([f"Not computed. {self.importances.obstacle or 'That needs rows.'}"])
+        try:
+            return build(sample)
+        except PmmlfiError as error:
+            note(f"{subject} are not computed. {error}")
+            return Exhibit([f"Not computed. {error}"])
+
+    def _chosen_fields(self, sample: Sample, most: int) -> tuple[list[str], str]:
+        """The fields to draw, and a sentence on how they were chosen. A free text has no values to draw."""
+        texts = {each.name for each in sample.model.inputs if each.is_text}
+        fields = [
+            name for name in sample.model.fields if name not in {*texts, *sample.prediction.fixed_fields}
+        ]
+        ranking, which = self.importances.ranking, f"first {most}"
+        if ranking and not self.importances.is_noise:
+            values = {each.name: each.value for each in ranking.by_field()}
+            fields, which = sorted(fields, key=lambda name: -values.get(name, 0.0)), f"{most} most important"
+        remarks = [f"These are the {which} of {len(fields):,} fields."] if len(fields) > most else []
+        if texts:
+            remarks.append(f"Free text is left out: {some_names(sorted(texts))}.")
+        return fields[:most], " ".join(remarks)
+
+    def _effects(self, sample: Sample) -> Exhibit:
+        (fields, choice), settings = self._chosen_fields(sample, _EFFECT_FIELDS), self.settings
+        if not fields:
+            return Exhibit([f"The model reads no number or category to draw an effect over. {choice}"])
+        effects = Effects.of(
+            self._study,
+            EffectSettings(
+                fields, class_=settings.class_, scale=settings.scale, sample=_EFFECT_ROWS, seed=settings.seed
+            ),
+        )
+        meaning = (
+            "Which way each field pushes: the mean prediction when every row is given one of its values."
+        )
+        if self.importances.is_noise:
+            meaning += " This is what the model does, and no evidence of what drives the target."
+        paragraphs, svg = [meaning, f"{effects.describe()} {choice}"], inline_svg(effects_figure(effects))
+        has_bins = any(text for curve in effects.curves.values() for text in curve.bins)
+        if not has_bins or len(effects.quantity.classes) > 1:
+            return Exhibit(paragraphs, svg)
+        columns = {"Field": "name", "Bin or value": "text", "Rows": "number", "Points": "number"}
+        return Exhibit(paragraphs, svg, columns, _points(effects))
+
+    def _interactions(self, sample: Sample) -> Exhibit:
+        (fields, choice), settings = self._chosen_fields(sample, _PAIRED_FIELDS), self.settings
+        if len(fields) < 2:
+            return Exhibit([f"An interaction needs two fields that are numbers or categories. {choice}"])
+        found = Interactions.of(
+            self._study,
+            PairSettings(fields, settings.class_, settings.scale, seed=settings.seed, effort=_PAIR_EFFORT),
+        )
+        how, frame = f"{choice} {found.describe()}", found.frame()
+        strongest = frame[frame["strength"] > 0].head(_LISTED_PAIRS)
+        if strongest.empty:
+            return Exhibit([f"No pair was found to interact. {how}"])
+        spell = alike(strongest["strength"])
+        cells = {"Class": strongest["class"].map(str)} if "class" in strongest else {}
+        cells |= {"Field": strongest["field"], "With": strongest["other"]}
+        figures = {"Strength": strongest["strength"].map(spell), "H²": strongest["h2"].map(percent)}
+        return Exhibit(
+            [
+                "Whether a field acts alone. A pair's strength is how far the two move the prediction beyond "
+                "the sum of their own effects. H² is its share of the variance of their joint effect.",
+                how,
+            ],
+            inline_svg(interactions_figure(found)),
+            dict.fromkeys(cells, "text") | dict.fromkeys(figures, "number"),
+            list(zip(*cells.values(), *figures.values(), strict=True)),
+        )
+
+    def _related_fields(self, sample: Sample) -> Exhibit:
+        ranking = self.importances.ranking
+        if len(sample.model.fields) < 2:
+            return Exhibit(["The model reads no two fields that could be related."])
+        if ranking is None:
+            return Exhibit([f"Not computed. {self.importances.obstacle}"])
+        self.related = nearly_determined(sample, ranking.measurement)
+        threshold = f"{NEARLY_DETERMINED:.0%} or more"
+        if not self.related:
+            return Exhibit([f"No field was found of which the others explain {threshold}."])
+        paragraphs = [
+            f"The other fields explain {threshold} of each of these. Such a field can take the credit of "
+            "another, or lose its own. `groups='auto'` measures them together."
+        ]
+        columns = {"Field": "name", "Explained": "number", "Mostly by": "text"}
+        rows = [[each.field, f"{each.strength:.0%}", some_names(each.given, 3)] for each in self.related]
+        if own := self._own_parts(sample):
+            paragraphs.append(
+                "The last column is the field's share by `method='conditional'`: what it adds to the others."
+            )
+            columns["Beyond the others"] = "number"
+            rows = [[*row, own.get(row[0], "")] for row in rows]
+        return Exhibit(paragraphs, columns=columns, rows=rows)
+
+    def _own_parts(self, sample: Sample) -> dict[str, str]:
+        """Each field's conditional share, as text. Empty where those would be noise, or are unknown."""
+        if self.importances.is_noise:
+            return {}
+        method, evidence = Conditional(seed=self.settings.seed), self.importances.evidence
+        ranking = evidence.measured if evidence.method == method else None
+        with suppress(UnsupportedError):
+            ranking = ranking or method.rank(
+                self._study.among(sample.thinned(_CONDITIONAL_ROWS).rows.selected)
+            )
+            bars = {} if is_noise(ranking) else bars_of(ranking)
+            return {name: percent(bar.share) if bar.is_clear else "none clear" for name, bar in bars.items()}
+        return {}
+
+    def _contributions(self, sample: Sample) -> Exhibit:
+        settings = self.settings._replace(samples=self.settings.samples or _SAMPLES)
+        shown, explanation = sample.thinned(_EXPLAINED_ROWS), None
+        if self.importances.is_led_by_features:
+            with suppress(UnsupportedError):  # only a sum is explained by feature
+                by_feature = settings._replace(features=True)
+                explanation = Explanation.of(self._study, shown, by_feature, self._background)
+        explanation = explanation or Explanation.of(self._study, shown, settings, self._background)
+        rows = counted(len(shown), "row")
+        if len(shown) < len(sample):
+            rows += f", evenly spaced among the {len(sample):,}"
+        return Exhibit(
+            [f"How far each input moves the prediction, in each of {rows}.", explanation.describe()],
+            inline_svg(impact_figure(explanation)),
+        )
+
+    def _members(self) -> Exhibit:
+        if not self._study.scope.members:
+            return Exhibit(["The model is no ensemble, so it has no members."])
+        try:
+            found = members.member_shares(self._study)
+        except PmmlfiError as error:
+            return Exhibit([f"Not computed. {error}"])
+        text = (
+            f"How much each of {counted(len(found.members), 'member')} relies on each field, "
+            f"by its share of that member's {found.basis}."
+        )
+        if len(found.fields) > members.MOST_FIELDS:
+            text += f" These are the top {members.MOST_FIELDS} of {len(found.fields):,} fields."
+        return Exhibit([text], inline_svg(members.heat_map(found)))
+
+
+def _points(effects: Effects) -> list[list[str]]:
+    """A scorecard's table."""
+    rows = []
+    for name, curve in effects.curves.items():
+        for value, text, count, points in zip(
+            curve.values, curve.bins, curve.rows, curve.points[0], strict=True
+        ):
+            label = "missing" if value is None else text or str(value)
+            spelled = "" if math.isnan(points) else f"{points:z.6g}".replace("-", "−")
+            rows.append([name, label, f"{count:,}", spelled])
+    return rows
