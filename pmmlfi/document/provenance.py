@@ -51,7 +51,7 @@ class Fit(NamedTuple):
         parts = [] if self.auc is None else [f"AUC {self.auc:.3f}"]
         if self.r2 is not None:
             parts.append(f"R² {self.r2:.3f}")
-        loss = f"{_in_words(self.metric)} {self.loss:.4g}"
+        loss = f"{in_words(self.metric)} {self.loss:.4g}"
         if self.loss - self.calibrated_loss > 0.25 * (self.constant_loss - self.calibrated_loss) > 0:
             loss += f" ({self.calibrated_loss:.4g} once calibrated)"
         parts.append(f"{loss}, a constant's {self.constant_loss:.4g}")
@@ -74,7 +74,7 @@ class Provenance(NamedTuple):
         settings = self.settings
         summary = f"Method: {self.method}"
         if basis := settings.get("metric") or settings.get("criterion") or settings.get("measure"):
-            summary += f", by {_in_words(basis)}"
+            summary += f", by {in_words(basis)}"
         if "rows" in settings:
             summary += f", on {settings['rows']} rows"
         if "exact" in settings:
@@ -106,5 +106,5 @@ def spelled(values: Mapping[str, object]) -> dict[str, str]:
     }
 
 
-def _in_words(name: str) -> str:
+def in_words(name: str) -> str:
     return name.replace("_", " ").replace("poisson", "Poisson").replace("tweedie", "Tweedie")
