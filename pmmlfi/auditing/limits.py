@@ -7,6 +7,7 @@ from pmmlfi.auditing.findings import Finding, declare
 from pmmlfi.auditing.policy import UNCHECKED, Direction
 from pmmlfi.document.stated import named_shares
 from pmmlfi.errors import InvalidMarkupError, PmmlfiError, listing
+from pmmlfi.importance.study import Study
 from pmmlfi.lineage.queries import by_source
 
 SHARE_TOO_LARGE = declare(
@@ -72,12 +73,20 @@ def check_direction(audited: AuditedModel, field: str, direction: Direction) -> 
 
     study = audited.evidence.study
     try:
-        broken = find_break(study.but(pace=study.pace.silent()), field, direction)
+        broken = find_break(study.but(pace=study.pace.silent()), _input_named(study, field), direction)
     except PmmlfiError as error:
         yield UNCHECKED.finding(audited, f"Its direction cannot be checked. {error}", field)
         return
     if broken:
         yield NOT_MONOTONE.finding(audited, broken.describe(), field)
+
+
+def _input_named(study: Study, name: str) -> str:
+    """A user may know an input by its column, as with `names=`."""
+    if name in study.fields:
+        return name
+    column = study.dataset.table.find(name)
+    return next((field for field, at in study.dataset.positions.items() if at == column), name)
 
 
 def check_proxy(audited: AuditedModel, column: str, limit: float) -> Finding:

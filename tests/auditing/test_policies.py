@@ -255,3 +255,8 @@ def test_a_rule_to_fail_on_does_not_pass_unmeasured(write):
     path, rows = write("m.pmml", reading("a", "b")), normal_rows("ab").eval("label = a + b")
     command = ("audit", path, "--data", write("rows.csv", rows.to_csv(index=False)), "--fail-on", "no-skill")
     assert (run(*command).code, run(*command, "--target", "label").code) == (1, 0)
+
+
+def test_a_direction_may_name_the_column_of_a_numbered_field():
+    monotone = {"a": "up", "b": "down"}
+    assert breaches(reading("x1", "x2"), ROWS, names=["b", "a"], monotone=monotone) == [("P004", "b")]
