@@ -115,6 +115,7 @@ class Ensemble:
 
     def _add_members(self) -> _Totals:
         context, build = self.context, self.build
+        context.compiler.shapes([each.scope for each in self.members if each.element.tag == "TreeModel"])
         results = [context.compiler.result(each.scope, context.target.name) for each in self.members]
         classes: list[float] = []
         if context.target.is_classifier:

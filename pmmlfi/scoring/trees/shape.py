@@ -4,7 +4,7 @@ A Node's ordered children become a chain of tests, so compacted, flattened and b
 A branch is the number of a test, or `~n` for leaf n. Tests are numbered from the leaves up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,24 +60,28 @@ class _Batch(NamedTuple):
     roots: list[Element]
 
 
-def read_shapes(models: Sequence[Model]) -> Iterator[Shape]:
-    for shapes in in_threads(_read, list(_batches(models)), jobs=None):
-        yield from shapes
+def read_shapes(models: Sequence[Model]) -> list[Shape]:
+    """Many trees at once take far less time than each by itself."""
+    roots, shapes = [Markup(model.outline).child(model.element, "Node") for model in models], {}
+    batches = _batches(models, roots)
+    for batch, found in zip(batches, in_threads(_read, batches, jobs=None), strict=True):
+        shapes.update(zip(batch.roots, found, strict=True))
+    return [shapes[root] for root in roots]
 
 
-def _batches(models: Sequence[Model]) -> Iterator[_Batch]:
+def _batches(models: Sequence[Model], roots: Sequence[Element]) -> list[_Batch]:
     producers: dict[tuple[Model, str | None], Producer] = {}
-    batch, size = None, 0
-    for model in models:
+    batches: dict[tuple[Conventions, int], _Batch] = {}
+    bytes_so_far = 0
+    for model, root in zip(models, roots, strict=True):
         origin = model.parent or model, model.element.get("algorithmName")
         if origin not in producers:
             producers[origin] = Producer.of(model)
         conventions = Conventions.of(model, producers[origin])
-        if batch is None or batch.conventions != conventions or size >= _BYTES_PER_BATCH:
-            batch, size = _Batch(model.outline, conventions, []), 0
-            yield batch
-        batch.roots.append(Markup(model.outline).child(model.element, "Node"))
-        size += len(model.outline.body_markup(batch.roots[-1]) or b"")
+        key = conventions, bytes_so_far // _BYTES_PER_BATCH
+        batches.setdefault(key, _Batch(model.outline, conventions, [])).roots.append(root)
+        bytes_so_far += len(model.outline.body_markup(root) or b"")
+    return list(batches.values())
 
 
 def _read(batch: _Batch) -> list[Shape]:
