@@ -17,9 +17,6 @@ class TreeSubject(NamedTuple):
     detail: str | Element | None = None
 
 
-Subject = TreeSubject
-
-
 class Condition(NamedTuple):
     """A question about a subject. Those that are no order or set are themselves 1 for yes and 0 for no."""
 
