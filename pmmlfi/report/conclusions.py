@@ -7,9 +7,9 @@ from typing import NamedTuple
 from pmmlfi.auditing import order, verdicts
 from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.auditing.findings import Finding
-from pmmlfi.document.provenance import Fit
-from pmmlfi.document.provenance import _in_words as in_words
+from pmmlfi.document.provenance import Fit, in_words
 from pmmlfi.importance.related.fields import RelatedField
+from pmmlfi.importance.sample import Sample
 from pmmlfi.report.bars import BarChart
 from pmmlfi.report.identity import quoted, some_names
 from pmmlfi.report.rendering import counted, in_a_sentence, number, percent
@@ -33,7 +33,7 @@ def fit_sentence(importances: Importances) -> str:
     if not evidence.has_data:
         return "Not known, as no rows were given."
     if evidence.fit:
-        return _fit_in_words(evidence.fit, len(evidence.measurable.sample))
+        return _fit_in_words(evidence.fit, evidence.measurable.sample)
     if importances.obstacle:
         return f"Not known. {importances.obstacle}"
     if not evidence.study.model.declarations.is_supervised:
@@ -43,13 +43,16 @@ def fit_sentence(importances: Importances) -> str:
     return "Not known, as the rows have no target to compare with."
 
 
-def _fit_in_words(fit: Fit, rows: int) -> str:
+def _fit_in_words(fit: Fit, sample: Sample) -> str:
     figures = []
     if fit.auc is not None:
         figures.append(f"its AUC is {fit.auc:.3f}, where chance gives 0.5")
     if fit.r2 is not None:
         figures.append(f"its R² is {fit.r2:.3f}".replace("-", "−"))
-    sentences = [f"On {counted(rows, 'row')} {in_a_sentence(figures)}." if figures else ""]
+    basis = counted(len(sample), "row")
+    if sample.target and [sample.target.column] != list(sample.model.results):
+        basis += f", against the column {quoted(sample.target.column)},"
+    sentences = [f"On {basis} {in_a_sentence(figures)}." if figures else ""]
     loss = in_words(fit.metric)
     sentences.append(f"Its {loss} is {number(fit.loss)}, against {number(fit.constant_loss)} for a constant.")
     if fit.predicted is not None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from pmmlfi.auditing.behaviour import Behaviour
 from pmmlfi.auditing.comparison import ModelDiff
 from pmmlfi.auditing.shares import ShareChange
-from pmmlfi.document.provenance import Fit
-from pmmlfi.document.provenance import _in_words as in_words
+from pmmlfi.document.provenance import Fit, in_words
 from pmmlfi.report.bars import Bar, BarChart, BarRow, bars_of
 from pmmlfi.report.conclusions import Concern
 from pmmlfi.report.identity import Identity, quoted, some_names

@@ -19,7 +19,7 @@ from pmmlfi.methods.permutation import Conditional
 from pmmlfi.report import members
 from pmmlfi.report.bars import bars_of
 from pmmlfi.report.effect_plots import effects_figure, interactions_figure
-from pmmlfi.report.identity import some_names
+from pmmlfi.report.identity import estimators, some_names
 from pmmlfi.report.impact_plots import impact_figure
 from pmmlfi.report.rendering import alike, counted, inline_svg, percent
 from pmmlfi.report.shares import Importances, is_noise
@@ -194,7 +194,7 @@ class Exhibits:
         )
 
     def _members(self) -> Exhibit:
-        if not self._study.scope.members:
+        if len(estimators(self._study.scope.model)) < 2:
             return Exhibit(["The model is no ensemble, so it has no members."])
         try:
             found = members.member_shares(self._study)

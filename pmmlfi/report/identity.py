@@ -62,6 +62,11 @@ class Identity(NamedTuple):
         )
 
 
+def estimators(model: Model) -> list[Model]:
+    """The models that were fitted. A file can wrap even a single one in a chain."""
+    return [each for each in model.walk() if not each.segments and not _is_link(each)]
+
+
 def quoted(name: str) -> str:
     """A user's name inside a sentence."""
     return f"'{shortened(name)}'"
@@ -91,7 +96,7 @@ def _sentence(model: Model) -> str:
 
 
 def _kind(model: Model) -> str:
-    leaves = [each for each in model.walk() if not each.segments and not _is_link(each)]
+    leaves = estimators(model)
     kinds = Counter(map(_noun, leaves))
     if len(leaves) == 1:
         (kind,) = kinds
