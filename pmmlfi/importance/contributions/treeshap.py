@@ -9,6 +9,7 @@ The integrand is a polynomial, so a few points give it exactly. One walk over th
 down and the leaves' sum up, for a block of rows at once.
 """
 
+from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.jit import inlined, kernel
-from pmmlfi.scoring.trees.chains import FAILED
+from pmmlfi.scoring.trees.chains import FAILED, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.parting import answer
 from pmmlfi.threads import chunked, in_threads
@@ -35,15 +36,32 @@ class _Model(NamedTuple):
     shares: Any  # [tests, answers]: of the background's rows at each test
     values: Any  # of the leaves
     means: Any  # of the leaves below each test
-    points: Any  # the values of t
-    point_weights: Any
-    players: Any = None  # of each column
+
+
+class _Block(NamedTuple):
+    """Some rows. Each array has an entry for each of the trees' columns."""
+
+    x: Any  # [columns, rows]
+    has_gaps: Any
+    players: Any
+
+
+class _Call(NamedTuple):
+    """Trees that are walked together."""
+
+    roots: Ints
+    tests: int
+    depth: int
+    points: Floats  # [2, points]: the values of t, and their weights
 
 
 class _Path(NamedTuple):
-    """The tests from the root to where the walk is. All but `z` and `o` have an entry for each level."""
+    """The tests from the root to where the walk is. Most arrays have an entry for each level."""
 
+    points: Any  # the values of t
+    point_weights: Any
     test: Any
+    player: Any
     side: Any  # the answer whose branch is being walked
     goes_to: Any  # [levels, rows]: the branch that each row takes
     products: Any  # [levels, points, rows] of f, over the players above
@@ -54,13 +72,16 @@ class _Path(NamedTuple):
     o_before: Any
 
     @staticmethod
-    def empty(levels: int, points: int, players: int, rows: int) -> "_Path":
+    def empty(levels: int, points: Floats, players: int, rows: int) -> "_Path":
         return _Path(
+            points=points[0],
+            point_weights=points[1],
             test=np.empty(levels, np.uint32),
+            player=np.empty(levels, np.uint32),
             side=np.empty(levels, np.int32),
             goes_to=np.empty((levels, rows), np.int32),
-            products=np.ones((levels, points, rows)),
-            sums=np.empty((levels, points, rows)),
+            products=np.ones((levels, points.shape[1], rows)),
+            sums=np.empty((levels, points.shape[1], rows)),
             z=np.ones(players),
             o=np.ones((players, rows)),
             z_before=np.empty(levels),
@@ -83,35 +104,47 @@ class TreeShap:
         is_leaf = trees.roots < 0
         self.base = float(means[trees.roots[~is_leaf]].sum() + np.nansum(values[~trees.roots[is_leaf]]))
 
-        self._depth = int(depths.max(initial=0))
-        degree = min(self._depth, len(set(trees.features)))
-        points, point_weights = np.polynomial.legendre.leggauss(max(1, (degree + 1) // 2))
-        self._model = _Model(
-            trees.tests, trees.sets, shares, values, means, (points + 1) / 2, point_weights / 2
-        )
-        call_at = trees.first_test[:-1] // _TESTS_AT_ONCE
-        self._roots = np.split(trees.roots, np.flatnonzero(np.diff(call_at)) + 1)
+        self._model = _Model(trees.tests, trees.sets, shares, values, means)
+        self._calls = list(_calls(trees, depths))
         # Roughly the operations that one row takes.
-        self.cost = len(branches) * (len(points) + 1)
+        self.cost = sum(each.tests * (each.points.shape[1] + 1) for each in self._calls) * 2 // 3
 
     def explain(self, x: Floats, players: Ints, count: int, jobs: int) -> Floats:
         """[count of players, rows], given the trees' [columns, rows] and each column's player."""
-        model = self._model._replace(players=players)
         found = np.zeros((count, x.shape[1]))
         blocks = chunked(x.shape[1], 0, fewest=1, most=_ROWS_AT_ONCE, parts=-(-x.shape[1] // _ROWS_AT_ONCE))
-        tasks = list(product(blocks, self._roots))
+        tasks = list(product(blocks, self._calls))
+        has_gaps = np.isnan(x).any(axis=1)
 
-        def walk(task: tuple[slice, Ints]) -> Floats:
-            rows, roots = task
-            block = np.ascontiguousarray(x[:, rows])
-            own = np.zeros((count, block.shape[1]))
-            _walk(model, roots, block, _Path.empty(self._depth + 1, len(model.points), *own.shape), own)
+        def walk(task: tuple[slice, _Call]) -> Floats:
+            rows, call = task
+            block = _Block(np.ascontiguousarray(x[:, rows]), has_gaps, players)
+            own = np.zeros((count, block.x.shape[1]))
+            _walk(self._model, call.roots, block, _Path.empty(call.depth + 1, call.points, *own.shape), own)
             return own
 
         threads = jobs if self.cost * x.shape[1] > _WORTH_THREADS else 1
         for (rows, _), own in zip(tasks, in_threads(walk, tasks, threads), strict=True):
             found[:, rows] += own
         return found
+
+
+def _calls(trees: Trees, depths: Ints) -> Iterator[_Call]:
+    """Trees go together if they need as many points: half of the players that a path can have."""
+    splitting = np.flatnonzero(trees.roots >= 0)
+    roots, sizes = trees.roots[splitting], np.diff(trees.first_test)[splitting]
+    needs = (np.minimum(depths[roots], len(set(trees.features))) + 1) // 2
+    for need in np.unique(needs):
+        points, weights = np.polynomial.legendre.leggauss(need)
+        alike = np.flatnonzero(needs == need)
+        call_at = (sizes[alike].cumsum() - 1) // _TESTS_AT_ONCE
+        for own in np.split(alike, np.flatnonzero(np.diff(call_at)) + 1):
+            yield _Call(
+                roots[own],
+                int(sizes[own].sum()),
+                int(depths[roots[own]].max()),
+                np.array([points + 1, weights]) / 2,
+            )
 
 
 @kernel
@@ -125,38 +158,43 @@ def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) ->
 
 
 @kernel
-def _walk(model: _Model, roots: Any, x: Any, path: _Path, found: Any) -> None:
+def _walk(model: _Model, roots: Any, block: _Block, path: _Path, found: Any) -> None:
     """Add the trees' contributions to [players, rows]."""
     for root in roots:
-        if root < 0:
-            continue
         level = 0
-        _enter(model, x, path, level, root)
+        _enter(model, block, path, level, root)
         while level >= 0:
             if path.side[level] != _NO_SIDE:
-                _credit(model, path, level, found)
+                _credit(path, level, found)
             path.side[level] = _next_side(model, path, level)
             if path.side[level] == _NO_SIDE:
-                _leave(model, path, level)
+                _leave(path, level)
                 level -= 1
                 continue
             branch = _follow(model, path, level)
             if branch >= 0:
                 level += 1
-                _enter(model, x, path, level, branch)
+                _enter(model, block, path, level, branch)
 
 
 @inlined
-def _enter(model: _Model, x: Any, path: _Path, level: int, number: int) -> None:
-    test, rows = model.tests[index(number)], index(x.shape[1])
-    player = model.players[test.column]
-    path.test[level], path.side[level], path.z_before[level] = number, _NO_SIDE, path.z[player]
-    for row in range(rows):
-        side = answer(test.threshold, test.members, model.sets, x[test.column, row])
-        path.goes_to[level, row] = test.branches[side]
+def _enter(model: _Model, block: _Block, path: _Path, level: int, number: int) -> None:
+    test, rows = model.tests[index(number)], index(block.x.shape[1])
+    column, threshold, player = test.column, test.threshold, block.players[test.column]
+    path.test[level], path.player[level], path.side[level] = number, player, _NO_SIDE
+    path.z_before[level] = path.z[player]
+    if test.members >= 0 or block.has_gaps[column]:
+        for row in range(rows):
+            path.goes_to[level, row] = test.branches[
+                answer(threshold, test.members, model.sets, block.x[column, row])
+            ]
+    else:  # the same, in a form that is compiled for several rows at once
+        no, yes = test.branches[NO], test.branches[YES]
+        for row in range(rows):
+            path.goes_to[level, row] = yes if block.x[column, row] > threshold else no
     for row in range(rows):
         path.o_before[level, row] = path.o[player, row]
-    for point in range(len(model.points)):
+    for point in range(len(path.points)):
         for row in range(rows):
             path.sums[level, point, row] = 0.0
 
@@ -184,7 +222,7 @@ def _follow(model: _Model, path: _Path, level: int) -> int:
     """Carry the product down the current branch, and give that branch. At a leaf, the sum starts."""
     number, side, rows = path.test[level], path.side[level], index(path.o.shape[1])
     test, share = model.tests[number], model.shares[number, side]
-    player, branch = model.players[test.column], test.branches[side]
+    player, branch = path.player[level], test.branches[side]
     old = path.z_before[level]
     new = path.z[player] = old * share
     for row in range(rows):
@@ -193,8 +231,8 @@ def _follow(model: _Model, path: _Path, level: int) -> int:
     if value != value:  # a leaf that predicts nothing is given the mean of its test
         value = model.means[number]
     into = path.products if branch >= 0 else path.sums
-    for point in range(len(model.points)):
-        t = model.points[point]
+    for point in range(len(path.points)):
+        t = path.points[point]
         # The player's new f over its old one, for a row that was stopped above, got here, or passes.
         factor, always = value / (old + t * (1 - old)), value * share
         if_reached, if_passed = new * (1 - t) * factor - always, t * factor
@@ -205,12 +243,12 @@ def _follow(model: _Model, path: _Path, level: int) -> int:
 
 
 @inlined
-def _credit(model: _Model, path: _Path, level: int, found: Any) -> None:
+def _credit(path: _Path, level: int, found: Any) -> None:
     """Credit the leaves of a finished branch to the test's player, less what its earlier tests will give."""
-    player, rows = model.players[model.tests[path.test[level]].column], index(found.shape[1])
+    player, rows = path.player[level], index(found.shape[1])
     old, new = path.z_before[level], path.z[player]
-    for point in range(len(model.points)):
-        t, weight = model.points[point], model.point_weights[point]
+    for point in range(len(path.points)):
+        t, weight = path.points[point], path.point_weights[point]
         earlier = (1 - old) / (old + t * (1 - old))
         if_stopped = weight * (-1 / (1 - t) - earlier)
         if_passed = weight * ((1 - new) / (new + t * (1 - new)) - earlier) - if_stopped
@@ -223,8 +261,8 @@ def _credit(model: _Model, path: _Path, level: int, found: Any) -> None:
 
 
 @inlined
-def _leave(model: _Model, path: _Path, level: int) -> None:
-    player = model.players[model.tests[path.test[level]].column]
+def _leave(path: _Path, level: int) -> None:
+    player = path.player[level]
     path.z[player] = path.z_before[level]
     for row in range(index(path.o.shape[1])):
         path.o[player, row] = path.o_before[level, row]
