@@ -140,23 +140,26 @@ class Sampler:
     def _predict_mixes(self, own: Values, rows: slice, donors: Values, pairs: slice) -> Floats:
         """[outputs, rows, pairs, mixes]."""
         is_own = self._is_own(pairs)
-        shape = (len(own[ROW_COUNT][rows]), is_own.shape[1])
-        values = {slot: np.repeat(own[slot][..., rows], shape[1], axis=-1) for slot in self._mixing.kept}
-        for slot, player in self._mixing.swapped.items():
-            donated = np.repeat(donors[slot][..., None, pairs], self._mixes, axis=-1)
-            mixed = np.where(is_own[player], own[slot][..., rows, None], donated)
-            values[slot] = mixed.reshape(*mixed.shape[:-2], -1)
-        predicted = self._quantity.read(
-            self._program.evaluate(self._mixing.plan, Values(own.symbols, values))
-        )
-        return predicted.reshape(len(predicted), shape[0], -1, self._mixes)
+        shape = (len(own[ROW_COUNT][rows]), *is_own.shape[1:])
+        values = Values(own.symbols, {})
+        for slot in (*self._mixing.kept, *self._mixing.swapped):
+            mixed = own[slot][..., rows, None, None]
+            width = mixed.shape[:-3]  # of a matrix
+            if slot in self._mixing.swapped:
+                mixed = np.where(
+                    is_own[self._mixing.swapped[slot]], mixed, donors[slot][..., None, pairs, None]
+                )
+            else:
+                mixed = np.broadcast_to(mixed, width + shape).copy()
+            values[slot] = mixed.reshape(*width, -1)
+        return self._quantity.read(self._program.evaluate(self._mixing.plan, values)).reshape(-1, *shape)
 
     def _is_own(self, pairs: slice) -> Bools:
-        """[fields, pairs and their mixes]: whether a mix has the row's own value."""
+        """[fields, pairs, mixes]: whether a mix has the row's own value."""
         turns = self._turns[pairs].transpose(2, 0, 1)
         is_own = np.zeros((*turns.shape[:2], self._mixes), bool)
         is_own[..., 1:] = (turns[..., None] < np.arange(1, len(turns))).reshape(is_own[..., 1:].shape)
-        return is_own.reshape(len(turns), turns.shape[1] * self._mixes)
+        return is_own
 
 
 def _affordable_samples(cost: float, rows: int) -> int:
