@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pmmlfi.measuring import measure as measure
     from pmmlfi.measuring import permutation_importance as permutation_importance
     from pmmlfi.measuring import rank as rank
+    from pmmlfi.report.page import diff_page as diff_page
     from pmmlfi.report.page import report_page as report_page
     from pmmlfi.scoring.scorer import Scorer as Scorer
     from pmmlfi.tables.source import DataSource as DataSource
@@ -64,6 +65,7 @@ _HOMES = {
     "Fit": "document.provenance",
     "effects": "field_effects",
     "interactions": "field_effects",
+    "diff_page": "report.page",
     "report_page": "report.page",
     "Scorer": "scoring.scorer",
 }

@@ -38,22 +38,25 @@ class ScoredTable:
     readouts: Mapping[View, Readout]
     views: Mapping[View, Floats]
     failures: Ints  # why a row has no prediction, or 0
+    costly: Mapping[int, Floats]  # by slot: results that are small, and slow to compute again
 
     @staticmethod
     def of(model: CompiledModel, dataset: Dataset, prediction: Prediction, jobs: int | None) -> "ScoredTable":
         readouts, records = _readouts(prediction), dataset.records
         slots = [prediction.result.value.slot, *(each.slot for each in readouts.values())]
-        value, *computed = model.program.run(slots, dataset.rows(records), jobs)
-        views = {
-            view: each.arranged(own) for (view, each), own in zip(readouts.items(), computed, strict=True)
-        }
+        costly = model.program.costly(model.program.plan(slots))
+        slots += costly
+        computed = dict(zip(slots, model.program.run(slots, dataset.rows(records), jobs), strict=True))
+        value = computed[prediction.result.value.slot]
+        views = {view: each.arranged(computed[each.slot]) for view, each in readouts.items()}
         is_known = np.isfinite(value)
         for each in views.values():
             is_known &= np.isfinite(each).all(axis=0)
         causes = faults.causes(value)
         causes = np.where((causes == 0) & ~is_known, faults.NO_PREDICTION, causes)
         failures = np.where(dataset.rejections[records] > 0, dataset.rejections[records], causes)
-        return ScoredTable(model, dataset, prediction, readouts, views, failures)
+        kept = {slot: computed[slot] for slot in costly}
+        return ScoredTable(model, dataset, prediction, readouts, views, failures, kept)
 
 
 def _readouts(prediction: Prediction) -> dict[View, Readout]:
