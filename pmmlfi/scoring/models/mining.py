@@ -85,6 +85,8 @@ def compile_model(context: ModelContext) -> Result:
     conditions = [compiler.applies(member) for member in members]
     if method in ensembles.METHODS:
         return ensembles.Ensemble(context, method, _treatment_of(context), conditions).result()
+    # Trees are read far faster together than one by one.
+    compiler.shapes([each for each in members if each.model.kind == "TreeModel"])
     segments = [
         _Segment(compiler.context(member), condition, compiler.result(member, context.target.name))
         for member, condition in zip(members, conditions, strict=True)
