@@ -18,7 +18,7 @@ from pmmlfi.importance.ranking import Ranking
 _MOST_PAIRS = 10
 
 
-class Agreement(NamedTuple):
+class RankingPair(NamedTuple):
     first: str
     second: str
     rank_correlation: float  # Spearman's
@@ -65,12 +65,12 @@ class SideBySide:
         shares = self.shares()
         correlations = shares.rank().corr()
         rows = [
-            Agreement(
+            RankingPair(
                 first, second, correlations[first][second], (shares[first] - shares[second]).abs().sum() / 2
             )
             for first, second in combinations(shares.columns, 2)
         ]
-        return pd.DataFrame(rows, columns=list(Agreement._fields))
+        return pd.DataFrame(rows, columns=list(RankingPair._fields))
 
     def summary(self) -> list[str]:
         """What was measured, how well the model fits, and how the rankings agree, a line each."""
