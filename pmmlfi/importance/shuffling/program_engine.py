@@ -48,7 +48,10 @@ class ShuffledProgram:
         slots = [[slot for name in group for slot in self._slots(name)] for group in groups]
 
         def make_plain(program: Program, own: Sequence[Sequence[int]]) -> Engine:
-            return ProgramEngine(program, self._treated_rows, self.sample.table.readouts[view], own, repeats)
+            table = self.sample.table
+            return ProgramEngine(
+                program, self._treated_rows, self._costly, table.readouts[view], own, repeats
+            )
 
         if self.features:
             from pmmlfi.importance.shuffling.block_engine import feature_engine  # SciPy is slow to import
@@ -78,6 +81,12 @@ class ShuffledProgram:
         treated = self.sample.model.program.run(slots, rows._replace(selected=np.arange(count)), self.jobs)
         return rows._replace(columns={**rows.columns, **dict(zip(slots, treated, strict=True))})
 
+    @cached_property
+    def _costly(self) -> Rows:
+        """What need not be computed again for the rows as they are."""
+        positions = np.searchsorted(self.sample.dataset.records, self.sample.rows.selected)
+        return self.sample.rows._replace(columns=self.sample.table.costly, selected=positions)
+
     def _slots(self, name: str) -> list[int]:
         """An offset has none, so that it stays with its row."""
         fields = self.fields_of[name]
@@ -89,13 +98,21 @@ class ShuffledProgram:
 
 
 class ProgramEngine:
+    """`known` holds slots of the same rows that are already computed."""
+
     def __init__(
-        self, program: Program, rows: Rows, output: Readout, groups: Sequence[Sequence[int]], repeats: int
+        self,
+        program: Program,
+        rows: Rows,
+        known: Rows,
+        output: Readout,
+        groups: Sequence[Sequence[int]],
+        repeats: int,
     ) -> None:
         shuffled = {slot for group in groups for slot in group}
         program, slot = with_trees_joined(program, output.slot, shuffled)
         program = program.shortened(program.plan([slot]), shuffled | set(rows.columns))
-        self._program, self._rows, self._groups = program, rows, groups
+        self._program, self._rows, self._known, self._groups = program, rows, known, groups
         self._output = output._replace(slot=slot)
         self._plan = program.plan([slot], rows.columns)
         widest = max(cells_per_variant(program.steps[slot]) for slot in self._plan)
@@ -120,7 +137,9 @@ class ProgramEngine:
         self.most_threads = most_threads(cells_per_row * self.chunks[0].stop)
 
     def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
-        own = self._program.evaluate_on(self._plan, self._rows, chunk)
+        own = self._rows.chunk(chunk, self._plan)
+        own |= self._known.chunk(chunk, self._plan)
+        self._program.evaluate(self._plan, own)
         return self._output.arranged(own[self._output.slot]), self._trials(own, donors)
 
     def _trials(self, own: Values, donors: Ints) -> Iterator[Trials]:
