@@ -22,6 +22,7 @@ JOBS = {
     "permutation": "permutation_importance",
     "predict": "Scorer.predict",
     "contributions": "contributions",
+    "effects": "effects",
 }
 CASES = [
     "permutation:boosted:10000",
@@ -30,6 +31,7 @@ CASES = [
     "predict:boosted:200000",
     "predict:forest:200000",
     "contributions:boosted:10000",
+    "effects:boosted:10000",
 ]
 SECONDS, SAMPLES_PER_SECOND = 4, 250
 
