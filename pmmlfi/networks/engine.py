@@ -8,48 +8,62 @@ from scipy import sparse
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.shuffling.protocol import Trials
 from pmmlfi.networks.matrices import Matrix
-from pmmlfi.networks.predictors import Changes, RowPredictor
+from pmmlfi.networks.predictors import BlockPredictions, Changes, RowPredictor
+from pmmlfi.threads import blas_threads, in_threads
 
 CELLS_PER_CHUNK = 2**14
 MANY_THREADS = 2**10
 NO_GROUP = -1
 
 
-def row_chunks(matrix: Matrix, predictor: RowPredictor) -> list[slice]:
-    """The size of a sparse matrix counts only the stored cells, as does the work."""
-    rows = matrix.shape[0]
-    return _spans(rows, int(np.clip(CELLS_PER_CHUNK * rows // max(matrix.size, 1), 1, predictor.block_size)))
+class PredictedRows:
+    """A network's outputs for the rows of a matrix, a chunk at a time."""
+
+    def __init__(self, predictor: RowPredictor, matrix: Matrix) -> None:
+        self.predictor, self.matrix = predictor, matrix
+        self.most_threads = 1 if predictor.uses_all_cores else MANY_THREADS
+        rows = matrix.shape[0]
+        # The size of a sparse matrix counts only the stored cells, as does the work.
+        self.chunks = _spans(
+            rows, int(np.clip(CELLS_PER_CHUNK * rows // max(matrix.size, 1), 1, predictor.block_size))
+        )
+        # A chunk's first-layer sums are kept for the shuffles, unless the rows are many.
+        self._keeps_chunks = rows <= predictor.block_size
+        self._kept: dict[int, BlockPredictions] = {}
+        threads = min(self.most_threads, blas_threads())
+        self.outputs = np.vstack(
+            list(in_threads(lambda chunk: self.of(chunk).unchanged(), self.chunks, threads))
+        )
+
+    def of(self, chunk: slice) -> BlockPredictions:
+        predictions = self._kept.get(chunk.start) or self.predictor(self.matrix[chunk])
+        if self._keeps_chunks:
+            self._kept[chunk.start] = predictions
+        return predictions
 
 
 class NetworkEngine:
-    """`group_of` has each column's group. `as_view` turns the network's outputs into what `own` holds."""
+    """`group_of` has each column's group. `as_view` turns the network's outputs into what a metric reads."""
 
-    def __init__(
-        self,
-        predictor: RowPredictor,
-        matrix: Matrix,
-        group_of: Ints,
-        own: Floats,
-        as_view: Callable[[Floats], Floats],
-    ) -> None:
-        self._predictor, self._matrix, self._group_of = predictor, matrix, group_of
-        self._own, self._as_view = own, as_view
-        self.chunks = row_chunks(matrix, predictor)
-        self.most_threads = 1 if predictor.uses_all_cores else MANY_THREADS
+    def __init__(self, rows: PredictedRows, group_of: Ints, as_view: Callable[[Floats], Floats]) -> None:
+        self._rows, self._predictor, self._matrix = rows, rows.predictor, rows.matrix
+        self._group_of, self._as_view = group_of, as_view
+        self.chunks, self.most_threads = rows.chunks, rows.most_threads
         sizes = np.bincount(group_of[group_of != NO_GROUP], minlength=1)
         # The groups of one column are all tried at once, cell by cell.
         self._is_alone = (group_of != NO_GROUP) & (sizes[group_of] == 1)
         self._larger_groups = np.flatnonzero(sizes > 1).tolist()
 
     def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
-        return self._own[:, chunk], self._trials(self._matrix[chunk], donors)
+        return self._as_view(self._rows.outputs[chunk].copy()), self._trials(chunk, donors)
 
-    def _trials(self, block: Matrix, donors: Ints) -> Iterator[Trials]:
+    def _trials(self, chunk: slice, donors: Ints) -> Iterator[Trials]:
+        block = self._matrix[chunk]
         if len(donors) > 1:
             for group, repeat in np.ndindex(donors.shape[:2]):
                 yield from self._whole_rows(block, self._matrix[donors[group, repeat]], group, repeat)
             return
-        predict_changed = self._predictor.changing(block)
+        predict_changed = self._rows.of(chunk).changed
         for repeat, shuffle in enumerate(donors[0]):
             donated = self._matrix[shuffle]
             rows, columns = (block != donated).nonzero()
@@ -71,7 +85,7 @@ class NetworkEngine:
             changed = sparse.csr_array(block[rows] * ~is_member + donated[rows] * is_member)
         else:
             changed = np.where(is_member, donated[rows], block[rows])
-        predicted = self._as_view(self._predictor.predict(changed))
+        predicted = self._as_view(self._predictor(changed).unchanged())
         yield Trials(np.full(len(rows), group), np.array([repeat]), rows, predicted)
 
 

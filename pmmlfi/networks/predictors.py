@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -34,15 +34,18 @@ class Changes:
     new: Floats
 
 
+class BlockPredictions(NamedTuple):
+    """Functions that give the network's outputs for a block of rows, and after each of some changes to it."""
+
+    unchanged: Callable[[], Floats]
+    changed: Callable[[Changes], Floats]
+
+
 class RowPredictor(Protocol):
     block_size: int  # the most rows or trials to ask for at once
     uses_all_cores: bool
 
-    def predict(self, block: Matrix) -> Floats:
-        """[rows, outputs]."""
-
-    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
-        """A function that gives the outputs after each of some changes to the block."""
+    def __call__(self, block: Matrix) -> BlockPredictions: ...
 
 
 class PlainPredictor:
@@ -54,11 +57,8 @@ class PlainPredictor:
         self._forward = forward
         self.block_size = int(np.clip(CELLS_PER_BLOCK // width, 1, MOST_ROWS_PER_CALL))
 
-    def predict(self, block: Matrix) -> Floats:
-        return self._forward(block)
-
-    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
-        return partial(self._changed, block)
+    def __call__(self, block: Matrix) -> BlockPredictions:
+        return BlockPredictions(partial(self._forward, block), partial(self._changed, block))
 
     def _changed(self, block: Matrix, changes: Changes) -> Floats:
         trials = block[changes.rows]
@@ -98,12 +98,11 @@ class FastPredictor:
         self._in_keras += [partial(_on_flat_rows, call) for call in rest]
         self.block_size = int(np.clip(CELLS_PER_BLOCK // first.layer.units, 1, MOST_TRIALS_PER_CALL))
 
-    def predict(self, block: Matrix) -> Floats:
+    def __call__(self, block: Matrix) -> BlockPredictions:
+        changed = partial(self._changed, np.ascontiguousarray(block @ self._kernel + self._bias))
         rows = np.arange(block.shape[0])
-        return self.changing(block)(Changes(rows, rows * 0, np.zeros(len(rows)), np.zeros(len(rows))))
-
-    def changing(self, block: Matrix) -> Callable[[Changes], Floats]:
-        return partial(self._changed, np.ascontiguousarray(block @ self._kernel + self._bias))
+        nothing = Changes(rows, rows * 0, np.zeros(len(rows)), np.zeros(len(rows)))
+        return BlockPredictions(partial(changed, nothing), changed)
 
     def _changed(self, sums: Floats, changes: Changes) -> Floats:
         steps = np.subtract(changes.new, changes.old, dtype=np.float64)

@@ -16,7 +16,7 @@ from pmmlfi.importance.losses import formulas
 from pmmlfi.importance.losses.metrics import RowMetric
 from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.networks.columns import Columns
-from pmmlfi.networks.engine import NO_GROUP, NetworkEngine, row_chunks
+from pmmlfi.networks.engine import NO_GROUP, NetworkEngine, PredictedRows
 from pmmlfi.networks.examples import Examples
 from pmmlfi.networks.features import FeatureSpace, InputWeights
 from pmmlfi.networks.first_layer import Entrance, find_entrance, first_layer_weights
@@ -24,7 +24,7 @@ from pmmlfi.networks.forward import Forward
 from pmmlfi.networks.inputs import Feed, Network, check_network, name_columns
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.outputs import in_output_order, probability_link
-from pmmlfi.networks.predictors import RowPredictor, column_predictor, feature_predictor, runs_on_features
+from pmmlfi.networks.predictors import column_predictor, feature_predictor, runs_on_features
 from pmmlfi.networks.targets import read_truth
 
 # A float32 probability tells no more than this about 1, so log-odds end there.
@@ -79,8 +79,7 @@ class NetworkSample:
     @cached_property
     def outputs(self) -> Floats:
         """[rows, outputs], with logits as probabilities."""
-        matrix, predictor = self._shuffled_matrix, self._predictor
-        outputs = np.vstack([predictor.predict(matrix[chunk]) for chunk in row_chunks(matrix, predictor)])
+        outputs = self._predicted.outputs.copy()
         if not np.isfinite(outputs).all():
             raise DataError(f"{self.label} predicts NaN or infinity on these rows.")
         return self._link(outputs)
@@ -113,13 +112,13 @@ class NetworkSample:
         return RowMetric("squared_error", "values", truth, formulas.squared_error)
 
     def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> NetworkEngine:
-        group_of = {name: number for number, group in enumerate(groups) for name in group}
+        group_of = dict.fromkeys(self.fields_of, NO_GROUP)
+        for number, group in enumerate(groups):
+            for name in group:
+                group_of[name] = number
         # The last entry is for the columns that are no input.
-        by_input = np.array([*(group_of.get(name, NO_GROUP) for name in self.fields_of), NO_GROUP])
-        own, as_view = self._view(view, self.outputs), partial(self._linked_view, view)
-        return NetworkEngine(
-            self._predictor, self._shuffled_matrix, by_input[self._inputs.of_column], own, as_view
-        )
+        by_column = np.array([*group_of.values(), NO_GROUP])[self._inputs.of_column]
+        return NetworkEngine(self._predicted, by_column, partial(self._linked_view, view))
 
     def numbers(self) -> tuple[Matrix, Ints]:
         """The features, and the input that each belongs to."""
@@ -162,22 +161,18 @@ class NetworkSample:
             self.features and self._entrance and self._space.encoders and runs_on_features(self._entrance)
         )
 
-    @property
-    def _shuffled_matrix(self) -> Matrix:
-        return self._feature_matrix if self._shuffles_features else self.columns.matrix
-
     @cached_property
-    def _predictor(self) -> RowPredictor:
+    def _predicted(self) -> PredictedRows:
         if self._entrance and self._shuffles_features:
-            return feature_predictor(self._entrance)
-        return column_predictor(self.forward, self._entrance)
+            return PredictedRows(feature_predictor(self._entrance), self._feature_matrix)
+        return PredictedRows(column_predictor(self.forward, self._entrance), self.columns.matrix)
 
     @cached_property
     def _inputs(self) -> _Inputs:
         labels = self.columns.names.tolist()
         # A DataFrame can have two columns of one name.
         names = list(map(str, labels if self.columns.names.is_unique else range(len(labels))))
-        behind = [self.sources.get(name, (name,)) for name in names]
+        behind = [self.sources[name] for name in names] if self.sources else list(zip(names))
         if self._shuffles_features:
             if isinstance(self.columns.names, pd.RangeIndex):
                 names = name_columns(self.forward.network, None)[0]

@@ -47,7 +47,7 @@ def takes_fast_path(network, x, y):
     from pmmlfi.networks.predictors import FastPredictor
     from pmmlfi.networks.sample import NetworkSample
 
-    return isinstance(NetworkSample.of(network, read_examples(x, y))._predictor, FastPredictor)
+    return isinstance(NetworkSample.of(network, read_examples(x, y))._predicted.predictor, FastPredictor)
 
 
 @pytest.mark.parametrize("name", FAST | PLAIN)
