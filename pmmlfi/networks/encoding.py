@@ -18,9 +18,9 @@ from pmmlfi.networks.features import (
     Encoder,
     FeatureSpace,
     InputField,
+    KerasTokeniser,
     Level,
-    Tokeniser,
-    Vocabulary,
+    TextTerms,
 )
 from pmmlfi.networks.matrices import Matrix, dense, means, rescaled, standard_deviations
 from pmmlfi.networks.targets import is_identifier
@@ -29,7 +29,7 @@ MOST_LEVELS = 50
 MOST_TERMS = 20_000
 # A term in fewer texts than this only helps a network to remember those rows.
 FEWEST_TEXTS = 5
-WORDS_AND_PAIRS = Tokeniser(sizes=(1, 2))
+WORDS_AND_PAIRS = KerasTokeniser(sizes=(1, 2))
 IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|no|nr|number)$|^id[\W_])|[a-z](Id|ID)$")
 _TEXTS_TO_JUDGE_BY = 1000
 EPOCH = pd.Timestamp(1970, 1, 1)
@@ -63,7 +63,7 @@ class TableEncoding:
     def apply(self, frame: pd.DataFrame) -> Matrix:
         """The inputs for some rows. They are sparse if there is text."""
         values = _feature_values(frame, self.fields, self.medians, self.space)[:, self.features]
-        has_text = any(isinstance(each, Vocabulary) for each in self.space.encoders)
+        has_text = any(isinstance(each, TextTerms) for each in self.space.encoders)
         return rescaled(values if has_text else dense(values), self.scale, self.shift)
 
 
@@ -193,7 +193,7 @@ def _vocabulary(column: "pd.Series[Any]", position: int, choose_terms: TermChoic
     counts = Counter(term for text in _texts(column) for term in dict.fromkeys(WORDS_AND_PAIRS.ngrams(text)))
     usable = (term for term, count in counts.most_common() if FEWEST_TEXTS <= count < len(column))
     terms = [term for term in usable if term.isprintable()][:MOST_TERMS]
-    vocabulary = Vocabulary(position, terms, WORDS_AND_PAIRS, "multi_hot", np.ones(len(terms) + 1))
+    vocabulary = TextTerms(position, terms, WORDS_AND_PAIRS, "multi_hot", np.ones(len(terms) + 1))
     if choose_terms is None or not terms:
         return vocabulary
     chosen = choose_terms(vocabulary.encode(_texts(column).tolist())[:, :-1])

@@ -66,13 +66,13 @@ class NetworkEngine:
         predict_changed = self._rows.of(chunk).changed
         for repeat, shuffle in enumerate(donors[0]):
             donated = self._matrix[shuffle]
-            rows, columns = (block != donated).nonzero()
-            if not (is_alone := self._is_alone[columns]).all():
-                rows, columns = rows[is_alone], columns[is_alone]
-            for span in _spans(len(rows), self._predictor.block_size):
-                cells = rows[span], columns[span]
-                predicted = self._as_view(predict_changed(Changes(*cells, block[cells], donated[cells])))
-                yield Trials(self._group_of[columns[span]], np.array([repeat]), rows[span], predicted)
+            changes = Changes.between(block, donated)
+            if not (is_alone := self._is_alone[changes.columns]).all():
+                changes = changes[is_alone]
+            for span in _spans(len(changes.rows), self._predictor.block_size):
+                some = changes[span]
+                predicted = self._as_view(predict_changed(some))
+                yield Trials(self._group_of[some.columns], np.array([repeat]), some.rows, predicted)
             for group in self._larger_groups:
                 yield from self._whole_rows(block, donated, group, repeat)
 

@@ -69,7 +69,7 @@ class Categories:
 
 
 @dataclass(frozen=True)
-class Tokeniser:
+class KerasTokeniser:
     """Keras's TextVectorization, for which only ASCII has case, punctuation and white space."""
 
     lowers: bool = True
@@ -93,12 +93,12 @@ class Tokeniser:
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class TextTerms:
     """A text column as a number for each term, and a last one for all other n-grams together."""
 
     column: int
     terms: list[str]
-    tokeniser: Tokeniser
+    tokeniser: KerasTokeniser
     mode: Literal["count", "multi_hot", "tf_idf"]
     weights: Floats  # the inverse document frequencies; all 1 unless the mode is `tf_idf`
 
@@ -128,7 +128,7 @@ class Vocabulary:
         return sparse.csr_array((values, positions, ends), (len(cells), self.width))
 
 
-Encoder: TypeAlias = Categories | Vocabulary
+Encoder: TypeAlias = Categories | TextTerms
 
 
 @dataclass(frozen=True)

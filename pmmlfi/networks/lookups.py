@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.networks.features import Categories, Level, Tokeniser, Vocabulary
+from pmmlfi.networks.features import Categories, KerasTokeniser, Level, TextTerms
 
 NO_CODE = -1
 
@@ -81,12 +81,12 @@ def text_obstacle(layer: Any) -> str | None:
     return None
 
 
-def read_vocabulary(layer: Any, column: int) -> tuple[Vocabulary, Ints]:
+def read_vocabulary(layer: Any, column: int) -> tuple[TextTerms, Ints]:
     """A TextVectorization, and where in its output each of the vocabulary's numbers is."""
     settings = layer.get_config()
     standardize, ngrams = settings["standardize"] or "", settings["ngrams"] or 1
     sizes = range(1, ngrams + 1) if isinstance(ngrams, int) else ngrams
-    tokeniser = Tokeniser("lower" in standardize, "strip_punctuation" in standardize, tuple(sizes))
+    tokeniser = KerasTokeniser("lower" in standardize, "strip_punctuation" in standardize, tuple(sizes))
     # The out-of-vocabulary token comes first.
     known = enumerate(map(str, layer.get_vocabulary(include_special_tokens=False)), start=1)
     position_of = {term: position for position, term in known if tokeniser.can_give(term)}
@@ -95,4 +95,4 @@ def read_vocabulary(layer: Any, column: int) -> tuple[Vocabulary, Ints]:
     if settings["output_mode"] == "tf_idf":
         # Keras has no public view of the weights that `adapt` finds.
         weights = np.asarray(layer._lookup_layer.idf_weights_const, dtype=np.float64)[positions]
-    return Vocabulary(column, list(position_of), tokeniser, settings["output_mode"], weights), positions
+    return TextTerms(column, list(position_of), tokeniser, settings["output_mode"], weights), positions

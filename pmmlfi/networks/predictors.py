@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from pmmlfi.arrays import Floats, Ints
+from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.first_layer import CELLS_PER_BLOCK, Entrance
 from pmmlfi.networks.forward import Forward
@@ -32,6 +32,17 @@ class Changes:
     columns: Ints
     old: Floats
     new: Floats
+
+    @staticmethod
+    def between(block: Matrix, other: Matrix) -> "Changes":
+        if sparse.issparse(block):  # looking its cells up is slow, and only their differences are used
+            cells = (other - block).tocoo()
+            return Changes(cells.row, cells.col, np.zeros(cells.nnz), cells.data)
+        rows, columns = (block != other).nonzero()
+        return Changes(rows, columns, block[rows, columns], other[rows, columns])
+
+    def __getitem__(self, some: slice | Bools) -> "Changes":
+        return Changes(self.rows[some], self.columns[some], self.old[some], self.new[some])
 
 
 class BlockPredictions(NamedTuple):
@@ -64,8 +75,7 @@ class PlainPredictor:
         trials = block[changes.rows]
         cells = np.arange(len(changes.rows)), changes.columns
         if sparse.issparse(trials):
-            old, new = (sparse.csr_array((part, cells), trials.shape) for part in (changes.old, changes.new))
-            return self._forward(trials - old + new)
+            return self._forward(trials + sparse.csr_array((changes.new - changes.old, cells), trials.shape))
         trials[cells] = changes.new
         return self._forward(trials)
 

@@ -9,7 +9,7 @@ from pmmlfi.document.xml import Element
 from pmmlfi.networks.export.circuit import ScaledFeature
 from pmmlfi.networks.export.elements import apply, constant, derived_number, element, field_ref, inline_table
 from pmmlfi.networks.export.text import term_fields, text_functions
-from pmmlfi.networks.features import Categories, FeatureSpace, InputField, Vocabulary
+from pmmlfi.networks.features import Categories, FeatureSpace, InputField, TextTerms
 from pmmlfi.networks.matrices import dense
 
 
@@ -28,7 +28,7 @@ class FieldMarkup:
         labels, feature = space.labels([field.name for field in fields]), space.columns
         for encoder, label in zip(space.encoders, labels, strict=True):
             field = fields[encoder.column].name
-            if isinstance(encoder, Vocabulary):
+            if isinstance(encoder, TextTerms):
                 self.functions += text_functions(encoder, label)
                 self.derived += term_fields(encoder, field, label)
             else:
@@ -89,7 +89,7 @@ class FieldMarkup:
         return [each for each in self._space.encoders_of(column) if isinstance(each, Categories)]
 
     def _is_text(self, column: int) -> bool:
-        return any(isinstance(each, Vocabulary) for each in self._space.encoders_of(column))
+        return any(isinstance(each, TextTerms) for each in self._space.encoders_of(column))
 
 
 def _as_number(field: InputField) -> Element:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-import pmmlfi
 from pmmlfi.arrays import Ints
 from pmmlfi.document.xml import Element
 from pmmlfi.errors import DataError, listing
@@ -17,6 +16,7 @@ from pmmlfi.networks.export.elements import derived_number, element, field_ref, 
 from pmmlfi.networks.export.fields import FieldMarkup
 from pmmlfi.networks.export.head import Head
 from pmmlfi.networks.features import FeatureSpace, InputField
+from pmmlfi.version import __version__
 
 NAMESPACE = "http://www.dmg.org/PMML-4_4"
 INDENT = "  "
@@ -59,7 +59,7 @@ def write_document(blueprint: Blueprint) -> bytes:
     )
     root = element(
         "PMML",
-        element("Header", element("Application", name="pmmlfi", version=pmmlfi.__version__)),
+        element("Header", element("Application", name="pmmlfi", version=__version__)),
         element("DataDictionary", *_target_fields(head), *fields.data_fields()),
         *_if_any("TransformationDictionary", fields.functions),
         model,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.networks.export.markup import Blueprint
-from pmmlfi.networks.features import Categories, Level, Vocabulary
+from pmmlfi.networks.features import Categories, Level, TextTerms
 
 ROWS = 64
 MOST_TERMS = 8
@@ -21,7 +21,7 @@ def make_rows(blueprint: Blueprint) -> pd.DataFrame:
         encoders = blueprint.space.encoders_of(column)
         if categories := [each for each in encoders if isinstance(each, Categories)]:
             columns[field.name] = generator.choice(np.array(_levels(categories), dtype=object), ROWS).tolist()
-        elif encoders and isinstance(encoders[0], Vocabulary):
+        elif encoders and isinstance(encoders[0], TextTerms):
             columns[field.name] = [_text(encoders[0], generator) for _ in range(ROWS)]
         else:
             # Values that the first layer sees as standard normal are like those that it was trained on.
@@ -42,7 +42,7 @@ def _levels(encoders: list[Categories]) -> list[Level]:
     return levels
 
 
-def _text(vocabulary: Vocabulary, generator: np.random.Generator) -> str:
+def _text(vocabulary: TextTerms, generator: np.random.Generator) -> str:
     count = generator.integers(1, MOST_TERMS + 1)
     known = vocabulary.terms or [STRANGE_WORD]
     terms = [known[at] for at in generator.integers(len(known), size=count)]

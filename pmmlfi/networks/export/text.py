@@ -5,7 +5,7 @@ import unicodedata
 
 from pmmlfi.document.xml import Element
 from pmmlfi.networks.export.elements import apply, constant, derived_number, element, field_ref, inline_table
-from pmmlfi.networks.features import Tokeniser, Vocabulary
+from pmmlfi.networks.features import KerasTokeniser, TextTerms
 
 # PMML trims punctuation from both ends of a word, where Keras keeps it: “good” is not good. So such an end
 # is covered, in texts and terms alike, with a character that Unicode calls a symbol.
@@ -14,7 +14,7 @@ COVERING = {r"(?<!\S)([\p{P}|])": "|$1", r"([\p{P}|])(?!\S)": "$1|"}
 ANY_WORD = "w"
 
 
-def text_functions(vocabulary: Vocabulary, label: str) -> list[Element]:
+def text_functions(vocabulary: TextTerms, label: str) -> list[Element]:
     """The DefineFunctions that `term_fields` call."""
     tokeniser, name = vocabulary.tokeniser, f"{vocabulary.function}({label})"
     if vocabulary.mode == "tf_idf":
@@ -26,7 +26,7 @@ def text_functions(vocabulary: Vocabulary, label: str) -> list[Element]:
     return [feature, _function(f"count({label})", _text_index(tokeniser, "document", field_ref("term")))]
 
 
-def term_fields(vocabulary: Vocabulary, field: str, label: str) -> list[Element]:
+def term_fields(vocabulary: TextTerms, field: str, label: str) -> list[Element]:
     """A DerivedField for each term, and one for all other n-grams."""
     *names, unknown_name = vocabulary.names(label)
     terms, fields = [_covered(term) for term in vocabulary.terms], []
@@ -57,7 +57,7 @@ def _function(name: str, body: Element, *numbers: str) -> Element:
 
 
 def _text_index(
-    tokeniser: Tokeniser,
+    tokeniser: KerasTokeniser,
     field: str,
     term: Element,
     local_weights: str | None = None,
