@@ -24,6 +24,7 @@ class Columns:
     is_text: Bools
     row_shape: tuple[int, ...]  # of the caller's x, which for images and sequences is not flat
     by_key: Mapping[str, Ints] = field(default_factory=dict)  # the columns under each key, if x is a dict
+    key_shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # and the shape of a row of each
 
     @property
     def rows(self) -> int:
@@ -108,7 +109,11 @@ def _read_dict(x: Mapping[str, Any], names: Names | None) -> Columns:
         parts.append(part)
     ends = np.cumsum([len(part.names) for part in parts])
     by_key = dict(zip(x, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    columns = replace(_joined(parts), by_key=by_key)
+    columns = replace(
+        _joined(parts),
+        by_key=by_key,
+        key_shapes={key: part.row_shape for key, part in zip(x, parts, strict=True)},
+    )
     return _renamed(columns, flat_names(columns.names if names is None or own else names))
 
 

@@ -54,8 +54,10 @@ class Forward:
     def _call(self, tensors: list[Any]) -> Any:
         if input_tensors(self.network):
             fed = keras.tree.pack_sequence_as(input_structure(self.network), tensors)
-        else:
+        elif self.feeds[0].key is None:
             fed = tensors[0]
+        else:
+            fed = {feed.key: tensor for feed, tensor in zip(self.feeds, tensors, strict=True)}
         return keras.tree.flatten(self.network(fed, training=False))
 
 

@@ -29,6 +29,7 @@ class Feed:
     row_shape: tuple[int, ...]
     dtype: str
     sparse: bool = False
+    key: str | None = None  # for a subclassed model that is called with a dict
 
 
 def column_count(feeds: list[Feed]) -> int:
@@ -126,8 +127,7 @@ def route_columns(network: Network, columns: Columns) -> list[Feed]:
     if len(tensors) < 2 and not has_fixed_inputs(network):
         if tensors:
             return [Feed(np.arange(width), columns.row_shape, tensors[0].dtype, tensors[0].sparse)]
-        dtype = "string" if columns.is_text.all() else network.input_dtype
-        return [Feed(np.arange(width), columns.row_shape, dtype)]
+        return _undeclared_feeds(network, columns)
     sizes = input_sizes(network)
     if columns.by_key and sizes.keys() <= columns.by_key.keys():
         for key, size in sizes.items():
@@ -141,6 +141,18 @@ def route_columns(network: Network, columns: Columns) -> list[Feed]:
         raise DataError(f"x has no column for the network's inputs {listing(absent)}.")
     _check_width(network, width, "x")
     return _feeds(network, _by_name_then_order(network, columns.names.tolist()))
+
+
+def _undeclared_feeds(network: Network, columns: Columns) -> list[Feed]:
+    """A subclassed model is given x in the form that it came in."""
+
+    def feed(positions: Ints, shape: tuple[int, ...], key: str | None) -> Feed:
+        return Feed(
+            positions, shape, "string" if columns.is_text[positions].all() else network.input_dtype, key=key
+        )
+
+    by_key = [feed(columns.by_key[key], shape, key) for key, shape in columns.key_shapes.items()]
+    return by_key or [feed(np.arange(len(columns.names)), columns.row_shape, None)]
 
 
 def _check_width(network: Network, width: int, source: str) -> None:

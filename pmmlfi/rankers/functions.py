@@ -163,7 +163,13 @@ def _sample(
 
 def _weight_alone(network: Network, names: Names | None, features: bool) -> pd.Series[float]:
     from pmmlfi.networks.first_layer import find_entrance, first_layer_weights
-    from pmmlfi.networks.inputs import check_network, input_names, input_tensors, name_columns
+    from pmmlfi.networks.inputs import (
+        check_network,
+        input_names,
+        input_structure,
+        input_tensors,
+        name_columns,
+    )
 
     check_network(network)
     columns, feeds = name_columns(network, names) if input_tensors(network) else ([], [])
@@ -175,7 +181,7 @@ def _weight_alone(network: Network, names: Names | None, features: bool) -> pd.S
         return _series(
             normalised(lengths[live]), np.array(space.names(columns), dtype=object)[live], "weight"
         )
-    is_named = names is not None or len(feeds) > 1 or input_names(network)
+    is_named = names is not None or input_names(network) or isinstance(input_structure(network), dict)
     totals = np.bincount(space.sources(), lengths).astype(np.float64)
     return _series(normalised(totals), columns if is_named else range(len(columns)), "weight")
 

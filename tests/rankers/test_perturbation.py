@@ -131,6 +131,32 @@ def test_a_subclassed_model(keras, mlp, plain_loop, x, y):
     assert_allclose(rankers.perturbation(network, x, y), expected, rtol=1e-6)
 
 
+def test_several_inputs_as_a_list_a_tuple_or_a_subclassed_models_dict(keras, layers, plain_loop, x, y):
+    dense, inputs = layers.Dense(1), [keras.Input((3,)), keras.Input((1,))]
+    listed = keras.Model(inputs, dense(layers.concatenate(inputs)))
+
+    class Keyed(keras.Model):
+        def call(self, rows):
+            return dense(keras.ops.concatenate([rows["wide"], rows["last"][:, None]], axis=1))
+
+    keyed, by_key = Keyed(), {"wide": x[:, :3], "last": x[:, 3]}
+    keyed(by_key)
+    expected = plain_loop(dense, x, y)
+    for network, given in [
+        (listed, list(by_key.values())),
+        (listed, tuple(by_key.values())),
+        (keyed, by_key),
+    ]:
+        assert_allclose(rankers.perturbation(network, given, y), expected, rtol=1e-6)
+    assert rankers.weight(listed).index.tolist() == [0, 1, 2, 3]
+
+
+def test_names_choose_among_a_frames_columns(mlp, frame, y):
+    network = mlp(width=2)
+    expected = rankers.perturbation(network, frame[["c", "a"]], y)
+    pd.testing.assert_series_equal(rankers.perturbation(network, frame, y, names=["c", "a"]), expected)
+
+
 def test_rows_that_are_not_flat(stack, layers, plain_loop, x, y):
     network, steps = stack(layers.SimpleRNN(1, unroll=True), shape=(2, 2)), x.reshape(-1, 2, 2)
     assert_allclose(rankers.perturbation(network, steps, y), plain_loop(network, steps, y), rtol=1e-6)
