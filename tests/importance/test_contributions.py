@@ -376,3 +376,11 @@ def test_the_interval_of_shap_importance_covers_the_truth():
         found = pmmlfi.rank(scorer, rows, "shap").loc[truth.index]
         covered.append((found.low <= truth) & (truth <= found.high))
     assert pd.DataFrame(covered).mean().between(0.9, 0.99).all()
+
+
+def test_the_interval_of_a_tree_allows_for_the_rows_that_weigh_its_nodes(loans):
+    scorer = pmmlfi.Scorer(FIXTURES / "tree.pmml")
+    draws = (loans.sample(400, replace=True, random_state=seed) for seed in range(40))
+    found = pd.concat(pmmlfi.rank(scorer, rows, "shap") for rows in draws).query("importance > 0")
+    errors = found.importance - found.importance.groupby("field").transform("mean")
+    assert 0.92 <= (errors.abs() <= (found.high - found.low) / 2).mean() < 1

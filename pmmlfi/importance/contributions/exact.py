@@ -37,6 +37,7 @@ class Exact:
         self._tree_sums = _tree_sums(
             background, sums, jobs, by_feature=layout.by_feature, as_in_format_1=as_in_format_1
         )
+        self.has_trees = bool(self._tree_sums)
         forests = list(dict.fromkeys(each.trees for each in self._tree_sums))
         in_trees = {name for trees in forests for own in trees.players.values() for name in own}
         linear = [each for each in sums if isinstance(each, Sum)]
@@ -56,7 +57,7 @@ class Exact:
 
     def chunks(self, rows: int) -> list[slice]:
         cells = len(self._plan) + self._features.shares.shape[0] * len(self._bases)
-        if not self._tree_sums:
+        if not self.has_trees:
             return chunked(rows, cells, fewest=64, parts=1)
         return chunked(rows, cells, fewest=256, most=2048, parts=8)  # idle threads share a chunk's trees
 

@@ -95,6 +95,11 @@ class Explainer:
         return 2 * self.engine.pairs if isinstance(self.engine, Sampler) else None
 
     @property
+    def weighs_trees(self) -> bool:
+        """Whether the background weighs the nodes of trees."""
+        return isinstance(self.engine, Exact) and self.engine.has_trees
+
+    @property
     def baseline(self) -> str:
         """In words."""
         background, count = self.background, len(self.background)

@@ -1,6 +1,7 @@
 """Importance as the mean size of a field's contributions, with how far that could be from all rows' mean."""
 
 import json
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from pmmlfi.importance.study import Study
 
 # A wide table gets few folds, since each holds a sum for every column and class.
 _FOLDS, _FEW_FOLDS, _WIDE = 256, 20, 2**12
+# To widen the intervals of trees: the rows to try, their parts, and those of them that are explained again.
+_TRIED_ROWS, _PARTS, _EXPLAINED_AGAIN = 400, 10, 64
 
 
 class _Sums(NamedTuple):
@@ -39,25 +42,26 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
     layout = explainer.layout
     is_wide = len(layout.members) * len(explainer.quantity.outputs.parts) > _WIDE
     weights = _by_fold(sample, _FEW_FOLDS if is_wide else _FOLDS, settings.seed)
-    parts = explainer.map(lambda rows, found: _sums(found, weights[:, rows].tocsr()), sample.rows)
-    sums = next(parts)
-    for part in parts:
-        sums = _Sums(*map(np.add, sums, part))
-
+    sums = _sums_over(explainer, sample, weights)
     values = sums.sizes.sum(axis=0)
-    influences = _influences(sums, weights.sum(axis=1), is_own_background=background is sample)
-    margins = half_widths(influences) if len(sample) > 1 else np.full(len(values), np.nan)
+    influences: Floats | None = _influences(sums, weights, is_own_background=background is sample)
+    if background is sample and explainer.weighs_trees:
+        # Members, which can be many, and the check of an old record go without intervals, to save time.
+        counted = sample.among(sample.rows.selected[sample.weights_at(slice(None)) > 0])
+        is_needed = study.segment == "/" and not study.takes_file_literally and len(counted) >= 2 * _PARTS
+        influences = influences * _widening(study, explainer, counted)[:, None] if is_needed else None
+    if len(sample) < 2:
+        influences = None
+
     measures = [
-        Measure(
-            name,
-            value,
-            error if explainer.samples else None,
-            *((max(value - margin, 0.0), value + margin) if np.isfinite(margin) else ()),
-        )
-        for name, value, error, margin in zip(
-            layout.members, values.tolist(), sums.errors.tolist(), margins.tolist(), strict=True
-        )
+        Measure(name, value, error if explainer.samples else None)
+        for name, value, error in zip(layout.members, values.tolist(), sums.errors.tolist(), strict=True)
     ]
+    if influences is not None:
+        measures = [
+            each._replace(low=max(each.value - margin, 0.0), high=each.value + margin)
+            for each, margin in zip(measures, half_widths(influences).tolist(), strict=True)
+        ]
     fields_of = {
         name: list(dict.fromkeys(field for each in members for field in layout.fields_of[each]))
         if settings.features
@@ -69,7 +73,7 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
         "feature" if settings.features else "field",
         fields_of,
         {**study.details(sample), **_details(explainer)},
-        influences if len(sample) > 1 else None,
+        influences,
     )
 
 
@@ -77,6 +81,11 @@ def _by_fold(sample: Sample, most: int, seed: int) -> sparse.csc_array:
     """[folds, rows]: each row's share of the weight, in its fold."""
     shares = sample.weights_at(slice(None)) / sample.total_weight
     return sparse.csc_array((shares, (deal_folds(len(sample), most, seed), np.arange(len(sample)))))
+
+
+def _sums_over(explainer: Explainer, sample: Sample, by_fold: sparse.csc_array) -> _Sums:
+    parts = explainer.map(lambda rows, found: _sums(found, by_fold[:, rows].tocsr()), sample.rows)
+    return reduce(lambda total, part: _Sums(*map(np.add, total, part)), parts)
 
 
 def _sums(found: Contributions, by_fold: sparse.csr_array) -> _Sums:
@@ -94,8 +103,9 @@ def _sums(found: Contributions, by_fold: sparse.csr_array) -> _Sums:
     )
 
 
-def _influences(sums: _Sums, fold_weights: Floats, *, is_own_background: bool) -> Floats:
+def _influences(sums: _Sums, by_fold: sparse.csc_array, *, is_own_background: bool) -> Floats:
     """[columns, folds]: how far each fold's rows, and its part of the samples, moved each importance."""
+    fold_weights = by_fold.sum(axis=1)
     values, folds = sums.sizes.sum(axis=0), len(fold_weights)
     sizes = sums.sizes
     if is_own_background:  # a row also draws the base towards itself, and so shifts all others' contributions
@@ -105,6 +115,32 @@ def _influences(sums: _Sums, fold_weights: Floats, *, is_own_background: bool) -
     for pair, own in enumerate(sums.by_pair.T):
         influences[:, pair % folds] += (own - values) / np.sqrt(pairs * (pairs - 1))
     return np.asarray(influences)
+
+
+def _widening(study: Study, explainer: Explainer, sample: Sample) -> Floats:
+    """For each column, how much more a row matters as background than by shifting the base.
+
+    Rows weigh trees' nodes too, and so change how fields share an interaction. Leaving out each part of some
+    rows in turn shows by how much.
+    """
+    quiet, settings = (
+        study.but(pace=study.pace.silent()),
+        explainer.settings._replace(groups=explainer.groups),
+    )
+    tried = sample.thinned(_TRIED_ROWS)
+    again, by_part = tried.thinned(_EXPLAINED_AGAIN), _by_fold(tried, _PARTS, settings.seed)
+    whole = Explainer(quiet, tried, settings)
+    sums = _sums_over(whole, tried, by_part)
+
+    def sizes(against: Explainer) -> Floats:
+        return np.asarray(_sums_over(against, again, _by_fold(again, 1, 0)).sizes[0])
+
+    rests = (tried.among(tried.rows.selected[by_part.indices != part]) for part in range(_PARTS))
+    moves = (sizes(whole) - np.array([sizes(Explainer(quiet, rest, settings)) for rest in rests])).T
+    as_background = (moves - moves.mean(axis=1, keepdims=True)) * np.sqrt((_PARTS - 1) / _PARTS)
+    found = np.linalg.norm(_influences(sums, by_part, is_own_background=False) + as_background, axis=1)
+    assumed = np.linalg.norm(_influences(sums, by_part, is_own_background=True), axis=1)
+    return np.maximum(np.divide(found, assumed, out=np.ones(len(found)), where=assumed > 1e-9 * found), 1)
 
 
 def _details(explainer: Explainer) -> dict[str, object]:
