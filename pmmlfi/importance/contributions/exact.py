@@ -18,7 +18,7 @@ from pmmlfi.scoring.program import Rows
 from pmmlfi.threads import chunked
 
 if TYPE_CHECKING:
-    from pmmlfi.importance.contributions.forests import TreeSum
+    from pmmlfi.importance.contributions.forests import TreePart
 
 
 class Exact:
@@ -83,11 +83,11 @@ def _tree_sums(
     *,
     by_feature: bool,
     as_in_format_1: bool,
-) -> list[TreeSum]:
+) -> list[TreePart]:
     forests = [[each.forest] if isinstance(each, Vote) else [f.forest for f in each.forests] for each in sums]
     if not any(forests):
         return []
-    from pmmlfi.importance.contributions.forests import CoveredTrees, TreeSum, cover  # it loads numba
+    from pmmlfi.importance.contributions.forests import CoveredTrees, TreePart, cover  # it loads numba
 
     covered = {
         trees: CoveredTrees(background.model, trees, by_feature=by_feature, as_in_format_1=as_in_format_1)
@@ -97,7 +97,7 @@ def _tree_sums(
     found = []
     for output, each in enumerate(sums):
         if isinstance(each, Vote):
-            found.append(TreeSum.of_vote(output, covered[each.forest.trees], each))
+            found.append(TreePart.of_vote(output, covered[each.forest.trees], each))
         else:
-            found += [TreeSum.of(output, covered[forest.trees], steps) for forest, steps in each.forests]
+            found += [TreePart.of(output, covered[forest.trees], steps) for forest, steps in each.forests]
     return found

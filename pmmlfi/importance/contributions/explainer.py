@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Integral
@@ -9,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pmmlfi.errors import DataError, UnsupportedError, listing, note
+from pmmlfi.errors import DataError, Note, UnsupportedError, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
 from pmmlfi.importance.contributions.exact import Exact
 from pmmlfi.importance.contributions.layout import ColumnLayout
@@ -138,10 +139,9 @@ class Explainer:
             return
         time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
         sentence = f"{self.label}: explaining {'' if are_all else 'the first '}{_rows(rows)} may take {time}"
-        if self.samples is None:
-            note(f"{sentence}.")
-        else:
-            note(f"{sentence}, at {self.samples} samples each. Fewer rows or `samples=` take less.")
+        hint = f", at {self.samples} samples each. Fewer rows or `samples=` take less" if self.samples else ""
+        # It depends on the machine, so it is no note that results would record.
+        warnings.warn(f"{sentence}{hint}.", Note, stacklevel=2)
 
 
 def _as_first_sampled(background: Sample, quantity: Quantity) -> Quantity:

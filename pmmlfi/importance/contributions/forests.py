@@ -88,7 +88,7 @@ def cover(all_trees: Iterable[CoveredTrees], background: Sample, jobs: int | Non
 
 
 @dataclass(frozen=True)
-class TreeSum:
+class TreePart:
     """What some trees add to one output."""
 
     output: int
@@ -98,19 +98,19 @@ class TreeSum:
     abstentions: Forest | None = None  # of a vote: the share of the trees that give no prediction
 
     @staticmethod
-    def of(output: int, trees: CoveredTrees, values: Floats) -> "TreeSum":
+    def of(output: int, trees: CoveredTrees, values: Floats) -> "TreePart":
         shap = TreeShap(trees.trees, values, trees.covers)
-        return TreeSum(output, trees, shap, shap.base)
+        return TreePart(output, trees, shap, shap.base)
 
     @staticmethod
-    def of_vote(output: int, trees: CoveredTrees, vote: Vote) -> "TreeSum":
+    def of_vote(output: int, trees: CoveredTrees, vote: Vote) -> "TreePart":
         """A tree that abstains is taken to vote for the base. Divided by those that vote, that adds up."""
         votes, abstentions = (
             TreeShap(trees.trees, each, trees.covers).base for each in (vote.votes, vote.abstentions)
         )
         base = votes / (1 - abstentions)
         shap = TreeShap(trees.trees, vote.votes + base * vote.abstentions, trees.covers)
-        return TreeSum(output, trees, shap, base, Forest(trees.trees, vote.abstentions[:, None]))
+        return TreePart(output, trees, shap, base, Forest(trees.trees, vote.abstentions[:, None]))
 
     def explain(self, decided: Decided, jobs: int) -> Floats:
         """[players, rows]."""

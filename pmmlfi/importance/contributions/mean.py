@@ -44,14 +44,7 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
     weights = _by_fold(sample, _FEW_FOLDS if is_wide else _FOLDS, settings.seed)
     sums = _sums_over(explainer, sample, weights)
     values = sums.sizes.sum(axis=0)
-    influences: Floats | None = _influences(sums, weights, is_own_background=background is sample)
-    if background is sample and explainer.weighs_trees:
-        # Members, which can be many, and the check of an old record go without intervals, to save time.
-        counted = sample.among(sample.rows.selected[sample.weights_at(slice(None)) > 0])
-        is_needed = study.segment == "/" and not study.takes_file_literally and len(counted) >= 2 * _PARTS
-        influences = influences * _widening(study, explainer, counted)[:, None] if is_needed else None
-    if len(sample) < 2:
-        influences = None
+    influences = _all_influences(study, explainer, sample, sums, weights)
 
     measures = [
         Measure(name, value, error if explainer.samples else None)
@@ -103,6 +96,20 @@ def _sums(found: Contributions, by_fold: sparse.csr_array) -> _Sums:
     )
 
 
+def _all_influences(
+    study: Study, explainer: Explainer, sample: Sample, sums: _Sums, by_fold: sparse.csc_array
+) -> Floats | None:
+    is_own_background = explainer.background is sample
+    influences = _influences(sums, by_fold, is_own_background=is_own_background)
+    if not (is_own_background and explainer.weighs_trees):
+        return influences if len(sample) > 1 else None
+    counted = sample.among(sample.rows.selected[sample.weights_at(slice(None)) > 0])
+    # Members, which can be many, and the check of an old record go without intervals, to save time.
+    if study.segment != "/" or study.takes_file_literally or len(counted) < 2 * _PARTS:
+        return None
+    return influences * _widening(study, explainer, counted)[:, None]
+
+
 def _influences(sums: _Sums, by_fold: sparse.csc_array, *, is_own_background: bool) -> Floats:
     """[columns, folds]: how far each fold's rows, and its part of the samples, moved each importance."""
     fold_weights = by_fold.sum(axis=1)
@@ -140,7 +147,8 @@ def _widening(study: Study, explainer: Explainer, sample: Sample) -> Floats:
     as_background = (moves - moves.mean(axis=1, keepdims=True)) * np.sqrt((_PARTS - 1) / _PARTS)
     found = np.linalg.norm(_influences(sums, by_part, is_own_background=False) + as_background, axis=1)
     assumed = np.linalg.norm(_influences(sums, by_part, is_own_background=True), axis=1)
-    return np.maximum(np.divide(found, assumed, out=np.ones(len(found)), where=assumed > 1e-9 * found), 1)
+    ratios = np.divide(found, assumed, out=np.ones(len(found)), where=assumed > 1e-9 * found)
+    return np.asarray(np.maximum(ratios, 1))
 
 
 def _details(explainer: Explainer) -> dict[str, object]:
