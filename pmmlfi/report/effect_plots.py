@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from pmmlfi.document.outline import finite_number
 from pmmlfi.importance.effects.curves import Curve, Effects
 from pmmlfi.importance.effects.pairs import Interactions
 from pmmlfi.report.plots import shortened
@@ -21,7 +22,7 @@ _WIDTH, _PANEL_HEIGHT, _HEADER = 7.0, 1.85, 0.7  # inches
 _COLOURS = ["#3b7dbf", *colormaps["tab10"](range(1, 10))]
 _GREY, _INK = "#dcdcdc", "#333333"
 _ROWS_HEIGHT = 0.3  # of a panel
-_LONGEST_LEVEL = 12
+_LONGEST_LEVEL, _CHARACTERS_ACROSS = 12, 32
 
 
 def effects_figure(effects: Effects) -> Figure:
@@ -31,7 +32,7 @@ def effects_figure(effects: Effects) -> Figure:
     lines = -(-len(names) // columns)
     height = _HEADER + lines * _PANEL_HEIGHT * (1 if columns == _COLUMNS else 1.6)
     figure = Figure(figsize=(_WIDTH, height))
-    margins = {"left": 0.08, "right": 0.98, "top": 1 - (_HEADER + 0.1) / height, "bottom": 0.55 / height}
+    margins = {"left": 0.08, "right": 0.98, "top": 1 - (_HEADER + 0.1) / height, "bottom": 0.6 / height}
     grid = figure.add_gridspec(lines, columns, wspace=0.1, hspace=0.75, **margins)
     shown = np.hstack([effects.curves[name].effects[:_MOST_CLASSES] for name in names])
     low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 0)
@@ -84,7 +85,7 @@ def interactions_figure(interactions: Interactions) -> Figure:
         return figure
     colours = colormaps["Blues"].with_extremes(bad=_GREY)
     mesh = axes.pcolormesh(cells, cmap=colours, vmin=0, vmax=largest or 1, edgecolors="white", linewidth=1)
-    centres, labels = np.arange(len(names)) + 0.5, [_cut(name, 24) for name in names]
+    centres, labels = np.arange(len(names)) + 0.5, [_cut(name, 34) for name in names]
     axes.set_xticks(centres, labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set_yticks(centres, labels, parse_math=False)
     axes.set(aspect=1, ylim=(len(names), 0))
@@ -131,7 +132,11 @@ def _draw_numbers(axes: Axes, curve: Curve, count: int) -> None:
         axes.plot(x, own[:count], color=colour, linewidth=1.4, marker=".", markersize=3)
         axes.plot([right - 0.1 * width] * (len(own) - count), own[count:], "o", color=colour, markersize=4)
     axes.set_xlim(edges[0], right)
-    locator = AutoDateLocator(2, 4) if are_dates else MaxNLocator(4, integer=isinstance(values[0], int))  # type: ignore[no-untyped-call]
+    locator = (
+        AutoDateLocator(minticks=2, maxticks=4)
+        if are_dates
+        else MaxNLocator(4, integer=isinstance(values[0], int))
+    )  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     if are_dates:
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -144,28 +149,35 @@ def _draw_numbers(axes: Axes, curve: Curve, count: int) -> None:
 
 
 def _draw_levels(axes: Axes, curve: Curve) -> None:
-    """Categories and bins. Of many categories, the most frequent."""
+    """Categories, of many the most frequent; or bins, all equally wide, with their edges as the ticks."""
     most = len(curve.rows) if curve.is_ordered else _MOST_LEVELS
     shown = np.sort(np.argsort(-curve.rows, kind="stable")[:most])
     x, rows = np.arange(len(shown)), curve.rows[shown]
     axes.bar(x, _ROWS_HEIGHT * rows / max(rows.max(), 1), color=_GREY, transform=axes.get_xaxis_transform())
+    is_bin = np.array([bool(curve.bins[at]) for at in shown])
     for own, colour in zip(curve.effects[:, shown], _COLOURS, strict=False):
-        axes.plot(x, own, "o", color=colour, markersize=4)
-    labels = [_label(curve, at) for at in shown]
+        axes.plot(x[~is_bin], own[~is_bin], "o", color=colour, markersize=4)
+        axes.hlines(own[is_bin], x[is_bin] - 0.5, x[is_bin] + 0.5, color=colour, linewidth=2)
     step = -(-len(shown) // _MOST_LEVELS)
-    is_crowded = max(map(len, labels)) * len(labels) > 32
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    axes.set_xticks(x[::step], labels[::step], parse_math=False, **slant)
+    ticks, labels = (x - is_bin / 2)[::-step], [_label(curve, at) for at in shown[::-step]]
+    is_crowded = max(map(len, labels)) * len(labels) > _CHARACTERS_ACROSS
+    axes.set_xticks(ticks, labels, parse_math=False)
+    for label in axes.get_xticklabels() if is_crowded else ():
+        label.set(rotation=30, horizontalalignment="right", rotation_mode="anchor")
     axes.set_xlim(-0.6, len(shown) - 0.4)
     if left_out := len(curve.rows) - len(shown):
         axes.text(1, 1, f"+{left_out} more", transform=axes.transAxes, ha="right", va="bottom", fontsize=7)
 
 
 def _label(curve: Curve, at: int) -> str:
-    value = curve.values[at]
-    return "missing" if value is None else _cut(curve.bins[at] or str(value), _LONGEST_LEVEL + 2)
+    if interval := curve.bins[at]:
+        start = interval[1:].split(", ")[0]
+        number = finite_number(start)
+        return start.replace("-inf", "") if number is None else f"{float(f'{number:.4g}'):g}"
+    return "missing" if curve.values[at] is None else _cut(str(curve.values[at]), _LONGEST_LEVEL)
 
 
 def _cut(text: str, most: int) -> str:
-    text = shortened(text)
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+    """In the middle, since names often differ only at their ends."""
+    text, half = shortened(text), most // 2
+    return text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}"

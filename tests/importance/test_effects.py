@@ -1,6 +1,7 @@
 """Effects, interactions and directions, against brute force by `predict`."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -182,10 +183,10 @@ def test_several_classes_each_have_their_lines(loans):
     pd.testing.assert_frame_equal(every[8:].drop(columns="class").reset_index(drop=True), one)
 
 
-def scorecard(*bins):
+def scorecard(*bins, fields=("a", "y")):
     attributes = (tag("Attribute", when(predicate), partialScore=points) for predicate, points in bins)
     body = tag("Characteristics", tag("Characteristic", *attributes, name="a"))
-    return read(model("Scorecard", body, ["a"], initialScore=100, useReasonCodes="false"))
+    return read(model("Scorecard", body, ["a"], initialScore=100, useReasonCodes="false"), fields)
 
 
 def test_a_scorecard_shows_its_bins_and_points():
@@ -325,3 +326,23 @@ def test_the_direction_of_a_smooth_model(loans):
     assert "log-odds of 'yes' falls" in find_break(study, "age", "up").describe()
     with pytest.raises(DataError, match="no order"):
         find_break(study, "purpose", "up")
+
+
+@pytest.mark.parametrize(
+    ("data_type", "cut"), [("float", "0.1"), ("double", "37.16499900817871"), ("double", "0")]
+)
+@pytest.mark.parametrize(("sign", "brackets"), [("<", ")["), ("<=", "](")])
+def test_bins_are_spelled_as_the_file_has_them(data_type, cut, sign, brackets):
+    card = scorecard((f"a {sign} {cut}", 1), ("True", 2), fields={"a": data_type, "y": "double"})
+    found = pmmlfi.effects(card, pd.DataFrame({"a": [-1, 50]}))
+    assert found.bin[:2].tolist() == [f"(-inf, {cut}{brackets[0]}", f"{brackets[1]}{cut}, inf)"]
+
+
+def test_dates_and_a_pickled_scorer(tmp_path):
+    member = tree(node("a < 2020-03-01", 1), node("True", 3), inputs="a")
+    scorer = pickle.loads(pickle.dumps(pmmlfi.Scorer(read(member, {"a": "date", "y": "double"}))))
+    rows = pd.DataFrame({"a": pd.date_range("2020-01-01", periods=120).date})
+    found = pmmlfi.effects(scorer, rows, grid=2, plot=tmp_path / "dates.png")
+    assert dict(zip(map(str, found.value), found.effect, strict=True)) == {"2020-01-31": 1, "2020-03-31": 3}
+    assert find_break(study_of(scorer, rows), "a", "up") is None
+    assert find_break(study_of(scorer, rows), "a", "down").low < "2020-03-01"

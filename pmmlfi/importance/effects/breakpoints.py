@@ -12,6 +12,7 @@ import numpy as np
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.importance.effects.response import Response
 from pmmlfi.scoring.trees.forest import Forest
+from pmmlfi.scoring.values import to_float32
 
 _FIRST_VALUES, _MOST_LEVELS, _MOST_JUMPS = 1024, 250, 100_000
 _FAR = np.logspace(-3, 12, 31)
@@ -24,6 +25,14 @@ class Jumps(NamedTuple):
     below: Floats
     above: Floats
     are_all: bool  # whether it stays the same everywhere else
+    is_in_float32: bool = False  # whether the value is rounded so before it is compared
+
+    def cuts(self) -> list[float]:
+        """The number that the file states at each jump, which a cast to float32 moves a little."""
+        sides = zip(self.below.tolist(), self.above.tolist(), strict=True)
+        if self.is_in_float32:
+            return [float(min((str(np.float32(each)) for each in pair), key=len)) for pair in sides]
+        return [min(pair, key=_digits) for pair in sides]
 
 
 def find_jumps(response: Response, field: str, *, needs_all: bool = False) -> Jumps | None:
@@ -58,7 +67,8 @@ def find_jumps(response: Response, field: str, *, needs_all: bool = False) -> Ju
     edges = _bisected(states, values)
     if edges is None:
         return None if needs_all else Jumps(np.zeros(0), np.zeros(0), are_all=False)
-    return Jumps(*edges, are_all)
+    rounded = to_float32(values)
+    return Jumps(*edges, are_all, any(np.array_equal(each, rounded) for each in computed.values()))
 
 
 def plainest_between(low: float, high: float) -> float:
@@ -70,6 +80,11 @@ def plainest_between(low: float, high: float) -> float:
         low, high = sorted([finite, finite + np.sign(finite) * max(abs(finite) / 2, 1)])
     spelled = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 18))
     return next((each for each in spelled if low <= each <= high), low)
+
+
+def _digits(value: float) -> int:
+    """In decimal or in hexadecimal, whichever is shorter: a threshold is typed, or comes from a float32."""
+    return min(len(repr(value)), len(value.hex().split("p")[0].rstrip("0")))
 
 
 def _slots_of_one_field(response: Response, field: str) -> set[int]:

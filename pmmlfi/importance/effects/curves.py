@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, collected_notes, listing, note
+from pmmlfi.errors import DataError, listing, note
 from pmmlfi.importance.effects.accumulated import accumulated_effects
 from pmmlfi.importance.effects.breakpoints import find_jumps
 from pmmlfi.importance.effects.grids import Grid, grid_of, is_a_number
+from pmmlfi.importance.effects.nearby import Nearby, Outcomes
 from pmmlfi.importance.effects.rescoring import Rescoring
 from pmmlfi.importance.effects.response import Response
 from pmmlfi.importance.effects.sums import Sums
@@ -76,23 +78,22 @@ class Effects:
     @staticmethod
     def of(study: Study, settings: EffectSettings) -> Effects:
         response = Response.of(study, settings.class_, settings.scale)
-        fields, sums = _shown_fields(response, settings.fields), Sums.of(response)
+        fields, sums = response.chosen_fields(settings.fields), Sums.of(response)
+        if not fields:
+            raise DataError(f"{study.label}: there is no field to show the effect of.")
         rated = sums.separable if sums and not sums.has_trees else set()
         grids = _grids(response, fields, rated, settings.grid)
         effects, sampled = _partial_dependence(response, sums, grids, settings)
         if settings.ale:
             effects |= accumulated_effects(response, grids, effects)
 
-        outcome = _outcome(response)
-        amounts = np.vstack([response.read(outcome), _observed(study, response, outcome)])
-        means = _NearbyMeans(amounts, response.sample.weights_at(slice(None)))
-        curves = {}
-        for (field, grid), nearby in zip(
-            grids.items(), in_threads(means.of, list(grids.values()), response.pace.jobs), strict=True
-        ):
+        outcomes, curves = Outcomes.of(study, response), {}
+        nearby = in_threads(outcomes.near, list(grids.values()), response.pace.jobs)
+        for (field, grid), near in zip(grids.items(), nearby, strict=True):
             points = sums.terms(field, grid.values) if sums and field in rated else effects[field] * np.nan
-            curves[field] = _curve(response, field, grid, effects[field], nearby, points)
-        return Effects(curves, response.quantity, outcome, len(response.sample), sampled, settings.ale)
+            curves[field] = _curve(response, field, grid, effects[field], near, points)
+        rows = len(response.sample)
+        return Effects(curves, response.quantity, outcomes.quantity, rows, sampled, settings.ale)
 
     def frame(self) -> pd.DataFrame:
         """A line for each field and value, and for each class where there are several."""
@@ -138,28 +139,6 @@ class Effects:
         return " ".join(sentences)
 
 
-class _NearbyMeans:
-    """The mean of some [amounts, rows] over the rows nearest each value. NaN is left out."""
-
-    def __init__(self, amounts: Floats, weights: Floats) -> None:
-        is_known = ~np.isnan(amounts)
-        self._sums, self._weights = np.where(is_known, amounts, 0) * weights, is_known * weights
-
-    @np.errstate(all="ignore")
-    def of(self, grid: Grid) -> Floats:
-        def by_value(amounts: Floats) -> Floats:
-            return np.array([np.bincount(grid.nearest, each, len(grid.values) + 1)[:-1] for each in amounts])
-
-        return np.asarray(by_value(self._sums) / by_value(self._weights))
-
-
-def _shown_fields(response: Response, names: Sequence[str] | None) -> list[str]:
-    fields = response.chosen_fields(names)
-    if not fields:
-        raise DataError(f"{response.model.label}: there is no field to show the effect of.")
-    return fields
-
-
 def _grids(response: Response, fields: Sequence[str], rated: set[str], size: int) -> dict[str, Grid]:
     """A regression or scorecard that bins a number shows those bins."""
 
@@ -194,49 +173,19 @@ def _partial_dependence(
     return effects | dict(zip(slow, means, strict=True)), None if some is response else len(some.sample)
 
 
-def _outcome(response: Response) -> Quantity:
-    """The prediction on the target's own scale, for the same classes."""
-    outputs, classes = response.sample.prediction.value, response.quantity.outputs.classes
-    if classes and classes != outputs.classes:
-        is_listed = classes[0] in outputs.classes
-        own = [outputs.parts[outputs.classes.index(classes[0])]] if is_listed else []
-        outputs = replace(outputs, parts=own, classes=classes) if is_listed else outputs.mirrored(classes[0])
-    return replace(response.quantity, outputs=outputs)
-
-
-def _observed(study: Study, response: Response, outcome: Quantity) -> Floats:
-    """[outputs, rows]. Effects need no target, so one that is not named or cannot be read is only noted."""
-    target = None
-    try:
-        with collected_notes():  # which are about rows with no target, and those are kept here
-            target = study.sample.target
-    except DataError as error:
-        if study.target:
-            raise
-        note(f"No outcomes are shown. {error}")
-    if target is None:
-        return np.full((response.outputs, len(response.sample)), np.nan)
-    truth, classes = target.values[response.sample.rows.selected], outcome.outputs.classes
-    return np.where(np.isnan(truth), np.nan, np.equal.outer(classes, truth)) if classes else truth[None]
-
-
 def _curve(
-    response: Response, field: str, grid: Grid, effects: Floats, nearby: Floats, points: Floats
+    response: Response, field: str, grid: Grid, effects: Floats, near: Nearby, points: Floats
 ) -> Curve:
     """A line is dropped if no row is near it and the model cannot score it."""
-    symbols, data_type = response.sample.rows.symbols, response.inputs[field].type
-    rows = np.bincount(grid.nearest, minlength=len(grid.values) + 1)[:-1]
-    kept = np.flatnonzero((rows > 0) | np.isfinite(effects).all(axis=0))
-    predicted, observed = np.split(nearby[:, kept], 2)
+    decode, data_type = response.sample.rows.symbols.decode, response.inputs[field].type
+    kept = np.flatnonzero((near.rows > 0) | np.isfinite(effects).all(axis=0))
     return Curve(
-        values=[
-            None if np.isnan(each) else symbols.decode(each, data_type) for each in grid.values[kept].tolist()
-        ],
+        values=[None if math.isnan(each) else decode(each, data_type) for each in grid.values[kept].tolist()],
         is_ordered=grid.is_ordered,
-        bins=[grid.bins[at] if at < len(grid.bins) else None for at in kept],
-        rows=rows[kept],
+        bins=[grid.bins[at] if at < len(grid.bins) else None for at in kept.tolist()],
+        rows=near.rows[kept],
         effects=effects[:, kept],
-        predicted=predicted,
-        observed=observed,
+        predicted=near.predicted[:, kept],
+        observed=near.observed[:, kept],
         points=points[:, kept],
     )

@@ -21,10 +21,6 @@ class Grid:
     bins: Sequence[str] = ()  # where the model bins the field: the interval that each number stands for
     left_out: int = 0  # rare levels
 
-    @property
-    def has_missing(self) -> bool:
-        return bool(np.isnan(self.values[-1]))
-
     def with_missing(self, is_missing: np.ndarray) -> "Grid":
         count = len(self.values)
         nearest = np.where(is_missing, count, self.nearest + (self.nearest == count))
@@ -46,7 +42,8 @@ def grid_of(response: Response, field: str, size: int, jumps: Jumps | None = Non
         grid = _quantiles(values, size)
     else:
         grid = _levels(response, field, values, size if response.inputs[field].is_text else MOST_LEVELS)
-    return grid.with_missing(is_missing) if jumps is not None or is_missing.any() else grid
+    is_a_card = jumps is not None or response.model.declarations.kind == "Scorecard"
+    return grid.with_missing(is_missing) if is_a_card or is_missing.any() else grid
 
 
 def _quantiles(values: Floats, size: int) -> Grid:
@@ -83,9 +80,7 @@ def _bins(response: Response, field: str, values: Floats, jumps: Jumps) -> Grid:
         known[(start + end - 1) // 2] if end > start else plainest_between(low, high)
         for low, high, start, end in zip(lows, highs, starts, ends, strict=True)
     ]
-    cuts = [
-        _cut(below, above) for below, above in zip(jumps.below.tolist(), jumps.above.tolist(), strict=True)
-    ]
+    cuts = jumps.cuts()
     data_type = own.type if own.type in CLOCKS else "double"
     texts = [response.sample.rows.symbols.spell(cut, data_type).removesuffix(".0") for cut in cuts]
     opens_next = [cut >= above for cut, above in zip(cuts, jumps.above, strict=True)]
@@ -93,11 +88,3 @@ def _bins(response: Response, field: str, values: Floats, jumps: Jumps) -> Grid:
     rights = [f"{text}{')' if opens else ']'}" for text, opens in zip(texts, opens_next, strict=True)]
     bins = [f"{left}, {right}" for left, right in zip(["(-inf", *lefts], [*rights, "inf)"], strict=True)]
     return Grid(np.array(points), np.searchsorted(jumps.above, values, side="right"), True, bins)
-
-
-def _cut(below: float, above: float) -> float:
-    """The number that the file states at a jump. Behind a cast to float32, the jump is just beside it."""
-    plainer = min(below, above, key=lambda each: len(repr(each)) if abs(each) > 1e-300 or not each else 99)
-    if float(f"{plainer:.15g}") == plainer or np.float32(below) == np.float32(above):
-        return plainer
-    return float(min((str(np.float32(each)) for each in (below, above)), key=len))

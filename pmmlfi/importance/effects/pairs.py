@@ -128,7 +128,9 @@ def _affordable(
     if settings.sample:
         return response.sampled(settings.sample, settings.seed), pairs
     affordable = settings.effort * _BUDGET / Rescoring(response).cost(pairs[0])
-    rows = len(response.sample) if len(response.sample) <= _WHOLE_TABLE else _USUAL_ROWS
+    rows = len(response.sample)
+    if rows > _WHOLE_TABLE and rows**2 * len(pairs) > affordable:
+        rows = _USUAL_ROWS
     fewest_pairs = min(len(pairs), _FEWEST_PAIRS)
     some = response.sampled(
         min(rows, max(int(np.sqrt(affordable / fewest_pairs)), _FEWEST_ROWS)), settings.seed

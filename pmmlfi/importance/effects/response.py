@@ -122,6 +122,3 @@ class Response:
         weighty = self.sample.rows.selected[self.sample.weights_at(slice(None)) > 0]
         drawn = np.random.default_rng(seed).permutation(weighty)[:rows]
         return replace(self, sample=self.sample.among(drawn))
-
-    def paced(self, pace: Pace) -> Response:
-        return replace(self, pace=pace)
