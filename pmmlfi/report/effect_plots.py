@@ -35,7 +35,7 @@ def effects_figure(effects: Effects) -> Figure:
     margins = {"left": 0.08, "right": 0.98, "top": 1 - (_HEADER + 0.1) / height, "bottom": 0.6 / height}
     grid = figure.add_gridspec(lines, columns, wspace=0.1, hspace=0.75, **margins)
     shown = np.hstack([effects.curves[name].effects[:_MOST_CLASSES] for name in names])
-    low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 0)
+    low, high = (float(np.nanmin(shown)), float(np.nanmax(shown))) if np.isfinite(shown).any() else (0, 0)
     span = high - low or 1
     for at, name in enumerate(names):
         axes = figure.add_subplot(grid[divmod(at, columns)])
@@ -55,10 +55,16 @@ def effects_figure(effects: Effects) -> Figure:
     classes = effects.quantity.classes[:_MOST_CLASSES]
     labels = [_cut(str(each), _LONGEST_LEVEL) for each in classes] if len(classes) > 1 else ["effect"]
     handles = [*(Line2D([], [], color=each) for each in _COLOURS[: len(labels)]), Patch(color=_GREY)]
-    place = {"loc": "upper left", "bbox_to_anchor": (0, 1 - 0.26 / height)}
     legend = figure.legend(
-        handles, [*labels, "rows"], ncols=11, fontsize=7, frameon=False, columnspacing=1, **place
+        handles,
+        [*labels, "rows"],
+        loc="upper left",
+        ncols=len(handles),
+        fontsize=7,
+        frameon=False,
+        columnspacing=1,
     )
+    legend.set_bbox_to_anchor((0, 1 - 0.26 / height))
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
@@ -132,16 +138,13 @@ def _draw_numbers(axes: Axes, curve: Curve, count: int) -> None:
         axes.plot(x, own[:count], color=colour, linewidth=1.4, marker=".", markersize=3)
         axes.plot([right - 0.1 * width] * (len(own) - count), own[count:], "o", color=colour, markersize=4)
     axes.set_xlim(edges[0], right)
-    locator = (
-        AutoDateLocator(minticks=2, maxticks=4)
-        if are_dates
-        else MaxNLocator(4, integer=isinstance(values[0], int))
-    )  # type: ignore[no-untyped-call]
-    axes.xaxis.set_major_locator(locator)
     if are_dates:
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    elif np.abs(x).max() >= 1e4 and width > np.abs(x).max() / 100:
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        locator = AutoDateLocator(minticks=2, maxticks=4)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=isinstance(values[0], int)))
+        if np.abs(x).max() >= 1e4 and width > np.abs(x).max() / 100:
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if count < len(curve.values):
         axes.axvline(edges[-1] + 0.02 * width, color=_INK, linewidth=0.5, linestyle=":")
         axes.set_xticks([each for each in axes.get_xticks() if edges[0] <= each <= edges[-1] - 0.08 * width])

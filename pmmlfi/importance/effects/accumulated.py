@@ -26,7 +26,8 @@ def accumulated_effects(
     values = {name: response.values_of(name) for name in points}
 
     def work(chunk: slice) -> dict[str, Floats]:
-        base, weights, found = rescoring.base(chunk), sample.weights_at(chunk), {}
+        base, weights = rescoring.base(chunk), sample.weights_at(chunk)
+        found: dict[str, Floats] = {}
         for name, grid in points.items():
             own = values[name][chunk]
             upper = np.searchsorted(grid, own).clip(1, len(grid) - 1)

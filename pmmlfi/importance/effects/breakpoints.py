@@ -68,7 +68,8 @@ def find_jumps(response: Response, field: str, *, needs_all: bool = False) -> Ju
     if edges is None:
         return None if needs_all else Jumps(np.zeros(0), np.zeros(0), are_all=False)
     rounded = to_float32(values)
-    return Jumps(*edges, are_all, any(np.array_equal(each, rounded) for each in computed.values()))
+    below, above = edges
+    return Jumps(below, above, are_all, any(np.array_equal(each, rounded) for each in computed.values()))
 
 
 def plainest_between(low: float, high: float) -> float:

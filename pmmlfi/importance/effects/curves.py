@@ -158,7 +158,9 @@ def _partial_dependence(
 ) -> tuple[dict[str, Floats], int | None]:
     """[outputs, values] for each field; and the number of rows, if some are means over a sample."""
     mean = np.average(response.read(response.quantity), axis=1, weights=response.sample.weights)[:, None]
-    effects = {name: mean + np.zeros(len(grids[name].values)) for name in grids.keys() - response.used_fields}
+    effects: dict[str, Floats] = {
+        name: mean + np.zeros(len(grids[name].values)) for name in grids.keys() - response.used_fields
+    }
     if sums and (quick := {name: grids[name].values for name in grids.keys() & sums.separable}):
         # Where some rows end in a leaf with no prediction, each row's own result is needed.
         effects |= {name: mean + each for name, each in sums.shifts(quick).items() if np.isfinite(each).all()}

@@ -4,7 +4,6 @@ A grid can step over a narrow dip. So every interval between the field's thresho
 settles the question for trees and scorecards. A fine grid is added where the model reads the number itself.
 """
 
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,15 +67,20 @@ def find_break(study: Study, field: str, direction: Literal["up", "down"]) -> Br
         if falls[high, row] <= noise * np.abs(np.nan_to_num(rising[:, row])).max():
             return None
         low = high - 1 - np.nanargmax(rising[:high, row][::-1])
-        spelled = (sample.rows.symbols.spell(values[at], response.inputs[field].type) for at in (low, high))
-        place = sample.dataset.table.place(int(sample.rows.selected[chunk][row]))
-        found = (float(predicted[at, row]) for at in (low, high))
-        return Break(field, place, *spelled, *found, response.quantity.words())
+        spell, data_type = sample.rows.symbols.spell, response.inputs[field].type
+        return Break(
+            field,
+            row=sample.dataset.table.place(int(sample.rows.selected[chunk][row])),
+            low=spell(values[low], data_type),
+            high=spell(values[high], data_type),
+            at_low=float(predicted[low, row]),
+            at_high=float(predicted[high, row]),
+            quantity=response.quantity.words(),
+        )
 
     cells = max(len(values) * 2, len(response.plan))
     chunks = chunked(len(sample), cells, fewest=64, most=2048)
-    with closing(in_threads(work, chunks, study.pace.jobs, study.pace.progress)) as breaks:
-        return next(filter(None, breaks), None)
+    return next(filter(None, in_threads(work, chunks, study.pace.jobs, study.pace.progress)), None)
 
 
 def _values_to_try(response: Response, field: str) -> Floats:

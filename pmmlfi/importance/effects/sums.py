@@ -134,10 +134,10 @@ class Sums:
         def work(rows: slice) -> PairValues:
             own = {name: each[rows] for name, each in values.items()}
             totals = self._no_totals(len(sample.weights_at(rows)), len(pairs))
-            for forest, *arguments in zip(
+            for forest, background, points in zip(
                 self._forests, backgrounds, self._points(own, pair_at), strict=True
             ):
-                forest.add(*arguments, totals)
+                forest.add(background, points, totals)
             shifts, interactions = (each / sample.total_weight for each in totals)
             for name, each in own.items():
                 shifts[self._numbers[frozenset([name])]] += self.terms(name, each)

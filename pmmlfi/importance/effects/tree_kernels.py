@@ -150,7 +150,7 @@ def _answers_leading(branches: Any, side: int) -> int:
     """As bits, all answers that lead where this one does. 0 if an earlier one is among them."""
     answers = 0
     for other in range(len(branches)):
-        answers |= np.int64(branches[other] == branches[side]) << other
+        answers |= int(branches[other] == branches[side]) << other
     return 0 if answers & ((1 << side) - 1) else answers
 
 
