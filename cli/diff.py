@@ -16,6 +16,7 @@ from . import options
 from .data import check_output, data_options, second_table
 from .output import finish, progress_bar, tell, write_table
 from .provenance import write_json
+from .report import write_page
 
 if TYPE_CHECKING:
     from pmmlfi.auditing.comparison import ModelDiff
@@ -38,6 +39,9 @@ _ROUNDING = 1e-12
 @click.option(
     "--details", type=options.FILE, metavar="FILE", help="Write every figure as JSON; - for stdout."
 )
+@click.option(
+    "-o", "page", type=options.FILE, metavar="FILE.html", help="Also write the comparison as a page."
+)
 @options.measuring
 @options.style
 def diff(
@@ -49,6 +53,7 @@ def diff(
     fail_above: float | None,
     max_flips: float | None,
     details: str | None,
+    page: str | None,
     background: str | None,
     style: str,
     **given: Any,
@@ -64,7 +69,10 @@ def diff(
     """
     if max_flips is not None and data is None:
         raise click.UsageError("--max-flips goes with --data.")
-    check_output(details, old, new, data, background)
+    if page is not None and page == details:
+        raise click.UsageError("-o and --details cannot write to the same place.")
+    for written in (details, page):
+        check_output(written, old, new, data, background)
     documents = pmmlfi.read(old, choice), pmmlfi.read(new, choice)
     with progress_bar("Measuring") as progress:
         found = pmmlfi.compare_models(
@@ -74,7 +82,11 @@ def diff(
         tell(line)
     if details:
         write_json(details, found.as_dict() | {"notes": [with_flags(each) for each in found.notes]})
-    if details != STANDARD_STREAM:
+    if page:
+        from pmmlfi.report.diff_page import page_of_diff
+
+        write_page(page, page_of_diff(found, *documents, data))
+    if STANDARD_STREAM not in (details, page):
         _write_changes(found, style)
     has_moved = fail_above is not None and any(each.size > fail_above + _ROUNDING for each in found.changes)
     finish({}, found_errors=_flips_too_many(found, max_flips) or has_moved)

@@ -52,7 +52,14 @@ class Agreement:
 def agreement_of(stated: Mapping[str, float], ranking: Ranking) -> Agreement | None:
     """A stated value counts by its size, as a signed coefficient does. None if they share no name."""
     measured = {row.name: row.share for row in ranking.ranked()}
-    sizes = dict(named_shares((name, abs(stated.get(name, 0.0))) for name in measured))
+    measurement = ranking.measurement
+
+    def stated_size(name: str) -> float:
+        """Of a group, that of its fields together."""
+        parts = measurement.fields_behind(name) if measurement.level == "field" else [name]
+        return sum(abs(stated.get(each, 0.0)) for each in parts)
+
+    sizes = dict(named_shares((name, stated_size(name)) for name in measured))
     if not any(sizes.values()):
         return None
     shares = [PairedShares(name, sizes[name], share) for name, share in measured.items()]
