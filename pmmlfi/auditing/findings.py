@@ -29,7 +29,7 @@ class Remark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class AuditRule:
     """What a code means. That never changes."""
 
     code: str
@@ -46,16 +46,16 @@ class Rule:
 
 Check = Callable[[AuditedModel], Iterable[Remark]]
 
-RULES: dict[str, Rule] = {}
+RULES: dict[str, AuditRule] = {}
 # The rules that have a function of their own.
 CHECKS: dict[str, Check] = {}
 
 
 def declare(
     code: str, name: str, severity: Severity, reason: str, example: str, *, needs_data: bool = False
-) -> Rule:
+) -> AuditRule:
     """Register a rule that is one of several outcomes of the same check."""
-    RULES[code] = Rule(code, name, severity, reason, example, needs_data)
+    RULES[code] = AuditRule(code, name, severity, reason, example, needs_data)
     return RULES[code]
 
 
