@@ -111,6 +111,7 @@ def bars_of(ranking: Ranking) -> dict[str, Bar]:
         low, high = row.low / total, row.high / total
         # The total is uncertain too, and moves with a large part of it.
         if row.name in influences and math.isfinite(half := float(half_widths(influences[row.name]))):
-            low, high = length - half, length + half
+            # Near 0, the importance's own interval decides whether the bar is clear, so that end is drawn.
+            low, high = length - half if (length > half) == (low > 0) else low, length + half
         bars[row.name] = Bar(length, low, min(high, 1.0), is_clear=row.low > 0)
     return bars

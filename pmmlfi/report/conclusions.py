@@ -80,7 +80,7 @@ def drivers_sentence(importances: Importances) -> str:
     if all(bar.is_clear for bar in measured[: min(len(chart.rows), _NAMED_DRIVERS)]):
         sentences = [f"By {ranking.method}, {_matter_most(chart)}."]
     else:
-        sentences = [f"By {ranking.method}, the largest of the clear shares: {_leaders(chart)}."]
+        sentences = [f"By {ranking.method}, of the shares that can be told from zero, {_matter_most(chart)}."]
     if importances.evidence.has_data and ranking.fit is None:
         sentences.append(
             "That is what the model relies on. With no target, it is not known whether that helps."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pmmlfi.errors import PmmlfiError, UnsupportedError, collected_notes, note
 from pmmlfi.importance.contributions.explainer import ExplainerSettings, background_study
@@ -13,16 +13,16 @@ from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.effects.curves import Effects, EffectSettings
 from pmmlfi.importance.effects.pairs import Interactions, PairSettings
 from pmmlfi.importance.quantity import choose_quantity
+from pmmlfi.importance.ranking import Ranking
 from pmmlfi.importance.related.fields import NEARLY_DETERMINED, RelatedField, nearly_determined
 from pmmlfi.importance.sample import Sample
-from pmmlfi.methods.permutation import Conditional
+from pmmlfi.methods.permutation import Conditional, Permutation
 from pmmlfi.report import members
-from pmmlfi.report.bars import bars_of
 from pmmlfi.report.effect_plots import effects_figure, interactions_figure
 from pmmlfi.report.identity import estimators, some_names
 from pmmlfi.report.impact_plots import impact_figure
 from pmmlfi.report.rendering import alike, counted, inline_svg, percent
-from pmmlfi.report.shares import Importances, is_noise
+from pmmlfi.report.shares import Importances
 
 # These keep each section to about a second, and its figure to a page.
 _EFFECT_FIELDS, _EFFECT_ROWS = 9, 2000
@@ -85,7 +85,7 @@ class Exhibits:
         if ranking and not self.importances.is_noise:
             values = {each.name: each.value for each in ranking.by_field()}
             fields, which = sorted(fields, key=lambda name: -values.get(name, 0.0)), f"{most} most important"
-        remarks = [f"These are the {which} of {len(fields):,} fields."] if len(fields) > most else []
+        remarks = [f"Shown are the {which} of {len(fields):,} fields."] if len(fields) > most else []
         if texts:
             remarks.append(f"Free text is left out: {some_names(sorted(texts))}.")
         return fields[:most], " ".join(remarks)
@@ -94,20 +94,27 @@ class Exhibits:
         (fields, choice), settings = self._chosen_fields(sample, _EFFECT_FIELDS), self.settings
         if not fields:
             return Exhibit([f"The model reads no number or category to draw an effect over. {choice}"])
+        is_scorecard = sample.model.declarations.kind == "Scorecard"  # its table is shown whole
+        computed = self._chosen_fields(sample, len(sample.model.fields))[0] if is_scorecard else fields
         effects = Effects.of(
             self._study,
             EffectSettings(
-                fields, class_=settings.class_, scale=settings.scale, sample=_EFFECT_ROWS, seed=settings.seed
+                computed,
+                class_=settings.class_,
+                scale=settings.scale,
+                sample=_EFFECT_ROWS,
+                seed=settings.seed,
             ),
         )
-        meaning = (
-            "Which way each field pushes: the mean prediction when every row is given one of its values."
-        )
+        meaning = "Which way each field pushes: the mean prediction when every row is given one value of it."
         if self.importances.is_noise:
             meaning += " This is what the model does, and no evidence of what drives the target."
-        paragraphs, svg = [meaning, f"{effects.describe()} {choice}"], inline_svg(effects_figure(effects))
-        has_bins = any(text for curve in effects.curves.values() for text in curve.bins)
-        if not has_bins or len(effects.quantity.classes) > 1:
+        # The figure shows no outcomes, so the description need not say what they are of.
+        drawn = replace(
+            effects, curves={name: effects.curves[name] for name in fields}, outcome=effects.quantity
+        )
+        paragraphs, svg = [meaning, f"{drawn.describe()} {choice}"], inline_svg(effects_figure(drawn))
+        if not is_scorecard:
             return Exhibit(paragraphs, svg)
         columns = {"Field": "name", "Bin or value": "text", "Rows": "number", "Points": "number"}
         return Exhibit(paragraphs, svg, columns, _points(effects))
@@ -123,7 +130,7 @@ class Exhibits:
         how, frame = f"{choice} {found.describe()}", found.frame()
         strongest = frame[frame["strength"] > 0].head(_LISTED_PAIRS)
         if strongest.empty:
-            return Exhibit([f"No pair was found to interact. {how}"])
+            return Exhibit(["No pair was found to interact.", how])
         spell = alike(strongest["strength"])
         cells = {"Class": strongest["class"].map(str)} if "class" in strongest else {}
         cells |= {"Field": strongest["field"], "With": strongest["other"]}
@@ -145,7 +152,10 @@ class Exhibits:
             return Exhibit(["The model reads no two fields that could be related."])
         if ranking is None:
             return Exhibit([f"Not computed. {self.importances.obstacle}"])
+        values = {each.name: each.value for each in ranking.by_field()}
         self.related = nearly_determined(sample, ranking.measurement)
+        if not self.importances.is_noise:
+            self.related = sorted(self.related, key=lambda each: -values.get(each.field, 0.0))
         threshold = f"{NEARLY_DETERMINED:.0%} or more"
         if not self.related:
             return Exhibit([f"No field was found of which the others explain {threshold}."])
@@ -155,26 +165,25 @@ class Exhibits:
         ]
         columns = {"Field": "name", "Explained": "number", "Mostly by": "text"}
         rows = [[each.field, f"{each.strength:.0%}", some_names(each.given, 3)] for each in self.related]
-        if own := self._own_parts(sample):
+        if kept := self._parts_kept(sample, ranking):
             paragraphs.append(
-                "The last column is the field's share by `method='conditional'`: what it adds to the others."
+                "The last column is how much of a field's importance is left once the others are allowed "
+                "for, by `method='conditional'`. It is empty where the importance cannot be told from zero."
             )
-            columns["Beyond the others"] = "number"
-            rows = [[*row, own.get(row[0], "")] for row in rows]
+            columns["Its own"] = "number"
+            rows = [[*row, f"{kept[row[0]]:.0%}" if row[0] in kept else ""] for row in rows]
         return Exhibit(paragraphs, columns=columns, rows=rows)
 
-    def _own_parts(self, sample: Sample) -> dict[str, str]:
-        """Each field's conditional share, as text. Empty where those would be noise, or are unknown."""
-        if self.importances.is_noise:
+    def _parts_kept(self, sample: Sample, ranking: Ranking) -> dict[str, float]:
+        """Conditional importance over the plain one. Empty where the ranking is in other units."""
+        seed = self.settings.seed
+        if self.importances.is_noise or self.importances.evidence.method != Permutation(seed=seed):
             return {}
-        method, evidence = Conditional(seed=self.settings.seed), self.importances.evidence
-        ranking = evidence.measured if evidence.method == method else None
+        plain = {row.name: row.importance for row in ranking.ranked() if row.low is not None and row.low > 0}
+        study = self._study.among(sample.thinned(_CONDITIONAL_ROWS).rows.selected)
         with suppress(UnsupportedError):
-            ranking = ranking or method.rank(
-                self._study.among(sample.thinned(_CONDITIONAL_ROWS).rows.selected)
-            )
-            bars = {} if is_noise(ranking) else bars_of(ranking)
-            return {name: percent(bar.share) if bar.is_clear else "none clear" for name, bar in bars.items()}
+            measures = Conditional(seed=seed).measure(study).measures
+            return {name: max(value, 0.0) / plain[name] for name, value, *_ in measures if name in plain}
         return {}
 
     def _contributions(self, sample: Sample) -> Exhibit:

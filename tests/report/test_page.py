@@ -204,8 +204,8 @@ def test_related_fields_are_named_with_what_they_add(numbers):
     page = report(regression(a=2, copy=1, b=1), numbers)
     rows = {row[0]: row for row in page.rows("related")}
     assert {name: row[2] for name, row in rows.items()} == {"a": "'copy'", "copy": "'a'"}
-    shares = pmmlfi.rank(regression(a=2, copy=1, b=1), numbers, "conditional").share
-    assert rows["a"][3] == f"{shares['a']:.1%}"
+    plain, own = (pmmlfi.rank(regression(a=2, copy=1, b=1), numbers, each) for each in (None, "conditional"))
+    assert rows["a"][3] == f"{own.importance['a'] / plain.importance['a']:.0%}"
     assert "nearly determine" in page.attention
     assert page.section("interactions").startswith("No pair was found to interact")
 
