@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pmmlfi.auditing import order, verdicts
 from pmmlfi.auditing.evidence import Evidence
-from pmmlfi.auditing.findings import Finding
+from pmmlfi.auditing.findings import RULES, Finding
 from pmmlfi.document.provenance import Fit, in_words
 from pmmlfi.importance.related.fields import RelatedField
 from pmmlfi.importance.sample import Sample
@@ -104,16 +104,18 @@ def stated_sentence(evidence: Evidence, findings: Sequence[Finding]) -> str:
     if not evidence.has_data:
         return " ".join([*sentences, "They are not checked against the model, as no rows were given."])
     own = [each for each in findings if each.segment == path]
-    # Beside a fault, that some method comes near the values would only mislead.
-    codes = [order.CODES] if faults else [verdicts.CODES, order.CODES]
-    said = [_capitalised(each.message) for wanted in codes for each in own if each.code in wanted]
+    judged = [each for codes in (verdicts.CODES, order.CODES) for each in own if each.code in codes]
+    warnings = [each for each in judged if each.severity == "warning"]
+    # What is wrong comes first. Beside an error, that some method comes near the values would mislead.
+    others = [each for each in judged if each.severity == "note" and not faults]
+    said = [_capitalised(each.message) for each in [*warnings, *others]]
     return " ".join([*sentences, *said]) or "They are all zero, so there is nothing to check."
 
 
 def concerns_of_findings(findings: Sequence[Finding]) -> Iterator[Concern]:
-    """One for each code of an error or a warning."""
+    """One for each code of an error or a warning. What the rows show comes first."""
     by_code = defaultdict(list)
-    for each in findings:
+    for each in sorted(findings, key=lambda each: not RULES[each.code].needs_data):
         if each.severity != "note":
             by_code[each.code].append(each)
     for code, (first, *others) in by_code.items():

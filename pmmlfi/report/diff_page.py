@@ -10,7 +10,7 @@ from pmmlfi.report.bars import Bar, BarChart, BarRow, bars_of
 from pmmlfi.report.conclusions import Concern
 from pmmlfi.report.identity import Identity, quoted, some_names
 from pmmlfi.report.plots import shortened
-from pmmlfi.report.rendering import counted, in_a_sentence, number, path_of, percent, render_page
+from pmmlfi.report.rendering import counted, in_a_sentence, number, path_of, percent, render_page, sampling_of
 from pmmlfi.report.shares import is_noise
 from pmmlfi.studies import ModelLike
 from pmmlfi.tables.source import Data
@@ -33,6 +33,7 @@ def page_of_diff(found: ModelDiff, old: ModelLike, new: ModelLike, data: Data | 
         old=before,
         new=after,
         data_path=path_of(data),
+        sampling=sampling_of(data),
         found=found,
         answers={
             **models,

@@ -153,18 +153,18 @@ class Exhibits:
         if ranking is None:
             return Exhibit([f"Not computed. {self.importances.obstacle}"])
         values = {each.name: each.value for each in ranking.by_field()}
-        self.related = nearly_determined(sample, ranking.measurement)
+        related = self.related = nearly_determined(sample, ranking.measurement)
         if not self.importances.is_noise:
-            self.related = sorted(self.related, key=lambda each: -values.get(each.field, 0.0))
+            related = sorted(related, key=lambda each: -values.get(each.field, 0.0))
         threshold = f"{NEARLY_DETERMINED:.0%} or more"
-        if not self.related:
+        if not related:
             return Exhibit([f"No field was found of which the others explain {threshold}."])
         paragraphs = [
             f"The other fields explain {threshold} of each of these. Such a field can take the credit of "
             "another, or lose its own. `groups='auto'` measures them together."
         ]
         columns = {"Field": "name", "Explained": "number", "Mostly by": "text"}
-        rows = [[each.field, f"{each.strength:.0%}", some_names(each.given, 3)] for each in self.related]
+        rows = [[each.field, f"{each.strength:.0%}", some_names(each.given, 3)] for each in related]
         if kept := self._parts_kept(sample, ranking):
             paragraphs.append(
                 "The last column is how much of a field's importance is left once the others are allowed "

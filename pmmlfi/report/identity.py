@@ -1,5 +1,6 @@
 """Which file a page is about, and what its model is, in words."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -68,7 +69,9 @@ def estimators(model: Model) -> list[Model]:
 
 
 def quoted(name: str) -> str:
-    """A user's name inside a sentence."""
+    """A user's name inside a sentence. One that runs from the right is isolated, to keep its place."""
+    if any(unicodedata.bidirectional(each) in ("R", "AL") for each in name):
+        return f"'\u2068{shortened(name)}\u2069'"
     return f"'{shortened(name)}'"
 
 

@@ -18,7 +18,7 @@ from pmmlfi.report import conclusions
 from pmmlfi.report.conclusions import Concern
 from pmmlfi.report.exhibits import Exhibits
 from pmmlfi.report.identity import Identity
-from pmmlfi.report.rendering import path_of, render_page
+from pmmlfi.report.rendering import path_of, render_page, sampling_of
 from pmmlfi.report.row_counts import RowCounts
 from pmmlfi.report.shares import Importances
 
@@ -68,6 +68,7 @@ class ModelPage:
             [identity.path, data_path, path_of(self.exhibits.settings.background)],
             identity=identity,
             data_path=data_path,
+            sampling=sampling_of(evidence.study.data),
             rows=self.sample and RowCounts.of(self.sample),
             answers={
                 "The model": identity.sentence,

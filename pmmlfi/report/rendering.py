@@ -20,6 +20,8 @@ from pmmlfi.version import __version__
 
 # A table shows so many rows until it is unfolded, and holds at most so many.
 FOLDED_ROWS, MOST_ROWS = 15, 2000
+# A text model has thousands of features, in up to three tables. That would print as a book.
+MOST_FEATURES = 500
 
 # Other backticks are the user's: R puts them around a name that has a space.
 _CODE = re.compile(rf"{OPTION.pattern}|`pmmlfi [^`]*`")
@@ -40,6 +42,7 @@ def render_page(template: str, paths: Iterable[str], **values: object) -> str:
         "short_names": {"": "", **names},
         "folded_rows": FOLDED_ROWS,
         "most_rows": MOST_ROWS,
+        "most_features": MOST_FEATURES,
         "own_version": __version__,
     }
     return _environment().get_template(template).render(**known, **values)
@@ -61,6 +64,13 @@ def path_of(data: Data | None) -> str:
     if not isinstance(source, str | os.PathLike):
         return "the data"
     return "stdin" if source == STANDARD_STREAM else str(source)
+
+
+def sampling_of(data: Data | None) -> str:
+    """A sentence if only a sample of a table was read, and else nothing."""
+    if not isinstance(data, DataSource) or data.max_rows is None:
+        return ""
+    return f"Only a random sample of at most {data.max_rows:,} rows was read, with the seed {data.seed}."
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lxml import html
-from markup import ensemble, linear, node, term_fields, tree, weighted
+from markup import ensemble, linear, node, term_fields, tree, weighted, when
 from markup import model as model_markup
 from support import CORPUS, FIXTURES, LOANS, document, run, tag
 
@@ -178,7 +178,7 @@ def test_stated_values_that_are_wrong_are_said_to_be(numbers):
     model = regression(a=3, b=1, c=0.3)
     model.annotate({"a": 1, "b": 3, "c": 9})
     page = report(model, numbers)
-    assert "is the reverse of the measured one" in page.answer("Stated values")
+    assert page.answer("Stated values").startswith("The stated order is the reverse of the measured one")
     assert "W009" in page.attention
     broken = re.sub(rb'importance="[^"]*"', b'importance="NaN"', model.to_bytes(), count=1)
     assert (
@@ -200,13 +200,35 @@ def test_every_row_that_is_left_out_and_every_note_is_stated(loans, tmp_path):
     assert "397 rows" in page.section("effects")
 
 
+def test_a_sample_is_said_to_be_one():
+    assert report(LOGISTIC, LOANS).section("notes").startswith("No row is left out")
+    sample = pmmlfi.DataSource(LOANS, max_rows=200)
+    assert report(LOGISTIC, sample).section("notes").startswith("Only a random sample of at most 200 rows")
+
+
+def test_a_scorecard_shows_all_its_points(numbers):
+    def characteristic(field, points):
+        bins = [
+            tag("Attribute", when(f"{field} < 0"), partialScore=0),
+            tag("Attribute", when("True"), partialScore=points),
+        ]
+        return tag("Characteristic", *bins)
+
+    fields = {f"f{number}": number + 1 for number in range(11)}
+    body = tag("Characteristics", *(characteristic(*each) for each in fields.items()))
+    card = document(model_markup("Scorecard", body, list(fields), useReasonCodes="false"), [*fields, "y"])
+    page = report(card, pd.DataFrame(np.random.default_rng(0).normal(size=(100, 11)), columns=list(fields)))
+    assert page.answer("The model") == "A scorecard that predicts 'y' from 11 fields."
+    assert {row[0]: int(row[3]) for row in page.rows("effects") if row[1] == "[0, inf)"} == fields
+
+
 def test_related_fields_are_named_with_what_they_add(numbers):
     page = report(regression(a=2, copy=1, b=1), numbers)
     rows = {row[0]: row for row in page.rows("related")}
     assert {name: row[2] for name, row in rows.items()} == {"a": "'copy'", "copy": "'a'"}
     plain, own = (pmmlfi.rank(regression(a=2, copy=1, b=1), numbers, each) for each in (None, "conditional"))
     assert rows["a"][3] == f"{own.importance['a'] / plain.importance['a']:.0%}"
-    assert "nearly determine" in page.attention
+    assert page.attention.count("nearly determine") == 1
     assert page.section("interactions").startswith("No pair was found to interact")
 
 
@@ -312,6 +334,13 @@ def test_a_diff_of_equal_models_finds_nothing_and_tells_the_files_apart(numbers,
     assert words(page.root.find(".//h1")) == "From v1/model.pmml to v2/model.pmml"
     assert page.answer("Drivers") == "By permutation, no share moved beyond noise."
     assert page.attention.endswith("Nothing was found.")
+
+
+def test_the_diff_command_writes_the_page_and_keeps_its_gates(tmp_path):
+    page = tmp_path / "diff.html"
+    result = run("diff", TREE, FOREST, "--data", LOANS, "--max-flips", 0, "-o", page)
+    assert (result.code, "verdict" in result.stdout) == (1, True)
+    assert page.read_text(encoding="utf-8") == diff_page(TREE, FOREST, LOANS)
 
 
 def test_a_diff_shows_no_shares_of_noise(numbers):
