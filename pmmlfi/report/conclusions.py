@@ -72,7 +72,7 @@ def drivers_sentence(importances: Importances) -> str:
         why = "Not measured." if importances.obstacle else "Not measured, as no rows were given."
         return f"{why} By the file's own account, {_matter_most(chart)}." if chart else why
     if ranking.fit and not ranking.fit.has_skill:
-        return "None can be named. The model has no skill on these rows, so any shares would be noise."
+        return "None can be named. These rows show no skill, so any shares would be noise."
     if chart is None:
         return "None can be named, as no field's importance can be told from zero."
     whole = importances.feature_chart if importances.is_led_by_features else importances.field_chart
@@ -85,6 +85,8 @@ def drivers_sentence(importances: Importances) -> str:
         sentences.append(
             "That is what the model relies on. With no target, it is not known whether that helps."
         )
+    if not importances.evidence.method.ignores_unused:
+        sentences.append("This method can credit a field that the model does not use.")
     if unclear := sum(not bar.is_clear for bar in measured):
         among = counted(len(measured), chart.subject.lower())
         sentences.append(f"Of {among}, {unclear:,} cannot be told from zero.")

@@ -119,7 +119,7 @@ def _drivers_sentence(found: ModelDiff) -> str:
     moved = sorted((each for each in moved if each.change), key=lambda each: -abs(each.change))
     if moved:
         largest = in_a_sentence(map(_movement, moved[:_NAMED_CHANGES]))
-        text = f"{basis}, {counted(len(moved), 'share')} of {len(found.changes):,} moved{beyond}: "
+        text = f"{basis}, {len(moved):,} of {counted(len(found.changes), 'share')} moved{beyond}: "
         text += f"{'most of all ' if len(moved) > _NAMED_CHANGES else ''}{largest}."
     else:
         text = f"{basis}, no share moved{beyond}."

@@ -197,6 +197,8 @@ class Exhibits:
         rows = counted(len(shown), "row")
         if len(shown) < len(sample):
             rows += f", evenly spaced among the {len(sample):,}"
+        if not explanation.top(1)["contribution"].any():
+            return Exhibit([f"No input moves the prediction in any of {rows}."])
         return Exhibit(
             [f"How far each input moves the prediction, in each of {rows}.", explanation.describe()],
             inline_svg(impact_figure(explanation)),

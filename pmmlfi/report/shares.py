@@ -89,7 +89,7 @@ class Importances:
 
     @property
     def figures(self) -> Figures | None:
-        return self.ranking and figures_of(self.ranking)
+        return figures_of(self.ranking) if self.ranking else None
 
     @cached_property
     def field_chart(self) -> BarChart | None:

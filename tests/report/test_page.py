@@ -16,7 +16,6 @@ from support import CORPUS, FIXTURES, LOANS, document, run, tag
 import pmmlfi
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.report import exhibits, rendering
-from pmmlfi.report.page import diff_page
 
 FOREST, LOGISTIC, TREE = (FIXTURES / f"{name}.pmml" for name in ("forest", "logistic", "tree"))
 
@@ -137,6 +136,12 @@ def test_a_field_that_is_noise_is_no_driver(numbers):
     assert "'c'" not in page.answer("Drivers")
     assert "Of 3 fields, 1 cannot be told from zero" in page.answer("Drivers")
     assert page.root.xpath("//div[@id='summary']//td[@class='name']/div/text()") == ["a", "b"]
+
+
+def test_a_constant_model_has_nothing_to_explain(numbers):
+    page = report(regression(a=0, b=0), numbers[["a", "b"]])
+    assert page.answer("Drivers").startswith("None can be named")
+    assert page.section("contributions") == "No input moves the prediction in any of 300 rows."
 
 
 def test_swapped_classes_lead_the_fit(loans):
@@ -316,7 +321,7 @@ def test_every_corpus_file_has_a_page(path):
 
 
 def test_a_diff_leads_with_a_reversed_effect(numbers):
-    page = Page(diff_page(regression(a=3, b=1), regression(a=3, b=-1), numbers))
+    page = Page(pmmlfi.diff_page(regression(a=3, b=1), regression(a=3, b=-1), numbers))
     assert "The effect of 'b' now runs the other way" in page.attention
     assert "fits worse" in page.attention
     changes = pmmlfi.diff(regression(a=3, b=1), regression(a=3, b=-1), numbers)
@@ -330,7 +335,7 @@ def test_a_diff_of_equal_models_finds_nothing_and_tells_the_files_apart(numbers,
     for path in paths:
         path.parent.mkdir()
         regression(a=3, b=1).write(path)
-    page = Page(diff_page(*paths, data=numbers))
+    page = Page(pmmlfi.diff_page(*paths, data=numbers))
     assert words(page.root.find(".//h1")) == "From v1/model.pmml to v2/model.pmml"
     assert page.answer("Drivers") == "By permutation, no share moved beyond noise."
     assert page.attention.endswith("Nothing was found.")
@@ -340,17 +345,17 @@ def test_the_diff_command_writes_the_page_and_keeps_its_gates(tmp_path):
     page = tmp_path / "diff.html"
     result = run("diff", TREE, FOREST, "--data", LOANS, "--max-flips", 0, "-o", page)
     assert (result.code, "verdict" in result.stdout) == (1, True)
-    assert page.read_text(encoding="utf-8") == diff_page(TREE, FOREST, LOANS)
+    assert page.read_text(encoding="utf-8") == pmmlfi.diff_page(TREE, FOREST, LOANS)
 
 
 def test_a_diff_shows_no_shares_of_noise(numbers):
-    page = Page(diff_page(regression(a=3, b=1), regression(c=1), numbers.assign(y=3 * numbers.a)))
+    page = Page(pmmlfi.diff_page(regression(a=3, b=1), regression(c=1), numbers.assign(y=3 * numbers.a)))
     assert "the new version would be noise" in page.answer("Drivers")
     assert not page.root.find_class("chart")
 
 
 def test_a_diff_without_rows_says_nothing_of_behaviour():
-    page = Page(diff_page(TREE, FOREST))
+    page = Page(pmmlfi.diff_page(TREE, FOREST))
     assert page.answer("Predictions") == page.answer("Fit") == "Not compared, as no rows were given."
     assert "noise" not in page.answer("Drivers")
-    assert "cutoff" in inspect.signature(diff_page).parameters
+    assert "cutoff" in inspect.signature(pmmlfi.diff_page).parameters
