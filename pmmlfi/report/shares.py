@@ -56,10 +56,11 @@ class Importances:
         ranking = self.ranking
         if ranking is None or self.is_noise:
             return None
-        found = replace(ranking, by_feature=True) if ranking.measurement.level == "feature" else None
-        if found:
-            fields_of = {each.name: found.measurement.fields_behind(each.name) for each in found.ranked()}
-            return None if _are_the_fields(fields_of) else found
+        measurement = ranking.measurement
+        if measurement.level == "feature":  # the fields' shares were split from these
+            fields_of = {each.name: measurement.fields_behind(each.name) for each in measurement.measures}
+            return None if _are_the_fields(fields_of) else replace(ranking, by_feature=True)
+        found = None
         with suppress(PmmlfiError):
             if not _are_the_fields(self.evidence.study.model.summary.fields_of):
                 found = self.evidence.by_feature
@@ -77,8 +78,10 @@ class Importances:
     @property
     def stated_tables(self) -> dict[str, list[Ranked]]:
         """The stated values that no chart shows just as they are, by what they are of."""
-        tables = {"Field": (self.stated_fields, self.field_chart)}
-        tables["Feature"] = self.stated_features, self.feature_chart
+        tables = {
+            "Field": (self.stated_fields, self.field_chart),
+            "Feature": (self.stated_features, self.feature_chart),
+        }
         return {subject: rows for subject, (rows, chart) in tables.items() if not _shows(chart, rows)}
 
     @cached_property
@@ -93,7 +96,7 @@ class Importances:
 
     @cached_property
     def field_chart(self) -> BarChart | None:
-        return _chart("Field", self._stated_sizes(features=False), None if self.is_noise else self.ranking)
+        return None if self.is_noise else _chart("Field", self._stated_sizes(features=False), self.ranking)
 
     @cached_property
     def feature_chart(self) -> BarChart | None:
@@ -111,7 +114,7 @@ class Importances:
     def leading_chart(self) -> BarChart | None:
         """The few largest shares that are clear: the measured ones, or else the stated ones."""
         chart = self.feature_chart if self.is_led_by_features else self.field_chart
-        if chart is None or self.is_noise:
+        if chart is None:
             return None
         rows = [
             BarRow(shortened(row.name), [bar]) for row in chart.rows if (bar := row.bars[-1]) and bar.is_clear

@@ -131,6 +131,12 @@ def test_a_model_with_no_skill_gets_no_drivers_and_no_shares(loans):
     assert [row[0] for row in page.rows("importance")] == sorted(pmmlfi.read(LOGISTIC).model.inputs)
 
 
+def test_stated_shares_are_still_shown_beside_noise(loans):
+    page = report(TREE, loans.assign(default=np.random.default_rng(0).permutation(loans.default)))
+    assert page.answer("Drivers").startswith("None can be named")
+    assert page.rows("importance", 1)[0][::2] == ["income", "34.2%"]
+
+
 def test_a_field_that_is_noise_is_no_driver(numbers):
     page = report(regression(a=3, b=1, c=1e-4), numbers)
     assert "'c'" not in page.answer("Drivers")
