@@ -135,6 +135,9 @@ def route_columns(network: Network, columns: Columns) -> list[Feed]:
                 raise DataError(f"The input {key!r} takes {size} columns, not {len(columns.by_key[key])}.")
         _check_width(network, width, "x")
         return _feeds(network, columns.by_key)
+    unmatched = [key for key in sizes if key not in columns.by_key]
+    if columns.key_shapes and len(unmatched) > 1:
+        raise DataError(f"x has no key for the network's inputs {listing(unmatched)}.")
     is_named = columns.names.inferred_type == "string"
     absent = [name for name in input_names(network) or () if name not in columns.names]
     if is_named and absent and width > 1:

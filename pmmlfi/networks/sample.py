@@ -91,14 +91,13 @@ class NetworkSample:
             truth = self.truth[:, 0] if self.truth is not None and len(values) == 1 else None
             return Scored(self.label, self.weights, truth, values, is_float32=True)
         assert self.truth is not None
+        has_score = len(values) == 2 and self._gives_probabilities
         return Scored(
             self.label,
             self.weights,
             self._view("labels", self.truth)[0],
             values,
-            score=self._view("score", self.outputs)
-            if len(values) == 2 and self._gives_probabilities
-            else None,
+            score=self._view("score", self.outputs) if has_score else None,
             labels=self._view("labels", self.outputs),
             link="log-odds",
             classes=np.arange(len(values), dtype=float).tolist(),

@@ -148,6 +148,8 @@ def test_several_inputs_as_a_list_a_tuple_or_a_subclassed_models_dict(keras, lay
         (keyed, by_key),
     ]:
         assert_allclose(rankers.perturbation(network, given, y), expected, rtol=1e-6)
+    with pytest.raises(DataError, match="no key for the network's inputs"):
+        rankers.perturbation(listed, by_key, y)
     assert rankers.weight(listed).index.tolist() == [0, 1, 2, 3]
 
 
