@@ -346,3 +346,13 @@ def test_dates_and_a_pickled_scorer(tmp_path):
     assert dict(zip(map(str, found.value), found.effect, strict=True)) == {"2020-01-31": 1, "2020-03-31": 3}
     assert find_break(study_of(scorer, rows), "a", "up") is None
     assert find_break(study_of(scorer, rows), "a", "down").low < "2020-03-01"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_break_is_found_just_where_brute_force_finds_one(seed):
+    random = np.random.default_rng(seed)
+    document, row = random_forest(random, "lastPrediction"), {"b": random.integers(7), "c": "q", "d": 0}
+    moves = np.diff(pmmlfi.Scorer(document).predict(pd.DataFrame({"a": np.arange(7.0), **row})).y)
+    study = study_of(document, pd.DataFrame({"a": [2.5], **row}))
+    assert (find_break(study, "a", "up") is None) == (moves >= 0).all()
+    assert (find_break(study, "a", "down") is None) == (moves <= 0).all()

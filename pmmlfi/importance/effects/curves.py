@@ -130,7 +130,9 @@ class Effects:
     def describe(self) -> str:
         kind = "Accumulated local effects" if self.is_accumulated else "Partial dependence"
         sentences = [f"{kind} of {self.quantity.words()}, over {self.rows:,} rows."]
-        if self.is_accumulated:
+        if self.is_accumulated and any(
+            not each.is_ordered or None in each.values for each in self.curves.values()
+        ):
             sentences.append("Categories and missing values have no order, and show partial dependence.")
         if self.sampled_rows:
             sentences.append(f"Where rows had to be scored again, a sample of {self.sampled_rows:,} was.")

@@ -63,10 +63,10 @@ def find_break(study: Study, field: str, direction: Literal["up", "down"]) -> Br
         (predicted,) = np.hstack(list(rescoring.variants(rescoring.base(chunk), {field: values[:, None]})))
         rising = sign * np.where(np.isfinite(predicted), predicted, np.nan)
         falls = np.nan_to_num(np.fmax.accumulate(rising) - rising)
-        high, row = np.unravel_index(falls.argmax(), falls.shape)
+        high, row = divmod(int(falls.argmax()), falls.shape[1])
         if falls[high, row] <= noise * np.abs(np.nan_to_num(rising[:, row])).max():
             return None
-        low = high - 1 - np.nanargmax(rising[:high, row][::-1])
+        low = high - 1 - int(np.nanargmax(rising[:high, row][::-1]))
         spell, data_type = sample.rows.symbols.spell, response.inputs[field].type
         return Break(
             field,

@@ -14,8 +14,8 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Sum, as_sums
 from pmmlfi.importance.effects.response import Response
-from pmmlfi.importance.effects.tree_kernels import Points, Totals
-from pmmlfi.importance.effects.tree_sums import TreeSum
+from pmmlfi.importance.effects.tree_dependence import TreeDependence
+from pmmlfi.importance.effects.tree_kernels import DependenceSums, Points
 from pmmlfi.scoring.sparse import FeatureMatrix
 from pmmlfi.scoring.trees.flat import Trees
 from pmmlfi.threads import CELLS_PER_CHUNK, chunked, in_threads
@@ -56,7 +56,7 @@ class Sums:
                 by_output[output] = own + by_output.get(output, 0)
         columns = [response.fields_behind[slot] for trees in steps for slot in trees.slots]
         self._numbers = {fields: at for at, fields in enumerate(dict.fromkeys(columns))}
-        self._forests = [TreeSum(response, *each, self._numbers) for each in steps.items()]
+        self._forests = [TreeDependence(response, *each, self._numbers) for each in steps.items()]
 
         entangled = [fields for fields in (*self._terms, *self._numbers) if len(fields) > 1]
         entangled += [
@@ -151,6 +151,6 @@ class Sums:
         counts = np.array([len(values.get(min(each), ())) if len(each) == 1 else 0 for each in self._numbers])
         return [Points(each.columns_at(self._response, values), counts, pair_at) for each in self._forests]
 
-    def _no_totals(self, points: int, pairs: int) -> Totals:
+    def _no_totals(self, points: int, pairs: int) -> DependenceSums:
         shape = self._response.outputs, points
-        return Totals(np.zeros((len(self._numbers), *shape)), np.zeros((pairs, *shape)))
+        return DependenceSums(np.zeros((len(self._numbers), *shape)), np.zeros((pairs, *shape)))

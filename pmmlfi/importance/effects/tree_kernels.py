@@ -40,7 +40,7 @@ class Points(NamedTuple):
     pair_at: Any  # [fields, fields]: the place of a pair's results, or -1. Empty where no pairs are wanted.
 
 
-class Totals(NamedTuple):
+class DependenceSums(NamedTuple):
     """Sums over the background, not yet divided by its weight."""
 
     shifts: Any  # [fields, outputs, points]: the partial dependence less the mean prediction
@@ -112,9 +112,9 @@ def ask(questions: Any, first_question: Any, sets: Any, x: Any, weights: Any) ->
 
 @kernel
 def add_dependence(
-    trees: Any, values: Any, outputs: Any, background: Background, points: Points, totals: Totals
+    trees: Any, values: Any, outputs: Any, background: Background, points: Points, totals: DependenceSums
 ) -> None:
-    """`trees` is a `tree_sums.Questioned`. The leaves' [leaves, len(outputs)] values add to these outputs."""
+    """`trees` is a `tree_dependence.Questioned`. The leaves' [leaves, len(outputs)] values add to these outputs."""
     depth, words = trees.depth + 1, len(background.everyone)
     path = _Path(
         np.empty(depth, np.int64),

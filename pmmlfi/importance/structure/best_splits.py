@@ -24,7 +24,7 @@ _SMALLEST_GAP = 1e-7  # scikit-learn never splits between values that are nearer
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class SplitRule:
     """One way in which splits may have been chosen."""
 
     criterion: str
@@ -46,7 +46,9 @@ class _Split(NamedTuple):
     is_above: Bools
 
 
-def rules_borne_out(sample: Sample, trees: Trees, amounts: Floats, rules: Sequence[Rule]) -> list[Rule]:
+def rules_borne_out(
+    sample: Sample, trees: Trees, amounts: Floats, rules: Sequence[SplitRule]
+) -> list[SplitRule]:
     """Those under which the first tests have the best thresholds. `amounts` are [amounts, rows]."""
     first_trees = range(min(len(trees.roots), _MOST_TREES))
     leaves = leaves_in(sample, [(trees, tree) for tree in first_trees]).values()
@@ -94,7 +96,7 @@ def _sides_of_every_threshold(split: _Split, amounts: Floats, smallest_leaf: int
     return np.stack([left, below[-1] - left], axis=1)
 
 
-def _prefers_the_first(rule: Rule, sides: Floats) -> bool:
+def _prefers_the_first(rule: SplitRule, sides: Floats) -> bool:
     gains = rule.gains(sides)
     if rule.criterion == "poisson":  # a side with no events is ruled out
         counts = sides[..., TOTAL] + rule.centre * sides[..., WEIGHT]

@@ -10,7 +10,7 @@ from pmmlfi.document.producer import SCIKIT_LEARN, UNKNOWN_LEARNER, Learner
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import at_leaves, replay, sides_of
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.structure.best_splits import Rule, rules_borne_out
+from pmmlfi.importance.structure.best_splits import SplitRule, rules_borne_out
 from pmmlfi.importance.structure.criteria import IMPURITIES, TOTAL, WEIGHT, GainSettings
 from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights, is_slight
 from pmmlfi.importance.structure.scores import classes_predicted_by
@@ -27,8 +27,8 @@ class DirectReplay:
     totals: Mapping[Trees, Floats]
     criteria: Sequence[str]  # those that can have grown the trees, the usual one first
     fits_leaves: bool
-    rules: Sequence[Rule]  # the criteria, each with all the class weights that the leaves allow
-    borne_out: Sequence[Rule]  # those under which the splits are the best ones
+    rules: Sequence[SplitRule]  # the criteria, each with all the class weights that the leaves allow
+    borne_out: Sequence[SplitRule]  # those under which the splits are the best ones
     reveals_weights: bool  # False if every leaf is pure, and so has its value under any weights
     centre: float  # that was taken from the target, since squares of large values would lose the digits
 
@@ -60,7 +60,7 @@ class DirectReplay:
             fits_leaves = np.allclose(means, values[:, 0], _TOLERANCE, 1e-6 * sample.truth.std())
             reveals_weights = not np.isin(values[:, 0], sample.truth).all()
 
-        rules = [Rule(criterion, each, centre) for each in weightings for criterion in criteria]
+        rules = [SplitRule(criterion, each, centre) for each in weightings for criterion in criteria]
         borne_out = rules_borne_out(sample, forests[0], amounts, rules) if fits_leaves and infers else []
         return DirectReplay(totals, criteria, fits_leaves, rules, borne_out, reveals_weights, centre)
 

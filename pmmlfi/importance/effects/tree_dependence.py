@@ -26,7 +26,7 @@ class Questioned(NamedTuple):
     depth: int
 
 
-class TreeSum:
+class TreeDependence:
     """`steps` are what each leaf adds, by output. A column of several fields counts as a field of its own."""
 
     def __init__(
@@ -92,7 +92,9 @@ class TreeSum:
                 x[columns, : len(values[field])] = [computed[slot] for slot in slots]
         return x
 
-    def add(self, background: kernels.Background, points: kernels.Points, totals: kernels.Totals) -> None:
+    def add(
+        self, background: kernels.Background, points: kernels.Points, totals: kernels.DependenceSums
+    ) -> None:
         kernels.add_dependence(self._laid_out, self._values, self._outputs, background, points, totals)
 
     @cached_property
