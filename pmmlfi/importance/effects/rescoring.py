@@ -12,7 +12,7 @@ from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, readers_in
 from pmmlfi.threads import check_interrupted, chunked, in_threads
 
-_CELLS_AT_ONCE, _MOST_ROWS, _MANY_TASKS = 2**21, 2048, 16
+_CELLS_AT_ONCE, _MOST_ROWS, _MANY_TASKS = 2**21, 8192, 16
 _FIELDS_AT_ONCE = 16
 # What a variant costs besides its steps, in the same rough operations.
 _COST_OF_A_VARIANT = 100
@@ -41,7 +41,7 @@ class Rescoring:
     @cached_property
     def chunks(self) -> list[slice]:
         cells = sum(self._program.steps[slot].width for slot in self._plan)
-        return chunked(len(self.response.sample), cells, most=_MOST_ROWS)
+        return chunked(len(self.response.sample), cells, most=_MOST_ROWS, parts=2)
 
     def cost(self, fields: Sequence[str]) -> int:
         """Roughly the operations for one row with other values in these fields."""
@@ -91,8 +91,10 @@ class Rescoring:
         Rows that cannot be scored with a value are left out of its mean.
         """
         sample, pace = self.response.sample, self.response.pace
-        batches = np.array_split(range(len(settings)), max(_MANY_TASKS // len(self.chunks), 1))
-        tasks = [(chunk, batch.tolist()) for batch in batches if len(batch) for chunk in self.chunks]
+        # Each task scores its rows once as they are, which pays only if it has a few settings.
+        count = min(_MANY_TASKS // len(self.chunks), len(settings) // 2)
+        batches = np.array_split(range(len(settings)), max(count, 1))
+        tasks = [(chunk, batch.tolist()) for batch in batches for chunk in self.chunks]
 
         def work(task: tuple[slice, list[int]]) -> dict[int, Floats]:
             chunk, batch = task

@@ -14,13 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64
 
+from pmmlfi.importance.effects.bit_sets import ALL, NONE, ONE, include, intersect, weight_of_both
 from pmmlfi.scoring.jit import inlined, kernel
 from pmmlfi.scoring.trees.chains import FAILED, MISSING, NO, YES
 from pmmlfi.scoring.trees.parting import answer
-
-_ALL, _NONE, _ONE = uint64(2**64 - 1), uint64(0), uint64(1)
-_FIVES, _THREES = uint64(0x5555555555555555), uint64(0x3333333333333333)
-_NIBBLES, _BYTES = uint64(0x0F0F0F0F0F0F0F0F), uint64(0x0101010101010101)
 
 
 class Background(NamedTuple):
@@ -70,14 +67,14 @@ def survey(tests: Any, first_test: Any, field_of_column: Any, combined: Any) -> 
             field, branches = field_of_column[tests[test].column], tests[test].branches
             paths[test] = max(paths[test], 1)
             if len(combined):
-                _include(combined[field], above[test - first])
+                include(combined[field], above[test - first])
                 above[test - first, field] = True
             for side in range(len(branches)):
                 child = branches[side]
                 if child >= 0 and _answers_leading(branches, side):
                     depths[child] = max(depths[child], depths[test] + 1)
                     paths[child] += paths[test]
-                    _include(above[child - first], above[test - first])
+                    include(above[child - first], above[test - first])
     return depths, paths
 
 
@@ -87,14 +84,14 @@ def ask(questions: Any, first_question: Any, sets: Any, x: Any, weights: Any) ->
     columns, rows = x.shape
     words = (rows + 63) // 64
     yes, gaps = np.zeros((len(questions), words), uint64), np.zeros((columns, 2, words), uint64)
-    everyone = np.full(words, _ALL)
+    everyone = np.full(words, ALL)
     everyone[-1] >>= uint64(words * 64 - rows)
     thresholds = questions["threshold"].copy()
     for column in range(columns):
         first, end = first_question[column], first_question[column + 1]
         is_ordered = first < end and questions[first].members < 0
         for row in range(rows):
-            value, word, bit = x[column, row], row // 64, _ONE << uint64(row % 64)
+            value, word, bit = x[column, row], row // 64, ONE << uint64(row % 64)
             if value != value:
                 gaps[column, answer(0.0, -1, sets, value) - MISSING, word] |= bit
             elif is_ordered:
@@ -106,7 +103,7 @@ def ask(questions: Any, first_question: Any, sets: Any, x: Any, weights: Any) ->
                     yes[at, word] |= bit * answer(0.0, questions[at].members, sets, value)
         if is_ordered:  # what exceeds a threshold exceeds all lower ones
             for at in range(end - 2, first - 1, -1):
-                _include(yes[at], yes[at + 1])
+                include(yes[at], yes[at + 1])
     return Background(yes, gaps, everyone, weights)
 
 
@@ -114,7 +111,7 @@ def ask(questions: Any, first_question: Any, sets: Any, x: Any, weights: Any) ->
 def add_dependence(
     trees: Any, values: Any, outputs: Any, background: Background, points: Points, totals: DependenceSums
 ) -> None:
-    """`trees` is a `tree_dependence.Questioned`. The leaves' [leaves, len(outputs)] values add to these outputs."""
+    """`trees` is a `Questioned`. The [leaves, len(outputs)] values add to these outputs."""
     depth, words = trees.depth + 1, len(background.everyone)
     path = _Path(
         np.empty(depth, np.int64),
@@ -166,12 +163,12 @@ def _follow(trees: Any, at: int, answers: int, level: int, background: Any, poin
     before, rows = path.rows[earlier] if earlier >= 0 else background.everyone, path.rows[level]
     yes = background.yes[trees.question_at[at]]
     missing, failed = background.gaps[test.column, 0], background.gaps[test.column, 1]
-    if_no, if_yes = _ALL if answers >> NO & 1 else _NONE, _ALL if answers >> YES & 1 else _NONE
+    if_no, if_yes = ALL if answers >> NO & 1 else NONE, ALL if answers >> YES & 1 else NONE
     if_missing, if_failed = (
-        _ALL if answers >> MISSING & 1 else _NONE,
-        _ALL if answers >> FAILED & 1 else _NONE,
+        ALL if answers >> MISSING & 1 else NONE,
+        ALL if answers >> FAILED & 1 else NONE,
     )
-    anyone = _NONE
+    anyone = NONE
     for word in range(uint64(len(rows))):
         no = ~(yes[word] | missing[word] | failed[word])
         taking = no & if_no | yes[word] & if_yes | missing[word] & if_missing | failed[word] & if_failed
@@ -192,17 +189,17 @@ def _add_leaf(
 ) -> None:
     count = _deepest_tests(path, level)
     later, before, weights = path.later, path.scratch[0], background.weights
-    _intersect(later[count], background.everyone, background.everyone)
+    intersect(later[count], background.everyone, background.everyone)
     for at in range(count - 1, -1, -1):
-        _intersect(later[at], later[at + 1], path.rows[path.deepest[at]])
-    arriving = _weight(later[0], later[0], weights)
+        intersect(later[at], later[at + 1], path.rows[path.deepest[at]])
+    arriving = weight_of_both(later[0], later[0], weights)
 
-    _intersect(before, background.everyone, background.everyone)
+    intersect(before, background.everyone, background.everyone)
     for at in range(count):
         own = path.deepest[at]
         field, passes = path.fields[own], path.points[own]
-        path.others[at] = others = _weight(before, later[at + 1], weights)
-        _intersect(before, before, path.rows[own])
+        path.others[at] = others = weight_of_both(before, later[at + 1], weights)
+        intersect(before, before, path.rows[own])
         for output in range(len(outputs) if others else 0):
             shifts, value = totals.shifts[field, outputs[output]], values[output]
             gained, lost = value * others, _times(value, arriving)
@@ -224,15 +221,15 @@ def _add_pairs(
     totals: Any,
 ) -> None:
     before, between = path.scratch[0], path.scratch[1]
-    _intersect(before, background.everyone, background.everyone)
+    intersect(before, background.everyone, background.everyone)
     for first in range(count - 1):
         one = path.deepest[first]
-        _intersect(between, before, before)
+        intersect(between, before, before)
         for second in range(first + 1, count):
             other = path.deepest[second]
             pair = points.pair_at[path.fields[one], path.fields[other]]
-            rest = _weight(between, path.later[second + 1], background.weights) if pair >= 0 else 0.0
-            _intersect(between, between, path.rows[other])
+            rest = weight_of_both(between, path.later[second + 1], background.weights) if pair >= 0 else 0.0
+            intersect(between, between, path.rows[other])
             for output in range(len(outputs) if rest else 0):
                 value, sums = values[output], totals.interactions[pair, outputs[output]]
                 both, neither = value * rest, _times(value, arriving)
@@ -242,7 +239,7 @@ def _add_pairs(
                     a, b = passes_one[point], passes_other[point]
                     singly = (of_one if a else 0.0) + (of_other if b else 0.0)
                     sums[point] += (both if a & b else 0.0) - singly + neither
-        _intersect(before, before, path.rows[one])
+        intersect(before, before, path.rows[one])
 
 
 @inlined
@@ -261,43 +258,6 @@ def _deepest_tests(path: Any, level: int) -> int:
 def _times(value: float, weight: float) -> float:
     """A leaf with no prediction does no harm where no row arrives."""
     return value * weight if weight else 0.0
-
-
-@inlined
-def _weight(some: Any, others: Any, weights: Any) -> float:
-    """Of the rows that are in both."""
-    if not len(weights):
-        count = _NONE
-        for word in range(uint64(len(some))):
-            count += _bit_count(some[word] & others[word])
-        return float(count)
-    total = 0.0
-    for word in range(uint64(len(some))):
-        bits = some[word] & others[word]
-        while bits:
-            total += weights[word * uint64(64) + _bit_count(~bits & (bits - _ONE))]
-            bits &= bits - _ONE
-    return total
-
-
-@inlined
-def _bit_count(bits: Any) -> Any:
-    """The compiler knows this idiom, and makes one instruction of it."""
-    bits -= (bits >> _ONE) & _FIVES
-    bits = (bits & _THREES) + ((bits >> uint64(2)) & _THREES)
-    return (((bits + (bits >> uint64(4))) & _NIBBLES) * _BYTES) >> uint64(56)
-
-
-@inlined
-def _intersect(into: Any, some: Any, others: Any) -> None:
-    for word in range(uint64(len(into))):
-        into[word] = some[word] & others[word]
-
-
-@inlined
-def _include(into: Any, others: Any) -> None:
-    for at in range(uint64(len(into))):
-        into[at] |= others[at]
 
 
 @inlined
