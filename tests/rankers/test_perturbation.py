@@ -84,7 +84,7 @@ def test_many_blocks_equal_the_loop_on_any_number_of_threads(mlp, plain_loop):
 
 
 def test_sparse_columns_are_never_made_dense(mlp):
-    x = sparse.random_array((5000, 20_000), density=0.0002, format="csr", rng=0)
+    x = sparse.random_array((5000, 20_000), density=0.0002, format="csr", random_state=0)
     network, y = mlp(width=20_000), x.sum(axis=1)
     rankers.perturbation(network, x[:10], y[:10])  # so that compiling is not counted
     tracemalloc.start()
