@@ -29,6 +29,9 @@ def fit_of(scored: Scored) -> Fit | None:
         has_skill=has_skill,
     )
     fit = _with_own_figures(fit, scored, calibrated)
+    if not np.ptp(calibration.truth, axis=1).any():
+        remark = "All rows have the same target, so they cannot show whether the model has skill."
+        return fit._replace(has_skill=False, remark=remark)
     if not has_skill:
         return fit._replace(
             remark="The model has no skill on these rows: it follows the target no better than chance."

@@ -62,8 +62,8 @@ class _Batch(NamedTuple):
 
 def read_shapes(models: Sequence[Model]) -> list[Shape]:
     """Many trees at once take far less time than each by itself."""
-    roots, shapes = [Markup(model.outline).child(model.element, "Node") for model in models], {}
-    batches = _batches(models, roots)
+    roots = [Markup(model.outline).child(model.element, "Node") for model in models]
+    batches, shapes = _batches(models, roots), dict[Element, Shape]()
     for batch, found in zip(batches, in_threads(_read, batches, jobs=None), strict=True):
         shapes.update(zip(batch.roots, found, strict=True))
     return [shapes[root] for root in roots]

@@ -69,7 +69,7 @@ class Tags:
 
     def named(self, *names: str) -> Bools:
         """Which tags start an element of one of these names."""
-        return np.array([name in names for name in self._names])[self._name_at]
+        return np.asarray(np.isin(self._names, names)[self._name_at])
 
     def attribute(self, name: str, tags: Ints) -> Attribute:
         is_named = np.array([each == name for each in self._attribute_names])[self._attribute_at]
