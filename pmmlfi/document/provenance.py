@@ -27,7 +27,7 @@ class Fit(NamedTuple):
         constant_loss: The loss of the best constant prediction.
         calibrated_loss: The model's loss once its predictions are mapped to the target.
         auc: The area under the ROC curve. For many classes, the mean of each against the rest.
-        r2: The share of the target's variance that is explained; for a log link, of its deviance.
+        r2: The share of the target's variance that is explained.
         predicted: The mean prediction. For two classes, the mean probability of the positive one.
         observed: The target's mean, or the positive class's share of the rows.
         has_skill: Whether the predictions follow the target more closely than chance would.

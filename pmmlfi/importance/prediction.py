@@ -20,7 +20,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.result import Result
 
-_AFFIRMING = ("true", "yes", "y", "t", "1", "positive", "pos")
+_AFFIRMING = ("true", "yes", "y", "t", "1", "1.0", "positive", "pos")
 _NEAR_ZERO = np.linspace(-4, 4, 17)
 _ALL_SIZES = np.concatenate([-np.logspace(12, -3, 31), np.logspace(-3, 12, 31)])
 

@@ -1,7 +1,6 @@
 """Reading the target's column, and noticing one that the user has not named."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,10 @@ from pmmlfi.importance.scored_table import ScoredTable
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.values import to_float32
 
-_MOST_ROWS_SEARCHED, _MOST_LABELS = 20_000, 20
+_MOST_ROWS_SEARCHED = 20_000
+# A column of labels may hold so many besides the classes, such as `indeterminate`.
+_ODD_LABELS = 1
+_DENYING = ("false", "no", "n", "f", "0", "0.0", "negative", "neg")
 # In standard errors. Among a thousand unrelated columns, one table in sixteen has one that gets this far.
 _BEYOND_CHANCE = 4
 
@@ -84,14 +86,29 @@ def _as_the_model_would(table: ScoredTable, index: int) -> Floats:
     return to_float32(values) if result.classes and data_type == "float" else values
 
 
+def _labels(table: ScoredTable, index: int, is_missing: np.ndarray) -> "pd.Series[str]":
+    return table.dataset.table.series(index).astype(str).str.strip().mask(is_missing)
+
+
+def _can_stand_for(labels: set[str], classes: set[str]) -> bool:
+    """Whether the model's classes have no names of their own, or both pairs only say yes and no."""
+    if classes == {"true", "false"}:
+        return True
+    both_say_yes = all(_is_yes_and_no(each) for each in (labels, classes))
+    return len(classes) == 2 and classes.isdisjoint(labels) and (classes == {"0", "1"} or both_say_yes)
+
+
+def _is_yes_and_no(names: set[str]) -> bool:
+    return any(map(affirms, names)) and not names.isdisjoint(_DENYING)
+
+
 def _as_two_classes(table: ScoredTable, index: int, is_missing: np.ndarray) -> TargetColumn | None:
     """Any two labels suit a model that gives a number, or that does not know what its classes are called."""
     prediction = table.prediction
-    cells = table.dataset.table.series(index).astype(str).str.strip().mask(is_missing)
+    cells = _labels(table, index, is_missing)
     codes, spellings = pd.factorize(cells.str.casefold())
     own = {name.casefold() for name in prediction.class_names}
-    is_unnamed = own == {"true", "false"} or (own == {"0", "1"} and own.isdisjoint(spellings))
-    if len(spellings) != 2 or (prediction.is_label and not is_unnamed):
+    if len(spellings) != 2 or (prediction.is_label and not _can_stand_for(set(spellings), own)):
         return None
     labels = [str(cells.iloc[int((codes == at).argmax())]) for at in range(2)]
     positive = positive_among(labels)
@@ -129,27 +146,33 @@ def _correlation(table: ScoredTable, is_event: Floats) -> float:
     return float(ranks[0] @ is_event[rows])
 
 
-@np.errstate(all="ignore")
 def _likeness(table: ScoredTable, index: int) -> float:
     """How closely a column follows the predictions, if beyond chance; and 1 more if it holds the classes."""
-    holds_classes, numbers = False, None
-    with suppress(DataError):  # a column that cannot be read is no target
-        values = _as_the_model_would(table, index)
-        distinct = np.unique(values[~faults.is_missing(values)])
-        holds_classes = len(distinct) > 1 and bool(np.isin(distinct, table.prediction.result.classes).all())
-        numbers = table.dataset.reader.read(index, "double")
-    codes, labels = pd.factorize(table.dataset.table.series(index).astype(str))
-    if numbers is not None and np.isfinite(numbers).mean() > 0.5:
+    classes = table.prediction.result.classes
+    try:
+        values, numbers = _as_the_model_would(table, index), table.dataset.reader.read(index, "double")
+    except DataError:  # a column that cannot be read is no target
+        return 0.0
+    is_known = ~faults.is_missing(values)
+    distinct = np.unique(values[is_known])
+    holds_classes = len(distinct) > 1 and bool(np.isin(distinct, classes).all())
+    if not table.prediction.is_label and np.isfinite(numbers).sum() > is_known.sum() / 2:
         rows, ranks = _searched(table, np.isfinite(numbers))
-        columns = centred_ranks(numbers[rows], np.full(len(rows), 1 / max(len(rows), 1)))[None]
-    elif len(labels) <= _MOST_LABELS:
-        rows, ranks = _searched(table, codes >= 0)
-        columns = np.equal.outer(np.arange(len(labels)), codes[rows]).astype(float)
-    else:
+        return _closeness(ranks, pd.Series(numbers[rows]).rank().to_numpy()[None])
+    codes, labels = pd.factorize(_labels(table, index, ~is_known).str.casefold())
+    # A field that the model left out may well follow its predictions, but has too many values for a label.
+    if len(labels) > max(len(classes), 2) + _ODD_LABELS:
         return float(holds_classes)
-    if len(rows) < 2 or not len(ranks):
-        return float(holds_classes)
+    rows, ranks = _searched(table, is_known)
+    return holds_classes + _closeness(ranks, np.equal.outer(np.arange(len(labels)), codes[rows]) * 1.0)
+
+
+@np.errstate(all="ignore")
+def _closeness(ranks: Floats, columns: Floats) -> float:
+    """The largest correlation of a row of one with a row of the other, or 0 if chance could give it."""
+    rows = ranks.shape[1]
+    if rows <= 3 or not len(ranks):
+        return 0.0
     correlations = np.corrcoef(ranks, columns)[: len(ranks), len(ranks) :]
-    closest = float(np.nan_to_num(np.abs(correlations)).max(initial=0))
-    is_beyond_chance = np.arctanh(min(closest, 0.999)) * np.sqrt(max(len(rows) - 3, 0)) > _BEYOND_CHANCE
-    return holds_classes + (min(closest, 0.999) if is_beyond_chance else 0.0)
+    closest = min(float(np.nan_to_num(np.abs(correlations)).max(initial=0)), 0.999)
+    return closest if np.arctanh(closest) * np.sqrt(rows - 3) > _BEYOND_CHANCE else 0.0

@@ -20,6 +20,9 @@ View = Literal["values", "score", "labels"]
 _SMALLEST_PROBABILITY = 1e-7
 # Twice the log-likelihood that renaming the classes must gain, to be believed.
 _EVIDENCE_OF_A_SWAP = 15
+# Drawing in far scores must multiply the gain over a constant by this, so that true extremes keep their size.
+_GAIN_OF_DRAWING_IN = 1.25
+_ROWS_FOR_QUANTILES = 20_000
 
 
 class Calibrated(NamedTuple):
@@ -106,7 +109,15 @@ class Scored:
     def _fit(
         self, family: Family, view: View, truth: Floats, as_scores: Callable[[Floats], Floats] = np.asarray
     ) -> Calibrated:
-        return Calibrated(view, Calibration.fit(family, as_scores, self.view(view), truth, self.weights))
+        """A few far scores, as from a placeholder such as 99999, would decide the slope on their own."""
+        predicted = self.view(view)
+        plain = Calibration.fit(family, as_scores, predicted, truth, self.weights)
+        draw_in = _drawing_in(as_scores(predicted)) if len(truth) == 1 else None
+        if draw_in is None:
+            return Calibrated(view, plain)
+        drawn = Calibration.fit(family, lambda each: draw_in(as_scores(each)), predicted, truth, self.weights)
+        plain_gain, drawn_gain = (each.constant_loss - each.loss for each in (plain, drawn))
+        return Calibrated(view, drawn if drawn_gain > _GAIN_OF_DRAWING_IN * plain_gain else plain)
 
     def _for_two_classes(self, events: Floats) -> Calibrated:
         if self.score is not None:
@@ -152,6 +163,20 @@ class Scored:
             np.allclose(each, each.round(), rtol=0, atol=0.01) for each in (truth, truth * self.weights)
         )
         return 1.0 if are_counts else 1.5
+
+
+def _drawing_in(scores: Floats) -> Callable[[Floats], Floats] | None:
+    """A map that keeps the middle 90% of scores, and bounds the rest in order. None if no score is far."""
+    low, high = np.quantile(scores[0, :: scores.size // _ROWS_FOR_QUANTILES + 1], [0.05, 0.95])
+    width = high - low
+    if not 0 < 2 * width < max(low - scores.min(), scores.max() - high):
+        return None
+
+    def draw_in(scores: Floats) -> Floats:
+        middle = np.clip(scores, low, high)
+        return np.asarray(middle + (scores - middle) / (1 + np.abs(scores - middle) / width))
+
+    return draw_in
 
 
 def _log_odds(probabilities: Floats, *, positive: int, smallest: float) -> Floats:
