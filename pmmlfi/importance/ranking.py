@@ -148,9 +148,8 @@ class Ranking:
             )
         if self.fit and not self.fit.has_skill:
             raise DataError(
-                f"{self.label}: has no skill on these rows, so its shares would be noise. Check that the "
-                "rows and the target are the model's, or give more rows. "
-                + self.fit._replace(remark="").describe()
+                f"{self.label}: its shares would be noise. {self.fit.remark} Check that the rows and the "
+                f"target are the model's, or give more rows. {self.fit._replace(remark='').describe()}"
             )
         if not any(value > 0 for value in self.annotation().fields.values()):
             raise DataError(

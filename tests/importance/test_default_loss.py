@@ -246,3 +246,44 @@ def test_every_producers_model_puts_a_true_driver_first(case, target):
             document.annotate_computed(data)
     document.annotate_computed(data, target=target or None)
     assert document.model.field_importances.idxmax() in ("income", "debt", "purpose", "field_1", "field_2")
+
+
+@pytest.mark.parametrize("is_classifier", [True, False])
+@pytest.mark.parametrize("placeholder", [99999, -99999])
+def test_a_placeholder_in_one_row_does_not_decide_the_ranking(is_classifier, placeholder):
+    random, frame, score = draw()
+    rows = with_events() if is_classifier else frame.assign(y=score + random.normal(size=len(frame)))
+    document = logistic() if is_classifier else regression()
+    spoilt = pmmlfi.measure(document, rows.assign(c=rows.c.mask(rows.index < 3, placeholder)))
+    assert (spoilt.frame()["share"] - shares(document, rows)).abs().max() < 0.02
+    assert not spoilt.fit.is_reversed
+
+
+def test_far_predictions_that_are_right_keep_their_size():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.lognormal(0, 2, size=(2000, 3)), columns=list(SLOPES))
+    rows["y"] = rows @ pd.Series(SLOPES) + random.normal(size=len(rows))
+    expected = shares(regression(), rows, metric="squared_error")
+    assert shares(regression(), rows).to_numpy() == pytest.approx(expected.to_numpy(), abs=0.002)
+
+
+@pytest.mark.parametrize("spelling", [(1, 0), (True, False), (1.0, 0.0), ("Y", "N")])
+def test_other_words_for_yes_and_no_are_read_as_the_classes(spelling):
+    rows = with_events()
+    respelled = rows.assign(y=np.where(rows.y == "yes", *spelling))
+    assert pmmlfi.measure(logistic(), respelled).fit == pmmlfi.measure(logistic(), rows).fit
+    assert pmmlfi.measure(logistic(first="no", second="yes"), respelled).fit.is_reversed
+
+
+def test_a_column_that_cannot_be_the_target_is_not_asked_about():
+    _, frame, score = draw()
+    bands = pd.qcut(score, 5, labels=list("ABCDE")).astype(str)
+    assert pmmlfi.measure(logistic(), frame.assign(dropped=score, band=bands)).fit is None
+    assert pmmlfi.measure(regression(), frame.assign(band=bands)).fit is None
+
+
+def test_a_target_that_most_rows_lack_is_asked_about():
+    random, frame, score = draw()
+    outcome = (score + random.normal(size=len(frame))).where(frame.index % 10 == 0)
+    with pytest.raises(DataError, match="`target='outcome'`"):
+        pmmlfi.measure(regression(), frame.assign(outcome=outcome))
