@@ -9,6 +9,7 @@ import numpy as np
 from pmmlfi.errors import UnsupportedError, listing
 from pmmlfi.estimators.kinds import class_name, is_a, library_of, unwrapped
 from pmmlfi.lineage.scope import Scope
+from pmmlfi.supplied.wrappers import wrappers_of
 
 
 class FittedColumn(NamedTuple):
@@ -83,7 +84,10 @@ def _transformed(step: Any, columns: list[FittedColumn], scope: Scope) -> list[F
     made_from = frozenset(name for column in columns for name in column.made_from)
     names = _names_out(step, [column.name for column in columns]) or _guessed_names(step, columns, scope)
     is_one_to_one = names == [column.name for column in columns]
-    sources = [column.made_from for column in columns] if is_one_to_one else [made_from] * len(names)
+    sources = [made_from] * len(names)
+    if is_one_to_one:
+        names = [_name_in_file(step, name, scope) for name in names]
+        sources = [column.made_from for column in columns]
     spreads: Sequence[float | None] = [None] * len(names)
     if is_a(step, "sklearn.StandardScaler") and step.with_std:
         spreads = (np.sqrt(step.var_) / step.scale_).tolist()  # 1, or 0 for a constant column
@@ -91,6 +95,14 @@ def _transformed(step: Any, columns: list[FittedColumn], scope: Scope) -> list[F
         FittedColumn(name, origin, class_name(step), spread)
         for name, origin, spread in zip(names, sources, spreads, strict=True)
     ]
+
+
+def _name_in_file(step: Any, name: str, scope: Scope) -> str:
+    """`minMaxScaler(a)` for what a MinMaxScaler made of `a`, which other steps may have transformed too."""
+    function = getattr(getattr(step, "func", None), "__name__", "")
+    called = f"{class_name(step)} {function}".casefold()
+    own = (each for each in wrappers_of(name, scope) if each.partition("(")[0].casefold() in called)
+    return next(own, name)
 
 
 def _names_out(step: Any, names: list[str]) -> list[str] | None:

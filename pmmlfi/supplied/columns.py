@@ -1,10 +1,12 @@
 """Which row of an importance table is its header, and which columns hold the names and the values."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError, listing, note
 from pmmlfi.tables.cells import is_number, parse_number
 from pmmlfi.tables.names import NAME_HEADERS
@@ -21,6 +23,8 @@ _KNOWN_TABLES = (
 _INDEX = re.compile(r"|index|idx|unnamed: 0|level 0")
 _NUMBERING = re.compile(r"(?:.* )?(?:order|position|index|idx|id|no|nr|#)")
 _SPREAD = re.compile(r"(?:.* )?(?:std|sd|stddev|stdev)")
+# Under such a header, 1, 2 and 3 are the measure's own values.
+_MEASURE = re.compile("importance|gain|split|count|freq|weight|cover|score|value")
 # Fewer values than this can be 1, 2, … by chance.
 _FEWEST_RANKS = 3
 
@@ -39,7 +43,8 @@ def texts(table: Table, index: int | None) -> list[str]:
 
 
 def says_ranks(header: str) -> bool:
-    return not {"rank", "ranks", "ranking"}.isdisjoint(loose(header).split())
+    words = loose(re.sub("(?<=[a-z])(?=[A-Z])", " ", header)).split()
+    return not {"rank", "ranks", "ranking"}.isdisjoint(words)
 
 
 def with_header(table: Table, *, has_names: bool) -> Table:
@@ -100,7 +105,8 @@ def _only_values(table: Table, numeric: Sequence[int]) -> int:
     if ranks and not found:
         raise DataError(
             f"{table.name}: column {table.header[ranks[0]] or ranks[0] + 1!r} holds ranks or row numbers, "
-            "which are no importances. Supply the values that they rank, in a column 'importance'."
+            "which are no importances. Supply the values that they rank. If these are the values, head "
+            "them 'importance'."
         )
     return found[0] if found else table.require("importance")
 
@@ -109,10 +115,19 @@ def _holds_ranks(table: Table, index: int) -> bool:
     if says_ranks(table.header[index]) or (any(table.header) and _is_index(table, index)):
         return True
     cells = [cell.strip().removesuffix(".0") for cell in texts(table, index) if cell.strip()]
-    if _NUMBERING.fullmatch(loose(table.header[index])):
+    header = loose(table.header[index])
+    if _NUMBERING.fullmatch(header):
         return all(map(str.isdecimal, cells))  # a `gini index` holds fractions
-    counted = ({str(start + row) for row in range(len(cells))} for start in (0, 1))
-    return len(cells) >= _FEWEST_RANKS and set(cells) in counted
+    return not _MEASURE.search(header) and _are_their_own_ranks(cells)
+
+
+def _are_their_own_ranks(cells: Sequence[str]) -> bool:
+    """Counted from 0 or from 1. Ties share the mean of their places, as in pandas and R."""
+    values = sorted(value for value in map(finite_number, cells) if value is not None)
+    if len(values) < len(cells) or len(set(values)) < _FEWEST_RANKS:
+        return False
+    ranks = [(bisect_left(values, each) + bisect_right(values, each) - 1) / 2 for each in values]
+    return values in (ranks, [rank + 1 for rank in ranks])
 
 
 def _only_names(table: Table, textual: Sequence[int]) -> int:

@@ -10,8 +10,9 @@ from pmmlfi.lineage.features import Features
 
 # The largest negative that passes for noise, as a part of the largest value.
 _NOISE = 0.1
-# A rise in log loss, or a fall in accuracy, AUC or R², that is noise however weak the model is.
-_NOISE_AT_ANY_SCALE = 0.01
+# A rise in log loss, or a fall in accuracy, AUC or R², that a weak model's noise can reach. Coefficients
+# can be as small, so it passes only up to half of the largest value.
+_WEAK_MODELS_NOISE = 0.01
 # Tables round what they print.
 _TOLERANCE = 1e-4
 
@@ -55,7 +56,8 @@ def check_signs(rows: Sequence[tuple[str, float]], coefficients: FileCoefficient
     negatives = [(name, value) for name, value in rows if value < 0 and features.inputs(name)]
     if not negatives:
         return
-    noise = max(_NOISE_AT_ANY_SCALE, _NOISE * max(value for name, value in rows if features.inputs(name)))
+    largest = max(value for name, value in rows if features.inputs(name))
+    noise = max(_NOISE * largest, min(_WEAK_MODELS_NOISE, largest / 2))
     raised = {field for name, value in rows if value > 0 for field in features.inputs(name) or ()}
     label, advice = features.scope.model.label, "Take their sizes with `abs=True`."
     negatives.sort(key=lambda row: row[1])

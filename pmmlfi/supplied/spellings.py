@@ -48,7 +48,7 @@ class Spellings:
     def read(self, name: str) -> Spelled:
         """The likeliest way to read a name. A change of case or spacing comes last."""
         for exact in (True, False):
-            for text in dict.fromkeys([name, name.strip()]):
+            for text in dict.fromkeys([name, name.strip(), name.strip().strip("`")]):
                 if readings := self._factor(text, exact):
                     return Spelled(readings)
             prefixed, products = self._prefixed(name.strip(), exact), self._products(name.strip(), exact)
@@ -107,7 +107,8 @@ class Spellings:
             bases = self._fields(power[1], exact) or [
                 each.feature for each in self.origins.spelled(power[1], self.scope)
             ]
-            return [base + power[2] for base in bases]
+            # A category's column holds 0 and 1, so it is its own power.
+            return [base + power[2] for base in bases] or list(self._categories(power[1], exact))
         if name.startswith("missingindicator_"):
             return list(map(self._indicator, self._fields(name.removeprefix("missingindicator_"), exact)))
         return []

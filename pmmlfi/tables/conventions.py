@@ -94,10 +94,10 @@ def _texts_in(table: Table, index: int) -> list[str]:
         return texts_among(column)
     if isinstance(column, pd.Series):
         return texts_among(column.tolist()) if column.dtype.kind == "O" else []
+    if is_text(column.type):
+        return list(filter(None, column.to_numpy()))
     if pa.types.is_nested(column.type) or is_numeric(column.type):
         return []
-    if is_text(column.type):
-        return texts_among(column.to_numpy().tolist())
     with suppress(DataError, OverflowError):  # a column that is asked for says why it cannot be read
         return texts_among(table.column(index).unique().to_pylist())
     return []

@@ -23,7 +23,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import (
     FIXTURES,
@@ -231,6 +231,15 @@ def test_the_pipeline_tells_words_from_columns_and_one_decomposition_from_anothe
     assert file.model.stated_fields() == pytest.approx(expected)
 
 
+def test_a_column_that_is_transformed_in_several_ways_has_a_name_for_each():
+    steps = [MinMaxScaler(), FunctionTransformer(np.exp), "passthrough", StandardScaler()]
+    columns = make_column_transformer(*((step, ["a"]) for step in steps))
+    pipeline = make_pipeline(columns, DecisionTreeRegressor(max_depth=2)).fit(X, Y)
+    body = local(*(derived(f"{each}(a)", "a") for each in ("standardScaler", "exp", "minMaxScaler")))
+    stated = annotated(document(model(body=body)), pipeline).model.stated_features()
+    assert [name for name, _ in stated] == ["minMaxScaler(a)", "exp(a)", "a", "standardScaler(a)"]
+
+
 def on(column, estimator):
     return make_pipeline(make_column_transformer(("passthrough", [column])), estimator)
 
@@ -321,3 +330,23 @@ def test_the_references_values(export, estimator):
     ):
         assert own.stated_fields() == pytest.approx(theirs.stated_fields(), abs=1e-12)
         assert dict(own.stated_features()) == pytest.approx(dict(theirs.stated_features()), abs=1e-12)
+
+
+@needs_shared
+def test_the_references_of_boosters_hold_their_feature_importances():
+    xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
+    columns = make_column_transformer(
+        (StandardScaler(), ["Age", "Hours", "Income"]),
+        (ratio("Hourly_Income", lambda x: x.Income / (x.Hours * 52)), ["Income", "Hours"]),
+        (OneHotEncoder(sparse_output=False), ["Education", "Employment", "Gender", "Marital", "Occupation"]),
+    )
+    boosted = make_pipeline(columns, xgboost.XGBClassifier(n_estimators=31, max_depth=4, n_jobs=1))
+    for export, target, estimator in [
+        ("xgboost-audit", "Adjusted", boosted),
+        ("lightgbm-auto-missing", "mpg", lightgbm.LGBMRegressor(n_estimators=31, verbose=-1, n_jobs=1)),
+    ]:
+        rows = pd.read_csv(SHARED / "exports" / export / "data.csv")
+        estimator.fit(rows.drop(columns=target), rows[target])
+        file = annotated(export_file(export), estimator, rows, attribute="feature_importances_")
+        expected = dict(pmmlfi.read(export_file(export, "reference")).model.stated_features())
+        assert dict(file.model.stated_features()) == pytest.approx(expected, abs=1e-7)

@@ -51,6 +51,11 @@ def test_polynomial_and_indicator_names(loans):
     ]
 
 
+def test_a_category_squared_or_in_backticks_is_that_category():
+    names = ["cat__housing_own^2", "`purposehome`"]
+    assert written_names(FIXTURES / "tree.pmml", names) == ["housing=own", "purpose=home"]
+
+
 def test_products_of_prefixed_names_keep_every_factor():
     content = document(
         model(inputs=["a", "net worth", "m"]), {"a": "double", "net worth": "double", "m": ["x y"]}
@@ -172,6 +177,7 @@ def test_a_cast_is_no_transformer():
     ("source", "values"),
     [
         ("tree", {"housing=own": 1, "housing=rent": -0.3, "age": 0.8}),
+        ("tree", {"housing=own": 0.008, "housing=rent": -0.007, "age": 0.002}),
         ("logistic", None),
     ],
 )

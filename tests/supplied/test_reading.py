@@ -95,8 +95,9 @@ def test_a_column_can_be_chosen(classes, write):
         from_file(path, column="MeanDecreaseGin")
 
 
-def test_small_counts_under_a_known_header_are_no_ranks(write):
-    assert pairs(write("t.csv", "name,importance\na,2\nb,3\nc,1\n")) == [("a", 2), ("b", 3), ("c", 1)]
+@pytest.mark.parametrize("header", ["importance", "splits", "total_gain", "Frequency"])
+def test_small_counts_under_a_measures_header_are_no_ranks(write, header):
+    assert pairs(write("t.csv", f"name,{header}\na,2\nb,3\nc,1\n")) == [("a", 2), ("b", 3), ("c", 1)]
 
 
 OBJECTS = {
@@ -191,6 +192,8 @@ def test_a_segment_column_groups_the_rows(write):
         ('name,importance,note\na,1,"big\nb,2,x\n', "quote"),
         ("rank,feature\n1,a\n2,b\n", "'rank' holds ranks"),
         ("feature,Ranking\na,1.5\nb,1.5\n", "'Ranking' holds ranks"),
+        ("feature,GainRank\na,1\nb,1\nc,3\n", "'GainRank' holds ranks"),
+        ("feature,r\na,1\nb,2.5\nc,4\nd,2.5\n", "'r' holds ranks"),
         (",feature\n7,a\n2,b\n", "holds ranks or row numbers"),
         ("a,2\nb,3\nc,1\n", "column 2 holds ranks"),
         ("method,field,importance\ngain,a,1\nshap,a,2\n", "several methods"),
