@@ -9,7 +9,10 @@ from importlib import import_module
 
 from timing import print_table
 
-PARTS = ["reading", "scoring", "permutation", "contributions", "perturbation", "scale"]
+PARTS = [
+    *("reading", "scoring", "trees", "permutation", "conditional", "contributions", "effects", "text"),
+    *("perturbation", "report", "streaming", "scale"),
+]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
