@@ -2,6 +2,7 @@
 
 Methods differ in their shares, so only the order is compared, and only of pairs that the rows put in a clear
 order. A pair counts by the gap between its measured shares: it matters little how two minor fields stand.
+It counts for less where its stated values nearly tie, since the file then hardly claims an order.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 # Pairs are counted among so many of the largest stated shares, and as many of the largest measured ones.
 _MOST_COMPARED = 250
+# Two stated values nearly tie if they differ by less than this part of the larger.
+_NEAR_TIE = 0.2
 
 
 class PairedShares(NamedTuple):
@@ -83,5 +86,9 @@ def _score(shares: Sequence[PairedShares], ranking: Ranking) -> float | None:
     weights = np.where(gaps > noise, gaps, 0)
     if not weights.any():
         return None
-    score = float((weights * np.sign(stated[:, None] - stated)).sum() / weights.sum())
+    stated_gaps = stated[:, None] - stated
+    differ = stated_gaps != 0
+    near_tie = _NEAR_TIE * np.maximum.outer(stated, stated)
+    weights[differ] *= np.minimum(np.abs(stated_gaps[differ]) / near_tie[differ], 1)
+    score = float((weights * np.sign(stated_gaps)).sum() / weights.sum())
     return score if abs(score) > 1e-9 else 0.0  # rounding must not give a sign to a tie

@@ -13,7 +13,7 @@ from pmmlfi.auditing.candidates import Candidate, candidates
 from pmmlfi.auditing.evidence import STEPS, VERIFYING
 from pmmlfi.auditing.findings import Finding
 from pmmlfi.auditing.verdicts import CONFIRMED, CONTRADICTED, EXACT, NEAR, UNVERIFIABLE, distance, in_percent
-from pmmlfi.document.producer import Producer
+from pmmlfi.document.producer import Learner, Producer
 from pmmlfi.errors import PmmlfiError, collected_notes
 from pmmlfi.importance.measurement import Measurement
 
@@ -46,6 +46,11 @@ class _Tried(NamedTuple):
     def is_ruled_out(self) -> bool:
         return self.is_exact and self.distance > _ROUNDED
 
+    def estimates(self, learner: Learner) -> bool:
+        """Whether it is what the learner writes, as nearly as these rows can give it."""
+        own = self.candidate
+        return own.kind in learner.measures and own.is_unique and not (own.is_variant or self.is_exact)
+
 
 def verdict_by_trial(audited: AuditedModel) -> Finding:
     tried = []
@@ -59,13 +64,13 @@ def verdict_by_trial(audited: AuditedModel) -> Finding:
     if any(_is_miscounted(audited, each) for each in tried):
         message = "the values sum to the number of splits, but are not the split counts."
         return CONTRADICTED.finding(audited, f"contradicted: {message}")
-    own_kinds = Producer.of(audited.model).learner.measures
-    if best := _singled_out(tried, own_kinds):
+    learner = Producer.of(audited.model).learner
+    if best := _singled_out(tried, learner.measures):
         message = f"the stated values differ by {in_percent(best.distance)} from {best.candidate.name}"
         return CONFIRMED.finding(
             audited, f"approximately confirmed: {message}, and more from any other method."
         )
-    return _without_a_match(audited, tried, own_kinds)
+    return _without_a_match(audited, tried, learner)
 
 
 def _trials(audited: AuditedModel) -> Iterator[_Tried]:
@@ -113,12 +118,19 @@ def _singled_out(tried: Sequence[_Tried], own_kinds: Collection[str]) -> _Tried 
     return best if best.distance <= standard.distance and is_alone else None
 
 
-def _without_a_match(audited: AuditedModel, tried: Sequence[_Tried], own_kinds: Collection[str]) -> Finding:
-    """It names no method, since the nearest one is as likely as not the wrong one."""
+def _without_a_match(audited: AuditedModel, tried: Sequence[_Tried], learner: Learner) -> Finding:
+    """It does not name the nearest method, which is as likely as not the wrong one."""
+    own = [each for each in tried if each.estimates(learner) and each.distance <= NEAR]
+    if best := min(own, key=lambda each: each.distance, default=None):
+        message = (
+            f"the stated values are within {in_percent(best.distance)} of an estimate of "
+            f"{best.candidate.name}, which {learner.name} writes. That does not rule out other methods."
+        )
+        return UNVERIFIABLE.finding(audited, f"unverifiable: {message}")
     nearest = min(each.distance for each in tried)
     gap = f"no method gives the stated values, and the nearest differs by {in_percent(nearest)}"
     are_training_rows = any(each.is_exact and each.candidate.kind == "gain" for each in tried)
-    if "other" in own_kinds:
+    if "other" in learner.measures:
         excuse = "This learner has a measure of its own, which the file is not enough to recompute."
     elif not are_training_rows:
         excuse = "They may have been measured on other rows, or in another way."

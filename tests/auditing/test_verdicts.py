@@ -140,7 +140,12 @@ def test_a_members_record_is_checked_too():
 def test_a_method_that_is_merely_near_is_not_named(name, loans):
     written = pmmlfi.read(FIXTURES / f"{name}.pmml")
     written.annotate(pmmlfi.rank(written, loans[:200], seed=1).share)
-    assert not re.search("gain|cover|splits|shap", verdict(written, loans))
+    assert not re.search("confirmed.*(gain|cover|splits|shap)|cover|shap", verdict(written, loans))
+
+
+def test_a_forests_gain_is_said_to_be_near_and_is_not_confirmed(loans):
+    message = verdict(FIXTURES / "forest.pmml", loans)
+    assert re.match(r"unverifiable: .* within \d\.\d% .* gain \(total\), which scikit-learn writes", message)
 
 
 def test_rounded_values_are_approximately_confirmed(loans):
@@ -165,6 +170,7 @@ ROWS["y"] = 3 * ROWS.a + 2 * ROWS.b + ROWS.c + 0.5 * ROWS.d + ROWS.z / 9
         ((-4, 3, -2, 1), "N005", "agreement 1.00"),
         ((4, 3, 1, 2), "N005", "agreement 0.9"),
         ((1, 2, 3, 4), "W009", "is the reverse of the measured one: agreement -1.00"),
+        ((3.0, 3.01, 3.02, 1), "N005", "agreement 0.9"),
         ((1, 1, 1, 1), "W010", "agreement 0.00"),
         ((4, 3, 90, 1), "W010", "'c' states 91.8%"),
     ],
@@ -192,6 +198,9 @@ def test_a_model_with_no_skill_or_with_swapped_classes_is_named(change, codes, l
     assert [each.code for each in findings] == codes
 
 
+MISSTATED = ("V002", "W009", "W010")
+
+
 @needs_shared
 def test_producers_own_tables_pass_and_their_reversals_do_not():
     cases = pd.read_csv(SHARED / "producers" / "INDEX.tsv", sep="\t", index_col="case").fillna("")
@@ -201,7 +210,7 @@ def test_producers_own_tables_pass_and_their_reversals_do_not():
         written, target = pmmlfi.read(next(folder.glob("model.pmml*"))), case.target or None
         written.annotate_from(folder / "importances.csv", column=case.column or None)
         findings = pmmlfi.audit(written, folder / "data.csv", target=target)
-        assert [each for each in findings if each.severity == "error" or each.code in ("V002", "W009")] == []
+        assert [each for each in findings if each.severity == "error" or each.code in MISSTATED] == []
         assert not any(re.search("(match|from) (permutation|cover)", each.message) for each in findings)
         written.annotate(upside_down(written.model.field_importances))
         if not pmmlfi.audit(written, folder / "data.csv", target=target, select="W009,W010"):
