@@ -79,6 +79,7 @@ def audit(
     data: DataSource | None,
     choice: str | None,
     select: tuple[str, ...],
+    ignore: tuple[str, ...],
     fail_on: tuple[str, ...],
     style: str,
     **given: Any,
@@ -94,14 +95,14 @@ def audit(
       pmmlfi audit models/ --forbid Gender,Age --max-share 0.5 --fail-on warning
       pmmlfi audit model.pmml --data rows.csv --monotone income=down --proxy Gender
     """
-    from pmmlfi.auditing.findings import Finding
+    from pmmlfi.auditing.findings import RULES, Finding
     from pmmlfi.auditing.rules import Gate
 
     gate = Gate.of(fail_on, has_data=data is not None)
-    selected = [*select, *gate.named] if select else []
+    skipped = RULES.keys() - gate.codes_to_run(select, ignore)
     with progress_bar("Auditing") if data else nullcontext() as progress:
         findings, failures = pmmlfi.audit_files(
-            paths, data, model=choice, select=selected, progress=progress, **given
+            paths, data, model=choice, ignore=skipped, progress=progress, **given
         )
     if findings or style != "table":
         write_table(Finding._fields, findings, style)

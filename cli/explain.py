@@ -97,6 +97,7 @@ def explain(
       pmmlfi explain model.pmml --data declined.csv --background accepted.csv --top 4 --adverse --id case
       pmmlfi explain model.pmml --data rows.csv --row 7 --plot waterfall.png
     """
+    from pmmlfi.importance.contributions.adverse import has_rival_margins
     from pmmlfi.importance.contributions.explainer import ExplainerSettings
     from pmmlfi.importance.contributions.tables import explain_in_pieces, explain_table
     from pmmlfi.studies import study_of
@@ -115,6 +116,8 @@ def explain(
         study = study_of(
             pmmlfi.read(path, choice), data, segment=segment, columns=columns, progress=progress, **how
         )
+        if adverse and settings.scale is None and has_rival_margins(study.prediction):
+            settings = settings._replace(scale="probability")
         if plot or row:
             pieces = iter([explain_table(study, settings, id_column, row)])
         else:

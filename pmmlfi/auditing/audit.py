@@ -118,6 +118,11 @@ class _AuditJob:
     pace: Pace
     choice: ModelChoice = None
 
+    def __post_init__(self) -> None:
+        for name, value in (("target", self.target), ("weights", self.weights), ("output", self.output)):
+            if value and self.data is None:
+                note(f"`{name}=` is not used without `data=`.")
+
     def __call__(self, model: ModelLike) -> list[Finding]:
         document = read(model, self.choice) if isinstance(model, str | os.PathLike) else None
         study = study_of(
@@ -196,6 +201,8 @@ def _policy(
     if rows is None and (policy.monotone or policy.proxy):
         raise DataError(f"`{'proxy' if policy.proxy else 'monotone'}=` cannot be checked without `data=`.")
     names = rows.names if rows else names
+    if names is not None and not (rows or policy.forbid):
+        note("`names=` is not used without `data=` or `forbid=`.")
     if names is None or not policy.forbid:
         return policy
     from pmmlfi.tables.names import read_names

@@ -81,8 +81,12 @@ class Behaviour:
 
     @property
     def flipped_decisions(self) -> float | None:
-        """The share that flips at the cut-off that the user chose, or else the share whose class differs."""
-        return self.at_cutoff.share if self.at_cutoff and self.at_cutoff.is_chosen else self.flipped
+        """The share of the old version's decisions that flip, or that the new version cannot make.
+
+        That is at the cut-off that the user chose, or else by class.
+        """
+        share = self.at_cutoff.share if self.at_cutoff and self.at_cutoff.is_chosen else self.flipped
+        return None if share is None else (share * self.rows + self.only_old) / (self.rows + self.only_old)
 
     def lines(self) -> list[str]:
         """The figures in words."""

@@ -82,7 +82,8 @@ def _by_field(own: Explanation, other: Explanation) -> dict[str, Floats]:
         outputs = [keys.index(key) for key in sorted(set(keys) & set(map(class_key, other.classes)), key=str)]
     if not outputs:
         raise DataError("The two versions explain different classes.")
-    return {name: own.values[:, at, outputs] for at, name in enumerate(own.names)}
+    values = -own.values if own.is_inverted else own.values
+    return {name: values[:, at, outputs] for at, name in enumerate(own.names)}
 
 
 def _correlation(first: Floats, second: Floats) -> float | None:

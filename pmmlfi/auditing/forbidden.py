@@ -26,8 +26,9 @@ MISSPELT = declare(
 )
 
 # What exporters call the columns of an array, and the number that each gives the first.
-_FIRST_NUMBERS = {"x": 1, "v": 1, "var": 1, "": 0, "f": 0, "col": 0, "column": 0, "feature": 0, "field": 0}
-_NUMBERED = re.compile(rf"({'|'.join(_FIRST_NUMBERS)})[_ ]?(\d{{1,9}})", re.IGNORECASE)
+_FIRST_NUMBERS = {"x": 1, "v": 1, "var": 1, "c": 1, "": 0, "f": 0, "_c": 0}
+_FIRST_NUMBERS |= dict.fromkeys(["col", "column", "feat", "feature", "field", "input"], 0)
+_NUMBERED = re.compile(rf"({'|'.join(_FIRST_NUMBERS)})[_ .]?(\d{{1,9}})", re.IGNORECASE)
 
 
 def check_forbidden(audited: AuditedModel, policy: Policy) -> Iterator[Finding]:

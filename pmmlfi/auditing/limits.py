@@ -1,12 +1,13 @@
 """The policies on how a model behaves: its shares, its directions, and what its inputs give away."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pmmlfi.auditing.audited import AuditedModel
 from pmmlfi.auditing.findings import Finding, declare
 from pmmlfi.auditing.policy import UNCHECKED, Direction
 from pmmlfi.document.stated import named_shares
-from pmmlfi.errors import InvalidMarkupError, PmmlfiError, listing
+from pmmlfi.errors import InvalidMarkupError, PmmlfiError, listing, note
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.queries import by_source
 
@@ -73,12 +74,29 @@ def check_direction(audited: AuditedModel, field: str, direction: Direction) -> 
 
     study = audited.evidence.study
     try:
-        broken = find_break(study.but(pace=study.pace.silent()), _input_named(study, field), direction)
+        broken = find_break(_of_the_prediction(study), _input_named(study, field), direction)
     except PmmlfiError as error:
         yield UNCHECKED.finding(audited, f"Its direction cannot be checked. {error}", field)
         return
     if broken:
         yield NOT_MONOTONE.finding(audited, broken.describe(), field)
+
+
+def _of_the_prediction(study: Study) -> Study:
+    """Directions are checked on the margin, unless the prediction runs against it."""
+    from pmmlfi.importance.prediction import affirms
+    from pmmlfi.importance.quantity import falls_with_margin
+
+    study, prediction = study.but(pace=study.pace.silent()), study.prediction
+    classes = prediction.class_names
+    if len(classes) == 2 and not affirms(positive := classes[prediction.positive]):
+        note(
+            f"{study.label}: directions are those of the class {positive!r}. For the other class, name its "
+            "probability with `output=`."
+        )
+    if prediction.chosen_output is None and falls_with_margin(study.model, prediction):
+        return replace(study, output=prediction.target, whole=None)
+    return study
 
 
 def _input_named(study: Study, name: str) -> str:

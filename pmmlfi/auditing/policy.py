@@ -40,6 +40,10 @@ class Policy:
         for name, limit in (("max_share", self.max_share), ("max_proxy", self.max_proxy)):
             if limit is not None and not (isinstance(limit, Real) and 0 <= limit <= 1):
                 raise DataError(f"`{name}=` must be a number from 0 to 1, not {limit!r}.")
+        if self.max_proxy != DEFAULT_MAX_PROXY and not self.proxy:
+            raise DataError("`max_proxy=` goes with `proxy=`.")
+        if self.allow and not self.forbid:
+            raise DataError("`allow=` goes with `forbid=`.")
         if not isinstance(self.monotone, Mapping):
             raise DataError(
                 f"`monotone=` must be a dict such as {{'income': 'down'}}, not {self.monotone!r}."

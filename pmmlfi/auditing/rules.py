@@ -1,10 +1,10 @@
 """Every rule, and choosing which of them run and which fail a build."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from pmmlfi.auditing import advice, errors, forbidden, limits, order, soundness, verdicts
-from pmmlfi.auditing.findings import RULES, SEVERITIES, Finding
+from pmmlfi.auditing.findings import RULES, Finding
 from pmmlfi.auditing.policy import Names, entries, split_at_commas
 from pmmlfi.errors import DataError, listing, suggest
 
@@ -18,28 +18,30 @@ _NOT_MEASURED = "W013"
 class Gate:
     """Which findings fail a build: every error, and those that `--fail-on` names."""
 
-    failing: Collection[str]
-    # Those named by code or name. They run even if `--select` leaves them out.
-    named: Collection[str]
+    # The codes that each of its entries stands for.
+    named: Sequence[Set[str]]
 
     @staticmethod
     def of(fail_on: Names, *, has_data: bool) -> "Gate":
-        worst, named = 0, set[str]()
+        named = []
         for entry in split_at_commas(entries("fail_on", fail_on)):
-            if (severity := entry.lower().removesuffix("s")) in SEVERITIES:
-                worst = max(worst, SEVERITIES.index(severity))
-                continue
-            codes = _codes(entry)
-            if not has_data and all(RULES[code].needs_data for code in codes):
-                raise DataError(f"`fail_on={entry!r}` cannot be checked without `data=`.")
-            named |= codes
-        if any(RULES[code].needs_data for code in named):
-            named.add(_NOT_MEASURED)
-        severe = {code for code, each in RULES.items() if each.severity in SEVERITIES[: worst + 1]}
-        return Gate(severe | named, named)
+            codes = _as_severe_as(entry) or _codes(entry)
+            named.append(codes)
+            if all(RULES[code].needs_data for code in codes):
+                if not has_data:
+                    raise DataError(f"`fail_on={entry!r}` cannot be checked without `data=`.")
+                named.append({_NOT_MEASURED})
+        return Gate(named)
+
+    def codes_to_run(self, select: Names, ignore: Names) -> set[str]:
+        """No entry passes unchecked: where none of its rules is chosen, they run even so."""
+        chosen, not_ignored = chosen_codes(select, ignore), chosen_codes((), ignore)
+        unchecked = (codes for codes in self.named if chosen.isdisjoint(codes))
+        return chosen.union(*(codes & not_ignored or codes for codes in unchecked))
 
     def fails(self, findings: Iterable[Finding]) -> bool:
-        return any(each.code in self.failing for each in findings)
+        failing = set[str]().union(*self.named)
+        return any(each.severity == "error" or each.code in failing for each in findings)
 
 
 def chosen_codes(select: Names, ignore: Names) -> set[str]:
@@ -54,6 +56,13 @@ def chosen_codes(select: Names, ignore: Names) -> set[str]:
 def rule_words() -> list[str]:
     """Every code and name, for the shell to complete."""
     return [*sorted(RULES), *sorted(each.name for each in RULES.values())]
+
+
+def _as_severe_as(entry: str) -> set[str]:
+    """For `warning` the warnings, and for `note` the notes too. Empty if the entry is no severity."""
+    severities = {"error": ["error"], "warning": ["warning"], "note": ["warning", "note"]}
+    wanted = severities.get(entry.lower().removesuffix("s"), [])
+    return {code for code, each in RULES.items() if each.severity in wanted}
 
 
 def _codes(entry: str) -> set[str]:

@@ -20,6 +20,7 @@ Scale: TypeAlias = Literal["margin", "probability"]
 Label: TypeAlias = str | int | float | bool
 
 _PROBES = np.linspace(-30, 30, 13)
+_TWO_MARGINS = np.array([0.25, 0.5])  # every link is defined at these
 _PROBABILITY_LINKS = ("log-odds", "probit", "complementary log-log", "log-log", "cauchit")
 
 
@@ -30,6 +31,7 @@ class Quantity:
     outputs: Outputs
     classes: Sequence[Label]  # whose each output is, as Python holds it; empty for a number
     field: str | None = None  # the output field that it is, or is the margin of
+    is_inverted: bool = False  # whether the prediction falls as it rises
 
     @property
     def scale(self) -> str:
@@ -83,7 +85,8 @@ def choose_quantity(
         outputs = _of_class(model, prediction, outputs, _find_class(model, prediction, class_))
     classes = [model.symbols.decode(each, result.value.type) for each in outputs.classes]
     field = None if prediction.chosen_output in model.results else prediction.chosen_output
-    return Quantity(outputs, classes, field)
+    is_inverted = outputs is prediction.score and falls_with_margin(model, prediction)
+    return Quantity(outputs, classes, field, is_inverted)
 
 
 def is_probability(model: CompiledModel, prediction: Prediction) -> bool:
@@ -97,6 +100,15 @@ def is_probability(model: CompiledModel, prediction: Prediction) -> bool:
         return False
     values = along(model, score.parts[0].slot, value.slot, _PROBES)
     return values is not None and not ((values < 0) | (values > 1)).any()
+
+
+def falls_with_margin(model: CompiledModel, prediction: Prediction) -> bool:
+    """Whether a predicted number falls as its margin rises, as behind a gamma model's inverse link."""
+    if prediction.is_label or prediction.score is None:
+        return False
+    margin = prediction.score.parts[0]
+    values = along(model, margin.slot, prediction.result.value.slot, _TWO_MARGINS)
+    return values is not None and bool((values[1] - values[0]) * margin.factor < 0)
 
 
 def _usual(model: CompiledModel, prediction: Prediction) -> Outputs:

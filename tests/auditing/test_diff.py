@@ -148,6 +148,20 @@ def test_rows_that_only_one_version_scores_are_counted():
     assert (behaviour.rows, behaviour.only_old, behaviour.only_new) == (393, 7, 0)
 
 
+def test_a_decision_that_the_new_version_cannot_make_counts_as_flipped():
+    rows = normal_rows().assign(c=lambda rows: rows.c.mask(rows.index < 100))
+    whole, partial = of_abc(linear(a=1)), of_abc(linear(a=1, c=1e-12))
+    assert pmmlfi.compare_models(whole, partial, rows, cutoff=0).behaviour.flipped_decisions == 0.25
+    assert pmmlfi.compare_models(partial, whole, rows, cutoff=0).behaviour.flipped_decisions == 0
+
+
+def test_an_effect_is_not_reversed_by_a_margin_that_runs_the_other_way():
+    negated = '<Targets><Target field="y" rescaleFactor="-1"/></Targets>'
+    inverted = of_abc(model(body=negated + table(a=-0.1, b=-0.1), normalizationMethod="exp"))
+    found = pmmlfi.compare_models(of_abc(linear(a=1, b=1)), inverted, normal_rows(), target=False)
+    assert [each.correlation for each in found.behaviour.effects] == pytest.approx([1, 1])
+
+
 def test_an_option_of_measuring_is_refused_without_data():
     with pytest.raises(DataError, match="`metric=` applies only"):
         pmmlfi.diff(pmmlfi.read(OLD), pmmlfi.read(NEW), metric="r2")

@@ -9,7 +9,7 @@ from markup import call, ensemble, linear, node, read, table, tree, weighted
 from support import FIXTURES, LOANS, derived, document, local, model, run, tag
 
 import pmmlfi
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, Note
 
 
 def reading(*names, stated=None):
@@ -66,6 +66,8 @@ def test_a_forbidden_field_is_found_through_any_derivation(markup, depends):
         ("--forbid ,", 2),
         ("--monotone Age=up", 2),
         ("--proxy Race", 2),
+        ("--max-proxy 0.1", 2),
+        ("--allow Gender", 2),
     ],
 )
 def test_a_policy_always_runs(options, status, write):
@@ -106,7 +108,10 @@ def test_a_name_with_a_comma_is_one_name():
     assert breaches(reading("max(a, b)", "b"), forbid="max(a, b)") == [("P001", "max(a, b)")]
 
 
-@pytest.mark.parametrize("fields", [("x1", "x3"), ("f0", "f2"), ("Column_0", "Column_2"), ("V1", "V3")])
+@pytest.mark.parametrize(
+    "fields",
+    [("x1", "x3"), ("f0", "f2"), ("Column_0", "Column_2"), ("V1", "V3"), ("_c0", "_c2"), ("X.1", "X.3")],
+)
 @pytest.mark.parametrize(
     ("names", "codes"),
     [
@@ -260,3 +265,25 @@ def test_a_rule_to_fail_on_does_not_pass_unmeasured(write):
 def test_a_direction_may_name_the_column_of_a_numbered_field():
     monotone = {"a": "up", "b": "down"}
     assert breaches(reading("x1", "x2"), ROWS, names=["b", "a"], monotone=monotone) == [("P004", "b")]
+
+
+@pytest.mark.parametrize(("direction", "expected"), [("down", []), ("up", [("P004", "a")])])
+def test_a_direction_is_the_predictions_where_it_falls_with_the_margin(direction, expected):
+    negated = tag("Targets", tag("Target", field="y", rescaleFactor=-1))
+    markup = model(body=negated + table(a=1), normalizationMethod="exp")
+    assert breaches(read(markup), normal_rows("ab"), monotone={"a": direction}, select="E") == expected
+
+
+def test_a_direction_names_its_class_where_none_is_plainly_the_positive_one():
+    body = table(category="bad", a=1) + table(category="good")
+    markup = model(body=body, functionName="classification", normalizationMethod="logit")
+    written = read(markup, {"a": "double", "b": "double", "y": ["bad", "good"]})
+    with pytest.warns(Note, match="those of the class 'good'"):
+        assert breaches(written, ROWS, monotone={"a": "down"}, select="E") == []
+    assert breaches(written, ROWS, monotone={"a": "up"}, select="E", output="probability(bad)") == []
+
+
+@pytest.mark.parametrize("option", ["target", "weights", "output", "names"])
+def test_an_option_that_needs_rows_says_so(option):
+    with pytest.warns(Note, match=f"`{option}=` is not used without `data=`"):
+        pmmlfi.audit(FIXTURES / "tree.pmml", **{option: "age"})

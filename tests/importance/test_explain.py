@@ -154,10 +154,45 @@ def test_which_way_is_adverse_for_a_number(document, when, sign):
     assert set(np.sign(reasons.contribution)) == {sign}
 
 
-@pytest.mark.parametrize("document", [logistic(("good", "bad")), logistic(("yes", "no"), target="approved")])
+@pytest.mark.parametrize(
+    "document", [logistic(("left", "stayed")), logistic(("yes", "no"), target="approved")]
+)
 def test_an_adverse_class_is_not_guessed(document):
     with pytest.raises(DataError, match="which class"):
         pmmlfi.explain(document, ROWS, background=ROWS).top(1, adverse=True)
+
+
+@pytest.mark.parametrize(
+    ("classes", "first_is_adverse"), [(("Bad", "Good"), True), (("accepted", "rejected"), False)]
+)
+def test_a_class_that_is_plainly_adverse_need_not_be_named(classes, first_is_adverse):
+    reasons = pmmlfi.explain(logistic(classes), ROWS, background=ROWS).top(2, adverse=True)
+    assert reasons.value[reasons.field == "a"].tolist() == ([5] if first_is_adverse else [0, 1])
+
+
+def test_adverse_reasons_lower_a_prediction_that_falls_with_its_margin():
+    parameters = tag("ParameterList", tag("Parameter", name="p0"), tag("Parameter", name="p1"))
+    cells = tag("PPMatrix", tag("PPCell", value=1, predictorName="a", parameterName="p1"))
+    betas = tag("ParamMatrix", *(tag("PCell", parameterName=name, beta=1) for name in ("p0", "p1")))
+    body = parameters + tag("CovariateList", tag("Predictor", name="a")) + cells + betas
+    link = {"modelType": "generalizedLinear", "linkFunction": "power", "linkParameter": -1}
+    found = pmmlfi.explain(read(model("GeneralRegressionModel", body, **link)), ROWS, background=ROWS)
+    assert found.top(1, adverse=True).value.tolist() == [5]  # 1 / (1 + a) is lowest there
+    assert found.top(1, adverse=True, adverse_when="higher").value.tolist() == [0, 1]
+    assert "falls as that rises" in found.describe()
+
+
+@pytest.mark.parametrize(("label", "values"), [("low", [0]), ("mid", [0]), ("high", [2, 3, 5])])
+def test_among_many_classes_an_adverse_reason_makes_its_class_more_likely(label, values, write):
+    """`a` raises the margin of 'mid' and lowers its probability. The margin of 'low' never moves."""
+    body = table(category="low") + table(category="mid", a=0.2) + table(category="high", a=2)
+    markup = model(body=body, functionName="classification", normalizationMethod="softmax")
+    written = read(markup, {"a": "double", "b": "double", "y": ["low", "mid", "high"]})
+    path, rows = write("m.pmml", written.to_bytes()), write("rows.csv", "a,b\n0,0\n2,0\n3,0\n5,0\n")
+    command = ("explain", path, "--data", rows, "--background", rows, "--top", 1, "--adverse")
+    command += ("--class", label)
+    assert [each["value"] for each in rows_of(*command)] == values
+    assert run(*command, "--scale", "margin").code == 2
 
 
 def test_a_sampled_reason_is_adverse_only_beyond_its_error(loans):

@@ -37,6 +37,7 @@ class Explanation:
     Attributes:
         names: The fields, features or groups.
         scale: What the contributions add up on, such as `log-odds`, `probability` or `value`.
+        is_inverted: Whether the prediction falls as that sum rises, as behind an inverse link.
         classes: Whose each output is. Empty where a number is explained.
         baseline: What the contributions are measured from, in words.
         samples: How many each row's estimate took. None where contributions are exact.
@@ -47,6 +48,7 @@ class Explanation:
         self.contributions = explainer.explain(rows.scored)  # of the scored rows
         self.names: list[str] = explainer.layout.names
         self.scale: str = explainer.quantity.scale
+        self.is_inverted: bool = explainer.quantity.is_inverted
         self.classes: list[Label] = list(explainer.quantity.classes)
         self.baseline: str = explainer.baseline
         self.samples: int | None = explainer.samples
@@ -101,6 +103,8 @@ class Explanation:
         if errors and (own := self.contributions.errors) is not None and own.size:
             how += f", with a standard error of {own.mean():.2g} on average and {own.max():.2g} at most"
         what = f"Contributions and base add up to {self.quantity()}."
+        if self.is_inverted:
+            what += " The prediction itself falls as that rises."
         return f"{what} They are {how}. The base is {self.baseline}."
 
     def frame(self, *, standard_errors: bool = False) -> pd.DataFrame:
@@ -111,7 +115,7 @@ class Explanation:
         """
         values, bases = self.values, self.bases
         if standard_errors:
-            values = values * 0 if self.standard_errors is None else self.standard_errors
+            values = np.abs(values * 0) if self.standard_errors is None else self.standard_errors
             bases = bases * np.nan
         rows, names, outputs = values.shape
         table = np.vstack([values.transpose(1, 0, 2).reshape(names, rows * outputs), bases.ravel()])
