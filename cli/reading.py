@@ -47,7 +47,8 @@ def show(
     if not ranking:
         tell(_how_to_add(model))
     elif plot:
-        from pmmlfi.report.plots import ranking_figure, save
+        from pmmlfi.plots.figures import save
+        from pmmlfi.plots.rankings import ranking_figure
 
         save(ranking_figure(ranking, "share"), plot)
     if ranking and (record := model.provenance):

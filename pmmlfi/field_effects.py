@@ -62,9 +62,10 @@ def effects(
     )
     found = Effects.of(study, settings)
     if plot is not None:
-        from pmmlfi.report import effect_plots, plots
+        from pmmlfi.plots.figures import save
+        from pmmlfi.report import effect_plots
 
-        plots.save(effect_plots.effects_figure(found), plot)
+        save(effect_plots.effects_figure(found), plot)
     return found.frame()
 
 
@@ -112,7 +113,8 @@ def interactions(
     )
     found = Interactions.of(study, settings)
     if plot is not None:
-        from pmmlfi.report import effect_plots, plots
+        from pmmlfi.plots.figures import save
+        from pmmlfi.report import effect_plots
 
-        plots.save(effect_plots.interactions_figure(found), plot)
+        save(effect_plots.interactions_figure(found), plot)
     return found.frame()

@@ -132,7 +132,7 @@ class Evidence:
         """The study, or that of the model's own predictions where its target cannot be read."""
         if not self._target_obstacle:
             return self.study
-        return replace(self.study, target=False, weights=self.given.weights, whole=self.study)
+        return replace(self.study, target=False, weights=self.given.weights, origin=self.study)
 
     @cached_property
     def _measured(self) -> _Measured:

@@ -95,7 +95,7 @@ def _of_the_prediction(study: Study) -> Study:
             "probability with `output=`."
         )
     if prediction.chosen_output is None and falls_with_margin(study.model, prediction):
-        return replace(study, output=prediction.target, whole=None)
+        return replace(study, output=prediction.target, origin=None)
     return study
 
 

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pmmlfi.document.provenance import Fit, Measure, Provenance, spelled
@@ -69,10 +68,12 @@ class Ranking:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """Ranked bars with their intervals. With a `path` that ends in .png or .svg, it is saved too."""
-        plots = import_module("pmmlfi.report.plots")  # a layer above, which draws rankings among other things
-        figure: Figure = plots.ranking_figure(self.ranked(), f"importance, by {self.method}")
+        from pmmlfi.plots.figures import save
+        from pmmlfi.plots.rankings import ranking_figure
+
+        figure = ranking_figure(self.ranked(), f"importance, by {self.method}")
         if path is not None:
-            plots.save(figure, path)
+            save(figure, path)
         return figure
 
     @property

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from pmmlfi.document.provenance import Fit, Provenance
-from pmmlfi.errors import DataError, UnsupportedError, collected_notes, listing, note, recorded_notes
+from pmmlfi.errors import DataError, UnsupportedError, listing, note, recorded_notes
+from pmmlfi.importance.evaluation import Evaluation, Subject
+from pmmlfi.importance.evaluation import TargetChoice as TargetChoice
 from pmmlfi.importance.pace import Pace
 from pmmlfi.lineage.scope import Scope
 
@@ -18,22 +20,15 @@ if TYPE_CHECKING:
     from pmmlfi.importance.prediction import Prediction
     from pmmlfi.importance.sample import Sample
     from pmmlfi.importance.scored_table import ScoredTable
-    from pmmlfi.importance.target import TargetColumn
     from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Dataset
     from pmmlfi.tables.source import Data
 
-# A column; `NAME=COLUMN` for one of several targets; or False to measure the model's own predictions.
-TargetChoice: TypeAlias = str | Literal[False] | None
-
-
-class _Noted(NamedTuple):
-    sample: Sample
-    notes: list[str]
-
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """What a method is asked to measure: a model or a member, on some rows of a table."""
+
     source: Scope | CompiledModel | None  # None where a table or a network is ranked alone
     data: Data | None = None
     target: TargetChoice = None
@@ -43,8 +38,8 @@ class Study:
     pace: Pace = field(default_factory=Pace)
     columns: Sequence[str] = ()  # further columns that will be asked for
     rows: Ints | None = None  # the only rows of the table to use
-    takes_file_literally: bool = False  # the target's raw value is measured, and offsets are shuffled
-    whole: Study | None = None  # the study whose compiled model and dataset this one shares
+    is_format_1: bool = False  # as provenance format 1 measured: the target's raw value, and offsets shuffled
+    origin: Study | None = None  # the study that this was made from, whose reading it shares
     # Those given while reading, which hold for every result.
     notes: list[str] = field(default_factory=list, init=False)
 
@@ -65,7 +60,7 @@ class Study:
         """How messages name what is measured."""
         if self.source is None:
             return str(getattr(self.network, "name", self.network) or "The network")
-        return self.source.model.label if isinstance(self.source, Scope) else self.source.label
+        return self._evaluation.subject.label
 
     @property
     def fields(self) -> list[str]:
@@ -79,7 +74,7 @@ class Study:
 
     @property
     def all_notes(self) -> list[str]:
-        return [*(self.whole.all_notes if self.whole else ()), *self.notes]
+        return [*(self.origin.all_notes if self.origin else ()), *self.notes]
 
     def member(self, path: str) -> Study:
         """The study of the model at a segment path, on the same rows."""
@@ -93,15 +88,16 @@ class Study:
         """The study of the document's whole model."""
         if self.scope.parent is None:
             return self
-        is_on_the_same_rows = self.whole is not None and self.whole.rows is self.rows
-        return self.whole.top if self.whole and is_on_the_same_rows else self.but(source=self.scope.top)
+        is_on_the_same_rows = self.origin is not None and self.origin.rows is self.rows
+        return self.origin.top if self.origin and is_on_the_same_rows else self.but(source=self.scope.top)
 
     def among(self, rows: Ints) -> Study:
         """The same study on only some rows of its table."""
-        return replace(self, rows=rows, whole=self)
+        return replace(self, rows=rows, origin=self)
 
     def but(self, *, source: Scope | None = None, pace: Pace | None = None) -> Study:
-        return replace(self, source=source or self.source, pace=pace or self.pace, whole=self)
+        """The same study of another model in the document, or at another pace."""
+        return replace(self, source=source or self.source, pace=pace or self.pace, origin=self)
 
     def as_recorded(self, record: Provenance) -> Study:
         """The study that a record was made in. Columns that this one names replace the recorded ones."""
@@ -109,87 +105,54 @@ class Study:
         output = settings.get("output")
         is_compiled_alike = output == self.output
         if record.version == 1 and "target" not in settings:  # it does not say which of several was measured
-            output = self._target_names[0]
+            output = self._evaluation.target_names.in_file
         return replace(
             self,
             data=self.data if "dataHash" in settings else None,
             target=(self.target or settings["target"]) if "target" in settings else False,
             weights=(self.weights or settings["weights"]) if "weights" in settings else None,
             output=output,
-            takes_file_literally=record.version == 1,
-            whole=self if is_compiled_alike else None,
+            is_format_1=record.version == 1,
+            origin=self if is_compiled_alike else None,
         )
 
-    @cached_property
+    @property
     def model(self) -> CompiledModel:
-        from pmmlfi.scoring.compiled import CompiledModel
+        return self._evaluation.model
 
-        if isinstance(self.source, CompiledModel):
-            return self.source
-        if self.whole and self.whole.source is self.source:
-            return self.whole.model
-        outputs = [self.output] if self.output else []
-        if self.whole:
-            return self._outermost.model.member(self.scope, outputs)
-        with recorded_notes(self.notes):
-            top = CompiledModel.of(self.scope.top, outputs)
-        return top.member(self.scope, outputs)
-
-    @cached_property
+    @property
     def dataset(self) -> Dataset:
-        from pmmlfi.scoring.dataset import read_dataset
+        return self._evaluation.dataset
 
-        if self.data is None:
-            raise DataError(f"{self.label}: this method needs rows. Give them with `data=`.")
-        if self.whole:
-            return self.whole.dataset
-        model = self.model
-        others = [each for each in (self._target_names[1], self.weights, *self.columns) if each]
-        with recorded_notes(self.notes):
-            return read_dataset(model, self.data, others)
-
-    @cached_property
+    @property
     def prediction(self) -> Prediction:
-        from pmmlfi.importance.prediction import Prediction
+        return self._evaluation.prediction
 
-        name = self._target_names[0]
-        if len(self.model.results) > 1 and name is None and self.output not in self.model.results:
-            first, column = next(iter(self.model.results)), self._target_names[1] or "COLUMN"
-            raise DataError(
-                f"{self.label}: predicts {listing(self.model.results)}. Choose one, and name its column, "
-                f"as in `target={f'{first}={column}'!r}`."
-            )
-        if self.takes_file_literally:
-            return Prediction.as_written(self.model, name or self.output)
-        return Prediction.of(self.model, name, self.output)
-
-    @cached_property
+    @property
     def table(self) -> ScoredTable:
-        from pmmlfi.importance.scored_table import ScoredTable
-
-        if self.whole and self.whole.source is self.source and self.whole._asks_the_same(self):
-            return self.whole.table
-        dataset = self.dataset
-        return ScoredTable.of(self.model, dataset, self.prediction, self.pace.jobs)
+        return self._evaluation.table
 
     @cached_property
     def sample(self) -> Sample:
         """The rows with their targets. Where a column looks like a target that was not named, it asks."""
         from pmmlfi.importance.target import check_no_target_is_overlooked
 
-        sample, notes = self._labelled
+        evaluation, sample = self._evaluation, self._with_target
         with recorded_notes(self.notes):
-            for message in notes:
+            for message in evaluation.with_target.notes:
                 note(message)
-            if sample.target is None and self._wants_target and self.model.declarations.is_supervised:
+            if sample.target is None and evaluation.wants_target and self.model.declarations.is_supervised:
                 check_no_target_is_overlooked(self.table, [self.weights, *self.columns])
         return sample
 
     @cached_property
     def unlabelled(self) -> Sample:
         """The rows for a method that needs no target."""
+        from pmmlfi.importance.sample import Sample
+
+        table = self.table
         with recorded_notes(self.notes):
-            return self._sample(None)
+            return self._own_rows(Sample.of(table, None, self.weights))
 
     @cached_property
     def fit(self) -> Fit | None:
@@ -199,7 +162,7 @@ class Study:
         if self.data is None or self.source is None or self.network or self.target is False:
             return None
         try:
-            return fit_of(self._labelled.sample.scored)
+            return fit_of(self._with_target.scored)
         except UnsupportedError:
             return None
         except DataError as error:
@@ -233,45 +196,23 @@ class Study:
         why = "No target is used" if self.target is False else "The data has no target column"
         return f"{why}, so this measures the change in the model's own predictions."
 
-    @property
-    def _outermost(self) -> Study:
-        return self.whole._outermost if self.whole else self
-
     def _prediction_in_words(self) -> str:
         fixed = self.prediction.fixed_fields
         held = f" {listing(fixed)} stays with its row, as an offset or exposure." if fixed else ""
         return (self.prediction.remark + held).strip()
 
-    def _asks_the_same(self, other: Study) -> bool:
-        return (self.target, self.takes_file_literally) == (other.target, other.takes_file_literally)
-
-    @property
-    def _wants_target(self) -> bool:
-        return self.target is not False and self.model.summary.predicts_target
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        subject = Subject(self.source or self.scope, self.target, self.weights, self.output, self.is_format_1)
+        earlier = self.origin._evaluation if self.origin else None
+        if earlier and earlier.subject == subject:
+            return earlier
+        first = earlier and (earlier.first or earlier)
+        return Evaluation(subject, self.data, self.columns, self.pace.jobs, self.notes, first)
 
     @cached_property
-    def _target_names(self) -> tuple[str | None, str | None]:
-        """The file's name for the chosen target, and the column that the user named."""
-        if not self.target:
-            return None, None
-        for name in self.model.results:
-            if self.target.startswith(f"{name}="):
-                return name, self.target.removeprefix(f"{name}=")
-        return self.target if self.target in self.model.results else None, self.target
+    def _with_target(self) -> Sample:
+        return self._own_rows(self._evaluation.with_target.sample)
 
-    @cached_property
-    def _labelled(self) -> _Noted:
-        """The sample, and the notes on it, which wait until a method uses it."""
-        from pmmlfi.importance.target import read_target
-
-        table, target, column = self.table, None, self._target_names[1]
-        with collected_notes() as notes:
-            if self._wants_target:
-                target = read_target(table, column or self.prediction.target, is_required=bool(column))
-            return _Noted(self._sample(target), notes)
-
-    def _sample(self, target: TargetColumn | None) -> Sample:
-        from pmmlfi.importance.sample import Sample
-
-        sample = Sample.of(self.table, target, self.weights)
+    def _own_rows(self, sample: Sample) -> Sample:
         return sample if self.rows is None else sample.among(self.rows)

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from pmmlfi.document.outline import finite_number
 from pmmlfi.importance.effects.curves import Curve, Effects
 from pmmlfi.importance.effects.pairs import Interactions
-from pmmlfi.report.plots import shortened
+from pmmlfi.plots.figures import shortened
 
 _MOST_PANELS, _COLUMNS, _MOST_LEVELS, _MOST_CLASSES, _MOST_FIELDS = 24, 3, 12, 10, 16
 _WIDTH, _PANEL_HEIGHT, _HEADER = 7.0, 1.85, 0.7  # inches

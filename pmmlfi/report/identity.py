@@ -12,7 +12,7 @@ from pmmlfi.document.model import Model
 from pmmlfi.document.producer import UNKNOWN_LEARNER, Producer
 from pmmlfi.document.xml import to_utf8
 from pmmlfi.errors import InvalidMarkupError
-from pmmlfi.report.plots import shortened
+from pmmlfi.plots.figures import shortened
 from pmmlfi.report.rendering import counted, in_a_sentence
 from pmmlfi.studies import ModelLike, study_of
 

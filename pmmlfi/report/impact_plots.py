@@ -14,7 +14,7 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.reasons import input_values, statement
-from pmmlfi.report.plots import shortened
+from pmmlfi.plots.figures import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000
 _RAISES, _LOWERS, _NO_ORDER, _LINE = "#c8553d", "#3b7dbf", "#9a9a9a", "#555555"

@@ -12,7 +12,7 @@ from pmmlfi.importance.study import Study
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
 from pmmlfi.methods.structure import Splits
-from pmmlfi.report.plots import shortened
+from pmmlfi.plots.figures import shortened
 
 MOST_FIELDS, MOST_TICKS = 50, 10
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.flags import OPTION, with_flags
-from pmmlfi.report.plots import render
+from pmmlfi.plots.figures import render
 from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.version import __version__
 

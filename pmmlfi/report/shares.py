@@ -15,8 +15,8 @@ from pmmlfi.errors import DataError, InvalidMarkupError, PmmlfiError, Unsupporte
 from pmmlfi.importance.ranking import Ranking
 from pmmlfi.lineage.features import split_equally
 from pmmlfi.lineage.queries import by_source
+from pmmlfi.plots.figures import shortened
 from pmmlfi.report.bars import Bar, BarChart, BarRow, Figures, bars_of, figures_of
-from pmmlfi.report.plots import shortened
 
 _LEADING_BARS = 7
 

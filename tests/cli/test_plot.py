@@ -3,7 +3,7 @@ from lxml import etree
 from support import FIXTURES, document, model, run
 
 from pmmlfi.document.stated import Ranked
-from pmmlfi.report.plots import ranking_figure
+from pmmlfi.plots.rankings import ranking_figure
 
 
 def test_bars_are_ranked_and_the_rest_are_counted():

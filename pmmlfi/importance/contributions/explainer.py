@@ -48,7 +48,7 @@ def check_whole(name: str, value: object, least: int) -> None:
 
 def background_study(study: Study, data: Data, weights: str | None) -> Study:
     """The same model and prediction on another table."""
-    return replace(study, source=study.model, data=data, weights=weights, columns=(), rows=None, whole=None)
+    return replace(study, source=study.model, data=data, weights=weights, columns=(), rows=None, origin=None)
 
 
 class Explainer:
@@ -72,12 +72,12 @@ class Explainer:
         self.quantity = choose_quantity(model, prediction, settings.class_, settings.scale)
 
         sums = as_sums(model, self.quantity.outputs) or as_votes(model, self.quantity.outputs)
-        if study.takes_file_literally and settings.samples:  # format 1 sampled more models, on their value
+        if study.is_format_1 and settings.samples:  # format 1 sampled more models, on their value
             sums, self.quantity = None, _as_first_sampled(background, self.quantity)
         self.engine: Exact | Sampler
         if sums:
             self.engine = Exact(
-                background, sums, self.layout, study.pace.jobs, as_in_format_1=study.takes_file_literally
+                background, sums, self.layout, study.pace.jobs, as_in_format_1=study.is_format_1
             )
         elif settings.features:
             raise UnsupportedError(

@@ -178,9 +178,11 @@ class Explanation:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """A beeswarm, or for one row a waterfall. With a `path` ending in .png or .svg, it is saved too."""
+        from pmmlfi.plots.figures import save
+
         figure: Figure = import_module("pmmlfi.report.impact_plots").impact_figure(self)  # a layer above
         if path is not None:
-            import_module("pmmlfi.report.plots").save(figure, path)
+            save(figure, path)
         return figure
 
     def for_shap(self) -> dict[str, Any]:

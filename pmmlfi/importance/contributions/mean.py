@@ -105,7 +105,7 @@ def _all_influences(
         return influences if len(sample) > 1 else None
     counted = sample.among(sample.rows.selected[sample.weights_at(slice(None)) > 0])
     # Members, which can be many, and the check of an old record go without intervals, to save time.
-    if study.segment != "/" or study.takes_file_literally or len(counted) < 2 * _PARTS:
+    if study.segment != "/" or study.is_format_1 or len(counted) < 2 * _PARTS:
         return None
     return influences * _widening(study, explainer, counted)[:, None]
 

@@ -1,20 +1,14 @@
-"""Figures. They are built without pyplot, so they touch no global state and need no display."""
+"""Bar charts of rankings."""
 
-import io
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from pmmlfi.document.stated import Ranked
-from pmmlfi.errors import DataError
-from pmmlfi.files import FilePath, write_atomically
-from pmmlfi.report.fonts import find_fonts_for
+from pmmlfi.plots.figures import shortened
 
 MOST_BARS = 30
-_LONGEST_NAME = 48
 _WIDTH, _MARGIN, _ROW = 7.0, 0.9, 0.26  # inches
 _BAR_COLOUR, _NEGATIVE, _INK = "#3b7dbf", "#c8553d", "#333333"
 
@@ -60,23 +54,6 @@ def ranking_figure(ranking: Sequence[Ranked], label: str) -> Figure:
     return figure
 
 
-def save(figure: Figure, path: FilePath) -> None:
-    """Write a figure as .png or .svg. The same figure gives the same bytes."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".png", ".svg"):
-        raise DataError(f"{path}: a plot's name must end in .png or .svg.")
-    write_atomically(path, [render(figure, suffix[1:])])
-
-
-def render(figure: Figure, image_format: str) -> bytes:
-    image = io.BytesIO()
-    find_fonts_for(figure, notes_gaps=image_format != "svg")
-    # Text stays text in an SVG, so that it can be searched, and shown in the reader's fonts.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pmmlfi"}):
-        figure.savefig(image, format=image_format, dpi=150, metadata={"Date": None})
-    return image.getvalue()
-
-
 def _drawn_per_measured(rows: Sequence[Ranked], label: str) -> float:
     """The factor from the units that were measured to those that are drawn. 0 if nothing was measured."""
     drawn = ((row.share if label == "share" else row.importance, row.measured) for row in rows)
@@ -89,9 +66,3 @@ def _range(row: Ranked, has_intervals: bool) -> tuple[float, float] | None:
     if has_intervals or row.measured is None or not row.std:
         return None
     return row.measured - row.std, row.measured + row.std
-
-
-def shortened(name: str) -> str:
-    name = "".join(character if character.isprintable() else " " for character in name)
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
