@@ -116,7 +116,9 @@ class Evidence:
         """Data that does not fit the model is bad input, whatever the file states."""
         with suppress(UnsupportedError):
             _ = self.study.dataset
-            if self.given.target or self.given.output:
+            if self.given.output:
+                _ = self.study.prediction
+            if self.given.target:
                 _ = self.study.sample
 
     @cached_property

@@ -287,3 +287,15 @@ def test_a_direction_names_its_class_where_none_is_plainly_the_positive_one():
 def test_an_option_that_needs_rows_says_so(option):
     with pytest.warns(Note, match=f"`{option}=` is not used without `data=`"):
         pmmlfi.audit(FIXTURES / "tree.pmml", **{option: "age"})
+
+
+def test_a_direction_among_many_classes_is_that_of_one_probability():
+    body = table(category="low") + table(category="mid", a=1) + table(category="high", a=2)
+    markup = model(body=body, functionName="classification", normalizationMethod="softmax")
+    written = read(markup, {"a": "double", "b": "double", "y": ["low", "mid", "high"]})
+    rows = ROWS.assign(y=pd.qcut(ROWS.a, 3, labels=["low", "mid", "high"]).astype(str))
+    found = [
+        breaches(written, rows, monotone={"a": "up"}, output=output, select="E")
+        for output in ("probability(high)", "probability(mid)", None)
+    ]
+    assert found == [[], [("P004", "a")], [("P003", "a")]]
