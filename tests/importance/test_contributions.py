@@ -1,3 +1,4 @@
+from functools import cache
 from itertools import combinations
 from math import comb
 from types import SimpleNamespace
@@ -5,7 +6,20 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, compound, ensemble, node, outputs, read, table, term_fields, tree, weighted
+from markup import (
+    call,
+    compound,
+    ensemble,
+    neural_field,
+    neuron,
+    node,
+    outputs,
+    read,
+    table,
+    term_fields,
+    tree,
+    weighted,
+)
 from random_trees import FIELDS, RandomTree, random_rows
 from scipy.special import expit, softmax
 from support import (
@@ -23,7 +37,6 @@ from support import (
 )
 
 import pmmlfi
-from pmmlfi.errors import UnsupportedError
 
 
 def shapley(worth, players):
@@ -201,8 +214,53 @@ def test_sampling_approaches_brute_force_and_knows_its_error(loans):
     np.testing.assert_array_equal(
         found.values, pmmlfi.explain(scorer, row, background=background, jobs=1).values
     )
-    with pytest.raises(UnsupportedError, match="sampled over fields"):
-        pmmlfi.explain(scorer, row, features=True)
+
+
+WORDS = ["good", "bad", "late", "fee", "phone", "price", "very", "not", "slow"]
+WEIGHTS = np.random.default_rng(0).normal(size=(3, len(WORDS) + 1))
+
+
+def text_network():
+    dictionary, terms = term_fields(dict.fromkeys(WORDS, 0.5))
+    inputs = (tag("NeuralInput", neural_field(name), id=f"i{at}") for at, name in enumerate([*terms, "a"]))
+    hidden = (
+        neuron(f"h{unit}", **{f"i{at}": weight for at, weight in enumerate(own)})
+        for unit, own in enumerate(WEIGHTS)
+    )
+    body = tag("NeuralInputs", *inputs) + tag("NeuralLayer", *hidden, activationFunction="tanh")
+    body += tag("NeuralLayer", neuron("o", h0=1, h1=1, h2=1))
+    body += tag("NeuralOutputs", tag("NeuralOutput", neural_field("y"), outputNeuron="o"))
+    markup = model("NeuralNetwork", body, ["note", "a"], activationFunction="identity")
+    return read(markup, {"note": "string", "a": "double", "y": "double"}, dictionary=dictionary), terms
+
+
+def test_a_networks_terms_get_their_shapley_values():
+    document, terms = text_network()
+    notes = ["good good phone very", "bad late fee", "not good", "slow phone fee fee"]
+    rows = pd.DataFrame({"note": notes, "a": [1.0, -1.0, 1.0, 0.5]})
+    x = np.column_stack([[[note.split().count(word) / 2 for word in WORDS] for note in notes], rows.a])
+
+    @cache
+    def worth(known):
+        mixed = np.where(np.isin(range(x.shape[1]), list(known)), x[0], x[1:])
+        return np.tanh(mixed @ WEIGHTS.T).sum(axis=1).mean()
+
+    options = {"background": rows[1:], "features": True, "samples": 6000}
+    found = pmmlfi.contributions(document, rows[:1], **options).iloc[0]
+    expected = shapley(lambda known: worth(frozenset(known)), range(x.shape[1]))
+    np.testing.assert_allclose(found[[*terms, "a"]].astype(float), expected, atol=0.01)
+    assert found[terms[WORDS.index("price")]] == 0
+    assert found["base"] == pytest.approx(worth(frozenset()))
+    pd.testing.assert_series_equal(found, pmmlfi.contributions(document, rows, jobs=1, **options).iloc[0])
+
+
+@pytest.mark.parametrize("name", ["network", "logistic", "xgboost"])
+def test_sampled_features_start_from_the_backgrounds_mean(name, loans):
+    path, options = FIXTURES / f"{name}.pmml", {"background": loans[:8], "scale": "probability"}
+    by_field = pmmlfi.explain(path, loans[20:25], **options)
+    by_feature = pmmlfi.explain(path, loans[20:25], features=True, samples=64, **options)
+    np.testing.assert_allclose(by_feature.bases, by_field.bases, atol=1e-6)
+    np.testing.assert_allclose(by_feature.values.sum(axis=1), by_field.values.sum(axis=1), atol=1e-6)
 
 
 def test_a_sampled_row_is_the_same_alone_and_on_any_threads(loans):

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pmmlfi.errors import DataError, Note, UnsupportedError, listing, note
+from pmmlfi.errors import DataError, Note, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
 from pmmlfi.importance.contributions.exact import Exact
+from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
 from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.sampling import Sampler
 from pmmlfi.importance.contributions.values import Contributions
@@ -74,26 +75,22 @@ class Explainer:
         sums = as_sums(model, self.quantity.outputs) or as_votes(model, self.quantity.outputs)
         if study.is_format_1 and settings.samples:  # format 1 sampled more models, on their value
             sums, self.quantity = None, _as_first_sampled(background, self.quantity)
-        self.engine: Exact | Sampler
+        self.engine: Exact | Sampler | FeatureSampler
         if sums:
             self.engine = Exact(
                 background, sums, self.layout, study.pace.jobs, as_in_format_1=study.is_format_1
             )
-        elif settings.features:
-            raise UnsupportedError(
-                f"{model.label}: contributions to {self.quantity.words()} are sampled over fields. "
-                "Leave out `features=True`."
-            )
         else:
             rows = len(background) if settings.background is None else _NOMINAL_ROWS
-            self.engine = Sampler(
+            sampler = FeatureSampler if settings.features else Sampler
+            self.engine = sampler(
                 background, self.quantity, self.layout, settings.samples, rows, settings.seed
             )
 
     @property
     def samples(self) -> int | None:
         """None where contributions are exact."""
-        return 2 * self.engine.pairs if isinstance(self.engine, Sampler) else None
+        return None if isinstance(self.engine, Exact) else 2 * self.engine.pairs
 
     @property
     def weighs_trees(self) -> bool:

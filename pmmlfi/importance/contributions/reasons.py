@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.rows import ExplainedRows
 from pmmlfi.importance.contributions.values import SparseTerms
 from pmmlfi.importance.quantity import Quantity
-from pmmlfi.scoring.builder import Column
 from pmmlfi.tables.writing import plain_cells
 
 _LONGEST_TEXT = 60
@@ -23,7 +22,8 @@ _LONGEST_TEXT = 60
 def input_values(rows: ExplainedRows, layout: ColumnLayout, names: Sequence[str]) -> pd.DataFrame:
     """Of some columns, as the model read them. That of a group states each of its members."""
     model = rows.table.model
-    known: Mapping[str, Column] = model.feature_values if layout.by_feature else model.fields
+    # A network's input keeps the name of the field that it scales, and is shown in that field's units.
+    known = {**model.feature_values, **model.fields} if layout.by_feature else model.fields
     frame = rows.frame_of({member: known[member] for name in names for member in layout.members[name]})
     groups = {name: layout.members[name] for name in names if layout.is_group(name)}
     stated = {

@@ -5,7 +5,7 @@ order and in its reverse: a pair of samples. The steps add up to the prediction,
 All rows have the same draws, so a row's result does not depend on the others.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -53,6 +53,28 @@ class Mixing:
         self.cells = sum(program.steps[slot].width for slot in [*self.plan, *read])
 
 
+class Donors:
+    """The background rows that the draws start from."""
+
+    def __init__(self, background: Sample, count: int, generator: np.random.Generator) -> None:
+        self._program, self._fields = background.model.program, list(background.model.fields.values())
+        rows = background.rows.keeping(_spread_over(background.weights_at(slice(None)), count, generator))
+        self.count, self._symbols = len(rows.selected), rows.symbols
+        self._donated = self._program.evaluate_on(
+            self._program.plan(each.slot for each in self._fields), rows
+        )
+
+    def values(self, symbols: Symbols, slots: Iterable[int]) -> Values:
+        """Their side of some slots. Each table numbers its strings in its own way."""
+        values = Values(symbols, self._donated)
+        for field in self._fields:
+            if field.type == "string":
+                values[field.slot] = donated = self._donated[field.slot].copy()
+                is_new = donated >= self._symbols.from_model
+                donated[is_new] = [symbols.number(self._symbols.texts[int(each)]) for each in donated[is_new]]
+        return self._program.evaluate(self._program.plan(slots, values), values)
+
+
 class Sampler:
     """`samples` is None for as many as a job of so many `rows` can afford."""
 
@@ -76,13 +98,12 @@ class Sampler:
         # The background's row, and then the steps of both orders but for their last, which is the row itself.
         self._mixes = max(2 * len(slots) - 1, 1)
         if samples is None:
-            samples = _affordable_samples(self._mixes * self._mixing.cost / 2, rows)
+            samples = affordable_samples(self._mixes * self._mixing.cost / 2, rows)
 
         generator = np.random.default_rng(seed)
-        donors = _spread_over(background.weights_at(slice(None)), samples // 2, generator)
-        self.pairs, self.cost = len(donors), len(donors) * self._mixes * self._mixing.cost
-        self._symbols = background.rows.symbols
-        self._donated = self._program.evaluate_on(self._program.plan(slots), background.rows.keeping(donors))
+        self._donors = Donors(background, samples // 2, generator)
+        self.pairs = self._donors.count
+        self.cost = self.pairs * self._mixes * self._mixing.cost
         # When each field's turn comes, in [pairs, 2, fields].
         turns = generator.permuted(np.tile(np.arange(len(slots)), (self.pairs, 1)), axis=1)
         self._turns = np.stack([turns, len(slots) - 1 - turns], axis=1)
@@ -97,18 +118,7 @@ class Sampler:
 
     def on(self, rows: Rows) -> Callable[[slice, int], Contributions]:
         """A function that explains a chunk of these rows, on so many threads."""
-        return partial(self._explain, rows, self._donors_in(rows.symbols))
-
-    def _donors_in(self, symbols: Symbols) -> Values:
-        """The background's side of the swapped slots. Each table numbers its strings in its own way."""
-        values = Values(symbols, {ROW_COUNT: np.zeros(self.pairs)})
-        for field in self._fields:
-            donated = self._donated[field.slot].copy()
-            if field.type == "string":
-                is_new = donated >= self._symbols.from_model
-                donated[is_new] = [symbols.number(self._symbols.texts[int(each)]) for each in donated[is_new]]
-            values[field.slot] = donated
-        return self._program.evaluate(self._program.plan(self._mixing.swapped, values), values)
+        return partial(self._explain, rows, self._donors.values(rows.symbols, self._mixing.swapped))
 
     def _explain(self, rows: Rows, donors: Values, chunk: slice, jobs: int) -> Contributions:
         own = self._program.evaluate_on(self._own_plan, rows, chunk)
@@ -162,7 +172,7 @@ class Sampler:
         return is_own
 
 
-def _affordable_samples(cost: float, rows: int) -> int:
+def affordable_samples(cost: float, rows: int) -> int:
     """`cost` is that of one sample of one row."""
     fewest = np.clip(_AFFORDABLE / cost, _FEWEST_SAMPLES, _USUAL_SAMPLES)
     return int(np.clip(_AFFORDABLE / (rows * cost), fewest, _MOST_SAMPLES))
