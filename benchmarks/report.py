@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import workloads
-from timing import PMMLFI, time_process
+from timing import PMMLFI, Comparison, print_table, time_process
 
 NAMES = ["boosted", "pipeline", "multiclass", "network"]
 
@@ -22,15 +22,13 @@ def jobs(names):
     yield f"`diff -o`, {names[0]}", ["diff", workload.pmml, workload.pmml, "--data", workload.test_csv]
 
 
-def main(names):
-    print("| Job | pmmlfi | Page |")
-    print("|---|--:|--:|")
+def comparisons(names=NAMES):
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder) / "page.html"
         for job, arguments in jobs(names):
             timing = time_process(PMMLFI, *arguments, "-o", page, repeats=2)  # the first may compile kernels
-            print(f"| {job} | {timing} | {page.stat().st_size / 1e6:.2f} MB |", flush=True)
+            yield Comparison(job, timing)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or NAMES)
+    print_table(comparisons(sys.argv[1:] or NAMES))
