@@ -38,7 +38,8 @@ def check_agreement(estimator: Any, given: EstimatorInput, scorer: Scorer) -> No
         first = np.flatnonzero(is_scored)[differs.argmax()] + 1
         raise DataError(
             f"{label}: predicts otherwise than {class_name(estimator)} on {differs.sum():,} of "
-            f"{len(differs):,} rows, first on row {first}. Is it an export of this estimator?"
+            f"{len(differs):,} rows, first on row {first}. It is the export of another estimator, or a "
+            "faulty one."
         )
 
 

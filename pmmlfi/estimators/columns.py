@@ -11,6 +11,13 @@ from pmmlfi.estimators.kinds import class_name, is_a, library_of, unwrapped
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.wrappers import wrappers_of
 
+# sklearn2pmml's transformers that make one column of several. Its others change each column alone.
+_COMBINING = (
+    *("sklearn2pmml.ExpressionTransformer", "sklearn2pmml.AggregateTransformer", "sklearn2pmml.Aggregator"),
+    *("sklearn2pmml.ConcatTransformer", "sklearn2pmml.MultiLookupTransformer"),
+    "sklearn2pmml.SelectFirstTransformer",
+)
+
 
 class FittedColumn(NamedTuple):
     """A column inside a pipeline."""
@@ -124,11 +131,16 @@ def _guessed_names(step: Any, columns: list[FittedColumn], scope: Scope) -> list
     names = [column.name for column in columns]
     if is_a(step, "sklearn2pmml.ExpressionTransformer") and scope.definitions(f"eval({step.expr})"):
         return [f"eval({step.expr})"]
-    if len(columns) == 1 or is_a(step, "sklearn.FunctionTransformer", "sklearn2pmml.CastTransformer"):
+    if is_a(step, "sklearn2pmml.PMMLLabelBinarizer"):
+        return [f"{names[0]}={category}" for category in step.classes_]
+    if is_a(step, "sklearn2pmml.PowerFunctionTransformer"):
+        return [f"{name}^{step.power}" for name in names]
+    if len(columns) == 1 or is_a(step, "sklearn.FunctionTransformer"):
         return names
     if library_of(step) != "sklearn2pmml":
         raise _cannot_name(step, columns)
-    # sklearn2pmml's other transformers make one column of several.
+    if not is_a(step, *_COMBINING):
+        return names
     sources = {source for each in columns for name in each.made_from for source in scope.source_names(name)}
     derived = [name for name in scope.known_names() if set(scope.source_names(name)) == sources]
     is_unused = is_a(step, "sklearn2pmml.ExpressionTransformer") and not derived

@@ -115,6 +115,10 @@ def _has_row_names(header: list[str], body: list[list[str]], separator: str, lin
     names = [cells[0] for cells in body]
     if len(set(names)) < len(names) or not any(cells[-1] for cells in body):
         return False
-    # One comma too many may as well be a decimal comma.
-    is_numbered = len(header) > 1 and len(names) > 2 and names == [str(n + 1) for n in range(len(names))]
-    return separator != "," or lines[0].startswith('"') or is_numbered
+    if lines[0].startswith('"'):
+        return True
+    is_numbered = names == [str(number + 1) for number in range(len(names))]
+    if separator == ",":  # one comma too many may as well be a decimal comma
+        return is_numbered and len(header) > 1 and len(names) > 2
+    # In one column of free text, the separator may be a part of each cell.
+    return len(header) > 1 or is_numbered or any(is_number(cells[-1]) for cells in body)

@@ -240,6 +240,23 @@ def test_a_column_that_is_transformed_in_several_ways_has_a_name_for_each():
     assert [name for name, _ in stated] == ["minMaxScaler(a)", "exp(a)", "a", "standardScaler(a)"]
 
 
+def test_the_transformers_of_sklearn2pmml_are_followed():
+    decoration = pytest.importorskip("sklearn2pmml.decoration")
+    preprocessing = pytest.importorskip("sklearn2pmml.preprocessing")
+    columns = make_column_transformer(
+        (decoration.MultiDomain([decoration.ContinuousDomain(), None]), ["b", "a"]),
+        (preprocessing.PowerFunctionTransformer(2), ["a", "b"]),
+        (preprocessing.AggregateTransformer("max"), ["a", "b"]),
+        (preprocessing.PMMLLabelBinarizer(), ["c"]),
+    )
+    x = X.assign(c=np.where(X.c > 0, "up", "down"))
+    pipeline = make_pipeline(columns, DecisionTreeRegressor()).fit(x, Y)
+    fields = {"a": "double", "b": "double", "c": ["up", "down"]}
+    content = document(model(body=local(derived("max(a, b)", "a", "b"))), fields)
+    names = [name for name, _ in annotated(content, pipeline).model.stated_features()]
+    assert names == ["b", "a", "a^2", "b^2", "max(a, b)", "c=down", "c=up"]
+
+
 def on(column, estimator):
     return make_pipeline(make_column_transformer(("passthrough", [column])), estimator)
 

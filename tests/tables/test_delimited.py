@@ -92,6 +92,13 @@ def test_a_header_with_a_space_is_one_column(rows):
     assert rows("note size\n0,5\n0,25\n1\n", [*NAMES, "note_size"]) == [["0,5"], ["0,25"], ["1"]]
 
 
+@pytest.mark.parametrize("mark", ";|\t")
+def test_one_column_of_text_keeps_a_separator_that_every_cell_has(mark, rows):
+    cells = [f"good{mark} but dear", f"bad{mark} and late"]
+    assert rows("\n".join(["note", *cells])) == [[cell] for cell in cells]
+    assert rows(f"size\nage{mark}0.5\ndebt{mark}2\n") == [["age", "0.5"], ["debt", "2"]]
+
+
 @pytest.mark.parametrize("row", ["2,b", "2,b,6,7"])
 def test_a_row_of_another_width_is_refused(row, rows):
     with pytest.raises(DataError, match=r"line 5: has \d cells where the header has 3"):
