@@ -252,7 +252,7 @@ def test_the_transformers_of_sklearn2pmml_are_followed():
     x = X.assign(c=np.where(X.c > 0, "up", "down"))
     pipeline = make_pipeline(columns, DecisionTreeRegressor()).fit(x, Y)
     fields = {"a": "double", "b": "double", "c": ["up", "down"]}
-    content = document(model(body=local(derived("max(a, b)", "a", "b"))), fields)
+    content = document(model(body=local(derived("max(a, b)", "a", "b")), inputs="abc"), fields)
     names = [name for name, _ in annotated(content, pipeline).model.stated_features()]
     assert names == ["b", "a", "a^2", "b^2", "max(a, b)", "c=down", "c=up"]
 
