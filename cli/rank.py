@@ -79,10 +79,8 @@ def rank(
     check_output(file, data, background)
     check_output(provenance, path, data, background, file)
     is_several = bool(by) or len(method) > 1 or len(metric) > 1
-    if is_several and (retain or plot or file):
-        raise click.UsageError(
-            "--retain, --plot and -o take one ranking: one --method and --metric, and no --by."
-        )
+    if is_several and (retain or file):
+        raise click.UsageError("--retain and -o take one ranking: one --method and --metric, and no --by.")
     is_table_alone = path is None and given["network"] is None
     if file and not is_table_alone:
         raise click.UsageError(
@@ -108,7 +106,7 @@ def rank(
         document.write(file)
         tell(f"Wrote {file}, with importances.")
     if is_several:
-        _print_several(result, provenance, style)
+        _print_several(result, provenance, plot, style)
     else:
         _print_one(ranking, provenance, plot, style)
 
@@ -125,7 +123,7 @@ def _print_one(ranking: Ranking, provenance: str | None, plot: str | None, style
     write_table(ranking.columns, rows, style, bar="share")
 
 
-def _print_several(result: SideBySide, provenance: str | None, style: str) -> None:
+def _print_several(result: SideBySide, provenance: str | None, plot: str | None, style: str) -> None:
     for line in result.summary():
         tell(line)
     if provenance:
@@ -134,5 +132,7 @@ def _print_several(result: SideBySide, provenance: str | None, style: str) -> No
             for key, ranking in result.rankings.items()
         ]
         write_json(provenance, records)
+    if plot:
+        result.plot(plot)
     frame = result.frame()
     write_table(list(frame.columns), list(frame.itertuples(index=False)), style, bar="share")

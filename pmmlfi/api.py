@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pmmlfi.document.description import describe
 from pmmlfi.document.pmml import PmmlFile, Source
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from pmmlfi.document.stated import Annotation
     from pmmlfi.document.validation import Problem
     from pmmlfi.document.xpath import XPathResult
+    from pmmlfi.importance.groups import GroupChoice
     from pmmlfi.importance.losses.names import MetricChoice
     from pmmlfi.importance.ranking import Ranking
     from pmmlfi.importance.study import TargetChoice
@@ -166,7 +166,7 @@ class Document(PmmlFile):
         output: str | None = None,
         metric: MetricChoice | None = None,
         repeats: int | None = None,
-        groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+        groups: GroupChoice = None,
         criterion: str | None = None,
         reg_lambda: float | None = None,
         average: bool = False,
@@ -183,18 +183,13 @@ class Document(PmmlFile):
         Returns the paths of the segments that were written.
         """
         from pmmlfi.importance.pace import Pace
-        from pmmlfi.importance.study import Study
+        from pmmlfi.importance.study import Study, named_rows
         from pmmlfi.methods.registry import choose_method
-        from pmmlfi.tables.source import DataSource
 
         if members and (network or groups):
             raise DataError("A network or groups describe one model, so they do not go with `members=True`.")
-        rows = None if data is None else DataSource.of(data)
-        if rows is not None and names is not None:
-            rows = replace(rows, names=names)
-        study = Study(self.scope, rows, target, weights, output, network, Pace(jobs, progress)).member(
-            segment
-        )
+        rows, pace = named_rows(data, names), Pace(jobs, progress)
+        study = Study(self.scope, rows, target, weights, output, network, pace).member(segment)
         chosen = choose_method(
             method,
             study,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from typing import TypeVar
 
 from pmmlfi.errors import DataError, collected_notes, note, recorded_notes
 from pmmlfi.files import FilePath
@@ -17,6 +18,8 @@ from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import choose_method, method_class
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data
+
+T = TypeVar("T")
 
 
 def compare(
@@ -53,6 +56,8 @@ def compare(
         metrics: Each gives a ranking of its own, for the methods that take a metric.
         by: A column of the data. Each of its values gives a ranking of its own.
     """
+    if not isinstance(by, str | None):
+        raise DataError(f"`by=` must be the name of a column, not {type(by).__name__}.")
     study = study_of(
         model,
         data,
@@ -66,10 +71,10 @@ def compare(
         jobs=jobs,
         progress=progress,
     )
-    metrics = [metrics] if isinstance(metrics, str) or callable(metrics) else metrics
+    metrics = _as_list(metrics)
     chosen = _methods(
         study,
-        [methods] if isinstance(methods, str) else methods,
+        _as_list(methods),
         metrics,
         features=features,
         repeats=repeats,
@@ -96,6 +101,13 @@ def compare(
         for key, ranking in rankings.items()
     }
     return SideBySide([key for key, used in is_used.items() if used], keyed, list(dict.fromkeys(notes)))
+
+
+def _as_list(choices: Sequence[T] | T | None) -> list[T]:
+    """Anything that is no list is one choice, which the method then checks."""
+    if isinstance(choices, Iterable) and not isinstance(choices, str):
+        return list(choices)
+    return [] if choices is None else [choices]
 
 
 def _methods(
@@ -132,5 +144,8 @@ def _rank_all(slices: Mapping[str, Study], methods: Sequence[Method]) -> dict[tu
             if message not in told:
                 note(message)
                 told.add(message)
-        rankings[name, method.name, str(ranking.settings.get("metric", ""))] = ranking
+        metric = str(ranking.settings.get("metric", ""))
+        if (name, method.name, metric) in rankings:
+            raise DataError(f"Two of the metrics are called {metric!r}. Each needs a name of its own.")
+        rankings[name, method.name, metric] = ranking
     return rankings

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from pmmlfi.api import Document, read
 from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath
 from pmmlfi.importance.pace import Pace
-from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.importance.study import Study, TargetChoice, named_rows
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.tables.source import Data, DataSource
+from pmmlfi.tables.source import Data
 
 if TYPE_CHECKING:
     from pmmlfi.scoring.compiled import CompiledModel
@@ -37,12 +36,8 @@ def study_of(
     progress: Callable[[float], None] | None = None,
 ) -> Study:
     source = None if model is None else _source_of(model)
-    rows = None if data is None else DataSource.of(data)
-    if rows is not None and names is not None:
-        rows = replace(rows, names=names)
-    return Study(source, rows, target, weights, output, network, Pace(jobs, progress), columns).member(
-        segment
-    )
+    rows, pace = named_rows(data, names), Pace(jobs, progress)
+    return Study(source, rows, target, weights, output, network, pace, columns).member(segment)
 
 
 def _source_of(model: ModelLike) -> Scope | CompiledModel:

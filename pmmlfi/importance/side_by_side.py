@@ -8,12 +8,16 @@ from functools import cached_property
 from html import escape
 from itertools import combinations
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pmmlfi.files import FilePath
 from pmmlfi.importance.ranking import Ranking
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_PAIRS = 10
 
@@ -84,6 +88,16 @@ class SideBySide:
             for first, second, correlation, moved in pairs.head(_MOST_PAIRS).itertuples(index=False)
         ]
         return list(dict.fromkeys(lines))
+
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """Grouped bars of the shares. With a `path` that ends in .png or .svg, it is saved too."""
+        from pmmlfi.plots.figures import save
+        from pmmlfi.plots.rankings import side_by_side_figure
+
+        figure = side_by_side_figure({_in_words(key): each.ranked() for key, each in self.rankings.items()})
+        if path is not None:
+            save(figure, path)
+        return figure
 
     def __repr__(self) -> str:
         return "\n".join(

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pmmlfi.document.provenance import Fit, Provenance
 from pmmlfi.errors import DataError, UnsupportedError, listing, note, recorded_notes
+from pmmlfi.files import FilePath
 from pmmlfi.importance.evaluation import Evaluation, Subject
 from pmmlfi.importance.evaluation import TargetChoice as TargetChoice
 from pmmlfi.importance.pace import Pace
 from pmmlfi.lineage.scope import Scope
+from pmmlfi.tables.source import Data, DataSource
 
 # Methods that read only the file, and audits without data, load neither pandas nor numba.
 if TYPE_CHECKING:
@@ -22,7 +24,13 @@ if TYPE_CHECKING:
     from pmmlfi.importance.scored_table import ScoredTable
     from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Dataset
-    from pmmlfi.tables.source import Data
+
+
+def named_rows(data: Data | None, names: FilePath | Sequence[str] | None) -> DataSource | None:
+    """A user's table, with the columns that the fields `x1`, `x2`, … stand for."""
+    if data is None:
+        return None
+    return DataSource.of(data) if names is None else replace(DataSource.of(data), names=names)
 
 
 @dataclass(frozen=True, eq=False)

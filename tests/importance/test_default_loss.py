@@ -287,3 +287,9 @@ def test_a_target_that_most_rows_lack_is_asked_about():
     outcome = (score + random.normal(size=len(frame))).where(frame.index % 10 == 0)
     with pytest.raises(DataError, match="`target='outcome'`"):
         pmmlfi.measure(regression(), frame.assign(outcome=outcome))
+
+
+def test_a_slow_metric_is_announced_before_it_runs(monkeypatch):
+    monkeypatch.setattr("pmmlfi.importance.shuffling.pooled._PREDICTIONS_WORTH_A_NOTE", 10**4)
+    assert "15 shuffles of 2,000 rows" in pmmlfi.measure(logistic(), with_events(), metric="roc_auc").notes[0]
+    assert not pmmlfi.measure(logistic(), with_events()).notes

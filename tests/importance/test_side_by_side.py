@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from markup import linear, read
 from scipy.stats import spearmanr
+from sklearn.metrics import f1_score
 from support import FIXTURES, LOANS, rows_of, run
 
 import pmmlfi
@@ -86,3 +87,29 @@ def test_small_slices_are_named_and_too_many_are_refused(loans):
 
 def test_stated_values_are_not_written_as_if_measured(tmp_path):
     assert "already states" in run("annotate", TREE, "--method", "stated", "-o", tmp_path / "out.pmml").stderr
+
+
+def test_several_rankings_are_drawn_as_grouped_bars(tmp_path):
+    path = FIXTURES / "tree.pmml"
+    found = pmmlfi.compare(path, LOANS, ["stated", "splits"])
+    (axes,) = found.plot().axes
+    names = [each.get_text() for each in axes.get_yticklabels()]
+    for method, bars in zip(found.shares(), axes.containers, strict=True):
+        drawn = {names[round(bar.get_center()[1])]: bar.get_width() for bar in bars}
+        assert drawn == pytest.approx(found.shares()[method].to_dict())
+    assert run("rank", path, "--data", LOANS, "--by", "housing", "--plot", tmp_path / "p.svg").code == 0
+    assert "95% interval" in (tmp_path / "p.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"by": ["housing"]}, "`by=` must be"),
+        ({"methods": 3}, "`method=` must be"),
+        ({"metrics": [lambda y, p: abs(y - p).mean(), lambda y, p: abs(y - p).max()]}, "Two of the metrics"),
+        ({"metrics": f1_score}, "holds probabilities"),
+    ],
+)
+def test_a_wrong_argument_is_named(options, words):
+    with pytest.raises(DataError, match=words):
+        pmmlfi.compare(FIXTURES / "logistic.pmml", LOANS, repeats=1, **options)

@@ -178,10 +178,11 @@ def _of_function(scored: Scored, function: Callable[..., Any]) -> Metric:
         given = predicted[scored.positive if len(predicted) == 2 else 0] if len(truth) == 1 else predicted.T
         try:
             return float(function(actual, given, **({"sample_weight": weights} if is_weighted else {})))
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             takes = "y_true, y_pred, sample_weight" if is_weighted else "y_true, y_pred"
             raise DataError(
-                f"`metric=` must be a function of ({takes}) that gives a number: {error}"
+                f"`metric=` must be a function of ({takes}) that gives a number. For a classifier, y_pred "
+                f"holds probabilities or scores. {error}"
             ) from error
 
     # A score, such as R², is higher for a perfect prediction than for a jumbled one. A loss is lower.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
+from pmmlfi.errors import note
 from pmmlfi.importance.losses.metrics import PooledMetric
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.shuffling.intervals import deal_folds, without_double_count
@@ -15,6 +16,8 @@ from pmmlfi.threads import in_threads
 _PREDICTIONS_AT_ONCE = 2**24
 # The loss is computed anew without each fold, so there are few.
 _FOLDS = 20
+# So many predictions take about half a minute to compare.
+_PREDICTIONS_WORTH_A_NOTE = 10**8
 
 
 def pooled(
@@ -27,6 +30,11 @@ def pooled(
 ) -> tuple[Shuffled, Floats]:
     """A fold's influence is found by leaving out every trial that it has a part in."""
     own, (_, repeats, rows) = model.scored.view(metric.view), donors.shape
+    if len(groups) * repeats * own.size > _PREDICTIONS_WORTH_A_NOTE:
+        note(
+            f"{model.scored.label}: {metric.name} is computed anew for {len(groups) * repeats:,} shuffles of "
+            f"{rows:,} rows, which can take minutes. Leave out `metric=` for a much faster loss."
+        )
     fold_of, folds = deal_folds(rows, _FOLDS, seed), min(rows, _FOLDS)
     left_out = np.arange(-1, folds)[:, None]  # the first sample has all rows
     of_scored = model.scored.weights * (fold_of != left_out)
