@@ -133,8 +133,14 @@ class EstimatorAnnotator:
 
 
 def _supplied(column: FittedColumn, value: float, place: str) -> Supplied:
-    transformer = column.transformer or "passthrough"
-    return Supplied(column.name, value, place, not column.transformer, transformer, column.made_from)
+    return Supplied(
+        column.name,
+        value,
+        place,
+        is_field=not column.transformer,
+        transformer=column.transformer or "passthrough",
+        made_from=column.made_from,
+    )
 
 
 def _spreads(estimator: Any, seen: _Seen) -> Floats:

@@ -11,6 +11,7 @@ from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.matching import Matcher
 from pmmlfi.supplied.numbered import (
+    are_real_headers,
     counted_from_one,
     counts_from_zero,
     with_field_numbers,
@@ -42,6 +43,8 @@ def annotations_for(
         scope = top.at(model)
         if given.real_headers:
             named = with_headers_numbered(supplied, given.real_headers, scope)
+        elif are_real_headers(given.listed_names, scope):
+            named = with_headers_numbered(supplied, given.listed_names, scope)
         else:
             named = with_field_numbers(supplied, scope, from_zero=from_zero)
         annotations[model] = annotation_for(scope, named, absolute=absolute, normalize=normalize)

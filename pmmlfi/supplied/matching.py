@@ -174,9 +174,11 @@ class Matcher:
         )
 
     def _only_reading(self, row: _NamedRow) -> str | None:
-        found, (name, value, place) = list(dict.fromkeys(r.feature for r in row.readings)), row.supplied[:3]
-        if len(found) > 1 and value:
-            raise DataError(f"{place}: {name!r} could be {listing(found)}. Write the one that you mean.")
+        given, found = row.supplied, list(dict.fromkeys(each.feature for each in row.readings))
+        if len(found) > 1 and given.value:
+            raise DataError(
+                f"{given.place}: {given.name!r} could be {listing(found)}. Write the one that you mean."
+            )
         return found[0] if len(found) == 1 else None
 
 

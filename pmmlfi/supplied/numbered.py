@@ -53,6 +53,14 @@ def with_field_numbers(supplied: Sequence[Supplied], scope: Scope, *, from_zero:
     return [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
 
 
+def are_real_headers(names: Sequence[str], scope: Scope) -> bool:
+    """Whether the names of an array's values can only be the data's own, for columns x1, x2, …."""
+    if not (names and scope.top.last_column):
+        return False
+    is_numbered = any(_X_NUMBER.search(name) or column_number(name) is not None for name in names)
+    return not is_numbered and _sign_of_a_transformer(scope) is None
+
+
 def with_headers_numbered(
     supplied: Sequence[Supplied], headers: Sequence[str], scope: Scope
 ) -> list[Supplied]:
@@ -82,16 +90,20 @@ def _check_bare_array(count: int, scope: Scope) -> None:
 
 def check_raw_columns(scope: Scope, problem: str) -> None:
     """xK is the pipeline's column K. It is the estimator's only if no transformer stood between them."""
-    inputs = map(Features(scope).without_casts, scope.model.inputs)
-    signs = (f"the model reads {name!r}" for name in inputs if name not in scope.top.sources)
-    if sign := scope.shared(_sign_of_a_transformer) or next(signs, None):
+    if sign := _sign_of_a_transformer(scope):
         raise DataError(
             f"{scope.model.label}: {problem}, and {sign}, so a transformer may have moved or mixed the "
             f"columns x1 to x{scope.top.last_column}. {_ASK_FOR_NAMES}"
         )
 
 
-def _sign_of_a_transformer(top: Scope) -> str | None:
+def _sign_of_a_transformer(scope: Scope) -> str | None:
+    inputs = map(Features(scope).without_casts, scope.model.inputs)
+    signs = (f"the model reads {name!r}" for name in inputs if name not in scope.top.sources)
+    return scope.shared(_sign_in_file) or next(signs, None)
+
+
+def _sign_in_file(top: Scope) -> str | None:
     """Dropping columns leaves no sign, but it gives importance to some xK that the file does not have."""
     for each in top.walk():
         for name in (*(top.dictionary if each is top else ()), *each.derived):

@@ -168,6 +168,13 @@ def test_numbered_values_need_names_behind_a_transformer(sign, values):
     assert stated(BEHIND_A_TRANSFORMER[sign], values, names=["x1", "x0"])["x2"] == 3
 
 
+def test_an_array_for_raw_columns_takes_the_datas_own_headers():
+    assert stated(document(model(inputs=X), X), [3, 1], names=["size", "price"]) == {"x1": 3, "x2": 1}
+    for content in BEHIND_A_TRANSFORMER.values():
+        with pytest.raises(PmmlfiError, match="no feature 'size'"):
+            stated(content, [3, 1], names=["size", "price"])
+
+
 def test_a_cast_is_no_transformer():
     content = document(model(body=local(derived("float(x2)", "x2")), inputs=X), X)
     assert stated(content, [3, 1]) == {"x1": 3, "x2": 1}
