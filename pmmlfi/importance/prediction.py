@@ -36,12 +36,13 @@ class Prediction:
     chosen_output: str | None = None  # as the user named it
     remark: str = ""  # what was used, where that is not simply the target's value
     fixed_fields: Collection[str] = ()  # offsets and exposures, which stay with their rows
+    keeps_offsets: bool = False  # whether a field that is also a predictor is shuffled only as that
 
     @staticmethod
     def of(model: CompiledModel, target: str | None = None, output: str | None = None) -> Prediction:
         """`target` picks one of several. `output` names an output field, or the target for its raw value."""
         prediction = Prediction.as_written(model, output if output in model.results else target)
-        prediction = replace(prediction, fixed_fields=model.declarations.fixed_fields)
+        prediction = replace(prediction, fixed_fields=model.declarations.fixed_fields, keeps_offsets=True)
         if output is not None:
             named = prediction if output in model.results else _of_named_output(model, prediction, output)
             return replace(named, chosen_output=output)
@@ -171,4 +172,4 @@ def _of_output(model: CompiledModel, prediction: Prediction, name: str, column: 
     own = prediction.score or prediction.value
     if len(own.parts) == 1 and not own.are_labels and name in model.declarations.smooth_outputs:
         score = as_multiple_of(model, own.parts[0].slot, column.slot, _NEAR_ZERO)
-    return Prediction(prediction.target, Result(column), score=score, fixed_fields=prediction.fixed_fields)
+    return replace(prediction, result=Result(column), class_names=(), probabilities=None, score=score)

@@ -77,7 +77,9 @@ class Permutation(Method):
         return self if predicts_target(member.scope) else replace(self, metric=None)
 
     def _measure_network(self, study: Study) -> Measurement:
+        from pmmlfi.importance.related.fields import describe
         from pmmlfi.rankers.on_keras import feed_network
+        from pmmlfi.rankers.related import related_inputs
 
         if isinstance(self.groups, str):
             raise UnsupportedError(
@@ -85,7 +87,10 @@ class Permutation(Method):
             )
         fed = feed_network(study, features=self.features)
         groups = grouped_inputs(study.label, fed.sample.fields_of, self.groups or {})
-        return fed.described(replace(self._measure_groups(study, fed.sample, groups), level=self.level))
+        measurement = self._measure_groups(study, fed.sample, groups)
+        if related := related_inputs(fed.sample, measurement):
+            note(f"{study.label}: {describe(related)} Both measure a PMML model, and no network.")
+        return fed.described(replace(measurement, level=self.level))
 
     def _shuffleable(self, study: Study) -> Shuffleable:
         from pmmlfi.importance.shuffling.program_engine import ShuffledProgram

@@ -72,9 +72,17 @@ class _Rerun(NamedTuple):
         return Varied(self.groups, result.reshape(*result.shape[:-1], *shape))
 
 
-def readers_in(program: Program, plan: Sequence[int]) -> Readers:
+def as_offset(values: Floats) -> Floats:
+    """A step that only marks where a model takes an offset or a number of trials."""
+    return values
+
+
+def readers_in(program: Program, plan: Sequence[int], *, keeps_offsets: bool = False) -> Readers:
+    """With `keeps_offsets`, no change reaches an offset, even from a field that is a predictor too."""
     readers: dict[int, list[tuple[int, int]]] = {slot: [] for slot in plan}
     for slot in plan:
+        if keeps_offsets and program.steps[slot].function is as_offset:
+            continue
         for position, source in enumerate(program.steps[slot].inputs):
             readers[source].append((slot, position))
     return readers

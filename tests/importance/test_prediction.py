@@ -195,3 +195,12 @@ def test_one_of_several_targets_is_named_with_its_column(rows, write, tmp_path):
     ] == [1]
     assert run("annotate", path, "--data", data, "--target", "y2=r", "-o", tmp_path / "out.pmml").code == 0
     assert "confirmed" in run("audit", tmp_path / "out.pmml", "--data", data).stdout
+
+
+@pytest.mark.parametrize("features", [False, True])
+def test_a_predictor_that_is_also_the_offset_is_shuffled_only_as_the_predictor(features):
+    random = np.random.default_rng(0)
+    a = random.normal(size=500)
+    rows = pd.DataFrame({"a": a, "t": a, "y": random.poisson(np.exp(a / 2 + a))})
+    both, apart = (pmmlfi.rank(poisson_with_offset(each), rows, features=features) for each in "at")
+    assert both.importance["a"] == pytest.approx(apart.importance["a"])

@@ -119,3 +119,13 @@ def test_a_table_alone_is_ranked_however_it_is_saved(loans, write):
     assert found[-1]["field"] == "children"
     assert rows_of("rank", "--data", odd, "--target", "rate") == found
     assert "--target" in run("rank", "--data", LOANS).stderr
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_permutation_of_a_network_names_related_fields(twin, has_file):
+    def notes(rows):
+        document = pmml_network() if has_file else None
+        return " ".join(pmmlfi.measure(document, rows, "permutation", network=twin, target="y").notes)
+
+    assert "nearly determine" not in notes(ROWS)
+    assert "by 'a'" in notes(ROWS.assign(b=ROWS.a + ROWS.b / 10))

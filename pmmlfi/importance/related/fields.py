@@ -1,6 +1,7 @@
 """A model's fields that the other fields give away. Shuffling one alone makes rows that could not be."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,15 @@ def related_fields(variables: Variables, least_strength: float) -> list[RelatedF
 
 def nearly_determined(sample: Sample, measurement: Measurement) -> list[RelatedField]:
     """The fields whose importance can mislead, as they were not shuffled with what gives them away."""
+    return nearly_determined_among(
+        partial(variables_of, sample), len(sample), sample.model.label, measurement
+    )
+
+
+def nearly_determined_among(
+    read: Callable[[Collection[str], Ints], Variables], row_count: int, label: str, measurement: Measurement
+) -> list[RelatedField]:
+    """`read` gives some fields in some of the rows."""
     by_importance = sorted(measurement.measures, key=lambda each: -each.value)
     groups = [set(measurement.fields_behind(each.name)) for each in by_importance]
     fields = list(
@@ -81,11 +91,11 @@ def nearly_determined(sample: Sample, measurement: Measurement) -> list[RelatedF
     if len(fields) < 2:
         return []
     if len(fields) > _MOST_SEARCHED:
-        note(f"{sample.model.label}: only the top {_MOST_SEARCHED} fields were searched for related ones.")
+        note(f"{label}: only the top {_MOST_SEARCHED} fields were searched for related ones.")
     fields = fields[:_MOST_SEARCHED]
-    rows = some_rows(len(sample), max(_ROWS_SEARCHED, _ROWS_PER_FIELD * len(fields)))
+    rows = some_rows(row_count, max(_ROWS_SEARCHED, _ROWS_PER_FIELD * len(fields)))
     with one_blas_thread():
-        related = related_fields(variables_of(sample, fields, rows), NEARLY_DETERMINED)
+        related = related_fields(read(fields, rows), NEARLY_DETERMINED)
     return [each for each in related if not any({each.field, *each.given} <= group for group in groups)]
 
 

@@ -48,9 +48,9 @@ class ShuffledProgram:
         slots = [[slot for name in group for slot in self._slots(name)] for group in groups]
 
         def make_plain(program: Program, own: Sequence[Sequence[int]]) -> Engine:
-            table = self.sample.table
+            output, keeps_offsets = self.sample.table.readouts[view], self.sample.prediction.keeps_offsets
             return ProgramEngine(
-                program, self._treated_rows, self._costly, table.readouts[view], own, repeats
+                program, self._treated_rows, self._costly, output, own, repeats, keeps_offsets
             )
 
         if self.features:
@@ -108,6 +108,7 @@ class ProgramEngine:
         output: Readout,
         groups: Sequence[Sequence[int]],
         repeats: int,
+        keeps_offsets: bool,
     ) -> None:
         shuffled = {slot for group in groups for slot in group}
         program, slot = with_trees_joined(program, output.slot, shuffled)
@@ -117,7 +118,7 @@ class ProgramEngine:
         self._plan = program.plan([slot], rows.columns)
         widest = max(cells_per_variant(program.steps[slot]) for slot in self._plan)
         size = max(1, min(_MOST_VARIANTS, _CELLS_PER_ROW // widest) // repeats)
-        readers = readers_in(program, program.plan([slot]))
+        readers = readers_in(program, program.plan([slot]), keeps_offsets=keeps_offsets)
         # Each batch of groups, by the position of its first.
         self._changes = {
             first: Change(program, readers, groups[first : first + size])

@@ -20,6 +20,7 @@ from pmmlfi.scoring.models.regression import (
     product_feature,
 )
 from pmmlfi.scoring.result import Margin, Result
+from pmmlfi.scoring.variants import as_offset
 
 _TYPES = (
     "regression",
@@ -141,7 +142,8 @@ def _factor(context: ModelContext, cell: Element, factors: dict[str, Element]) -
 
 def _fixed_or_field(context: ModelContext, name: str) -> Column | None:
     if (field := context.element.get(f"{name}Variable")) is not None:
-        return context.build.numeric(context.features.field(field, context.element))
+        column = context.build.numeric(context.features.field(field, context.element))
+        return context.build.apply(as_offset, column, slopes=[0, 1])
     value = context.optional(context.element, f"{name}Value", "double")
     return None if value is None else context.build.constant(value)
 
