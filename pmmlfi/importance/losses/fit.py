@@ -10,6 +10,8 @@ from pmmlfi.importance.losses.scored import Calibrated, Scored
 
 # In standard errors. One model in a hundred that has no skill gets this far.
 _BEYOND_CHANCE = 2.576
+# With fewer, even a good model can fail to get that far.
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 30, 5
 
 
 @np.errstate(all="ignore")
@@ -32,11 +34,15 @@ def fit_of(scored: Scored) -> Fit | None:
     if not np.ptp(calibration.truth, axis=1).any():
         remark = "All rows have the same target, so they cannot show whether the model has skill."
         return fit._replace(has_skill=False, remark=remark)
-    if not has_skill:
-        return fit._replace(
-            remark="The model has no skill on these rows: it follows the target no better than chance."
-        )
-    return _with_direction(fit, scored, calibrated)
+    return _with_direction(fit, scored, calibrated) if has_skill else fit._replace(remark=_no_skill(scored))
+
+
+def _no_skill(scored: Scored) -> str:
+    events = scored.events
+    is_rare = events is not None and min(events.sum(), (1 - events).sum()) < _FEWEST_OF_A_CLASS
+    if len(scored) < _FEWEST_ROWS or is_rare:
+        return "The model shows no skill on these rows, but they are too few to tell."
+    return "The model has no skill on these rows: it follows the target no better than chance."
 
 
 def _with_own_figures(fit: Fit, scored: Scored, calibrated: Calibrated) -> Fit:

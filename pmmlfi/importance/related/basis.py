@@ -53,7 +53,9 @@ class Basis:
         return np.nan_to_num(self._rank(values))[None]
 
     def _rank(self, values: Floats) -> Floats:
-        return np.asarray(np.interp(values, self._distinct, self._ranks))
+        order, ranks = values.argsort(), np.empty(len(values))  # sorted values are looked up far faster
+        ranks[order] = np.interp(values[order], self._distinct, self._ranks)
+        return ranks
 
     def _raw(self, values: Floats) -> Floats:
         is_gap = ~np.isfinite(values)
