@@ -20,7 +20,6 @@ from pmmlfi.methods.permutation import Conditional, Permutation
 from pmmlfi.report import members
 from pmmlfi.report.effect_plots import effects_figure, interactions_figure
 from pmmlfi.report.identity import estimators, some_names
-from pmmlfi.report.impact_plots import impact_figure
 from pmmlfi.report.rendering import alike, counted, inline_svg, percent
 from pmmlfi.report.shares import Importances
 
@@ -201,7 +200,7 @@ class Exhibits:
             return Exhibit([f"No input moves the prediction in any of {rows}."])
         return Exhibit(
             [f"How far each input moves the prediction, in each of {rows}.", explanation.describe()],
-            inline_svg(impact_figure(explanation)),
+            inline_svg(explanation.plot()),
         )
 
     def _members(self) -> Exhibit:

@@ -57,7 +57,7 @@ def report(*args, **options):
 def figures(request, monkeypatch):
     """Drawing is most of a page's time, so only the tests that ask for `drawn` draw."""
     if "drawn" not in request.fixturenames:
-        for name in ("effects_figure", "interactions_figure", "impact_figure", "members.heat_map"):
+        for name in ("effects_figure", "interactions_figure", "Explanation.plot", "members.heat_map"):
             monkeypatch.setattr(f"pmmlfi.report.exhibits.{name}", lambda _: None)
         monkeypatch.setattr(exhibits, "inline_svg", lambda _: "<svg></svg>")
 

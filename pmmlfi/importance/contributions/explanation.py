@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from functools import cached_property
 from html import escape
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -178,9 +177,15 @@ class Explanation:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """A beeswarm, or for one row a waterfall. With a `path` ending in .png or .svg, it is saved too."""
+        from pmmlfi.importance.contributions.plots import Impacts, impact_figure
         from pmmlfi.plots.figures import save
 
-        figure: Figure = import_module("pmmlfi.report.impact_plots").impact_figure(self)  # a layer above
+        outputs = self.leading_outputs()
+        figure = impact_figure(
+            Impacts(
+                self.rows, self.layout, self.names, self.contributions, outputs, self.quantity, self.baseline
+            )
+        )
         if path is not None:
             save(figure, path)
         return figure

@@ -1,8 +1,9 @@
 """Figures of contributions: a waterfall for one row, and a beeswarm for many."""
 
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from textwrap import fill
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from scipy import sparse
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
-from pmmlfi.importance.contributions.explanation import Explanation
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.reasons import input_values, statement
+from pmmlfi.importance.contributions.rows import ExplainedRows
+from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.plots.figures import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000
@@ -24,30 +27,42 @@ _LONGEST_CATEGORY = 16
 _CHARACTER_WIDTH = 0.014
 
 
-def impact_figure(explanation: Explanation) -> Figure:
-    scored = np.count_nonzero(explanation.rows.is_scored)
+class Impacts(NamedTuple):
+    """What the figures need of an explanation."""
+
+    rows: ExplainedRows
+    layout: ColumnLayout
+    names: Sequence[str]
+    contributions: Contributions  # of the scored rows
+    leading_outputs: Ints  # for each row, that of its predicted class
+    quantity: Callable[[int | None], str]  # what one output's contributions add up to, or all outputs'
+    baseline: str
+
+
+def impact_figure(impacts: Impacts) -> Figure:
+    scored = np.count_nonzero(impacts.rows.is_scored)
     if not scored:
         raise DataError("No row has a prediction to draw.")
-    return waterfall(explanation) if scored == 1 else beeswarm(explanation)
+    return waterfall(impacts) if scored == 1 else beeswarm(impacts)
 
 
-def waterfall(explanation: Explanation) -> Figure:
+def waterfall(impacts: Impacts) -> Figure:
     """From the base to the first scored row's prediction; of several classes, to its predicted one."""
-    row = int(explanation.rows.is_scored.argmax())
-    output = int(explanation.leading_outputs()[row])
-    found = explanation.contributions.of_rows(np.array([0]))
+    row = int(impacts.rows.is_scored.argmax())
+    output = int(impacts.leading_outputs[row])
+    found = impacts.contributions.of_rows(np.array([0]))
     values, base = found.in_full()[output, :, 0], found.bases[output, 0]
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = order[:MOST_NAMES], order[MOST_NAMES:]
-    inputs = _inputs(explanation, shown)
+    inputs = _inputs(impacts, shown)
     labels = [
-        str(name) if explanation.layout.is_group(str(name)) else statement(str(name), column.iloc[row])
+        str(name) if impacts.layout.is_group(str(name)) else statement(str(name), column.iloc[row])
         for name, column in inputs.items()
     ]
     steps = values[shown]
     if len(rest):
         labels, steps = [*labels, f"{len(rest):,} others"], np.append(steps, values[rest].sum())
-    figure, axes = _axes(labels, explanation.quantity(output), f"The base is {explanation.baseline}.", 0.33)
+    figure, axes = _axes(labels, impacts.quantity(output), f"The base is {impacts.baseline}.", 0.33)
     starts, total = base + steps[::-1].cumsum()[::-1] - steps, base + steps.sum()
     bars = axes.barh(range(len(steps)), steps, 0.6, starts, color=np.where(steps > 0, _RAISES, _LOWERS))
     axes.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
@@ -59,24 +74,24 @@ def waterfall(explanation: Explanation) -> Figure:
     return figure
 
 
-def beeswarm(explanation: Explanation) -> Figure:
+def beeswarm(impacts: Impacts) -> Figure:
     """A dot for each row and field; for several classes, of the contribution to the row's predicted one."""
-    scored = np.flatnonzero(explanation.rows.is_scored)
-    outputs = explanation.leading_outputs()[scored]
-    shown = np.argsort(-_sizes(explanation, outputs), kind="stable")[:MOST_NAMES]
+    scored = np.flatnonzero(impacts.rows.is_scored)
+    outputs = impacts.leading_outputs[scored]
+    shown = np.argsort(-_sizes(impacts, outputs), kind="stable")[:MOST_NAMES]
     rows = np.unique(np.linspace(0, len(scored) - 1, MOST_DOTS).astype(int))
-    values = explanation.contributions.of_rows(rows).of_columns(np.sort(shown)).in_full()
+    values = impacts.contributions.of_rows(rows).of_columns(np.sort(shown)).in_full()
     x = values[outputs[rows], :, np.arange(len(rows))].T[shown.argsort().argsort()]
     y = np.array([at + _swarm(each) for at, each in enumerate(x)])
-    inputs = _inputs(explanation, shown).iloc[scored[rows]]
+    inputs = _inputs(impacts, shown).iloc[scored[rows]]
 
-    quantity = explanation.quantity().replace("each class", "the predicted class")
-    footer = f"The base is {explanation.baseline}. Grey is a missing number, or a minor category."
+    quantity = impacts.quantity(None).replace("each class", "the predicted class")
+    footer = f"The base is {impacts.baseline}. Grey is a missing number, or a minor category."
     figure, axes = _axes(list(inputs.columns), f"contribution to {quantity}", footer, 0.45)
     heights = np.array([_percentiles(column) for _, column in inputs.items()])
     colours = np.full(x.shape, _NO_ORDER)
     for at, (name, column) in enumerate(inputs.items()):
-        if column.dtype.kind not in "iuf" and not explanation.layout.is_group(str(name)):
+        if column.dtype.kind not in "iuf" and not impacts.layout.is_group(str(name)):
             for is_own, colour in _label_categories(axes, at, column, x[at], (x.min(), x.max())):
                 colours[at, is_own] = colour
     is_number = ~np.isnan(heights)
@@ -91,14 +106,14 @@ def beeswarm(explanation: Explanation) -> Figure:
     return figure
 
 
-def _inputs(explanation: Explanation, columns: Ints) -> pd.DataFrame:
-    return input_values(explanation.rows, explanation.layout, [explanation.names[each] for each in columns])
+def _inputs(impacts: Impacts, columns: Ints) -> pd.DataFrame:
+    return input_values(impacts.rows, impacts.layout, [impacts.names[each] for each in columns])
 
 
-def _sizes(explanation: Explanation, outputs: Ints) -> Floats:
+def _sizes(impacts: Impacts, outputs: Ints) -> Floats:
     """Each column's total absolute contribution, to each row's one of the `outputs`."""
     sums = [
-        explanation.contributions.sums(np.abs, each, sparse.csr_array([outputs == each], dtype=float))[0]
+        impacts.contributions.sums(np.abs, each, sparse.csr_array([outputs == each], dtype=float))[0]
         for each in np.unique(outputs)
     ]
     return np.asarray(np.sum(sums, axis=0))
