@@ -15,7 +15,9 @@ from .output import progress_bar, tell, write_frame
 _fields = click.option(
     "--field", "fields", multiple=True, metavar="NAME", help="Only this field. Repeatable.  [default: all]"
 )
-_how = options.together(options.weights, options.seed, options.jobs, options.plot, options.style)
+_how = options.together(
+    options.segment, options.weights, options.seed, options.jobs, options.plot, options.style
+)
 
 
 @click.command()
@@ -79,13 +81,19 @@ def _run(
     choice: str | None,
     data: DataSource,
     fields: tuple[str, ...],
+    segment: str | None,
     style: str,
     **given: Any,
 ) -> None:
     check_output(given["plot"], path, data)
     with progress_bar("Measuring") as progress:
         frame = getattr(pmmlfi, name)(
-            pmmlfi.read(path, choice), data, fields or None, progress=progress, **given
+            pmmlfi.read(path, choice),
+            data,
+            fields or None,
+            segment=segment or "/",
+            progress=progress,
+            **given,
         )
     tell(frame.attrs["description"])
     write_frame(frame, style)

@@ -23,6 +23,7 @@ def effects(
     class_: Label | None = None,
     scale: Scale | None = None,
     output: str | None = None,
+    segment: str = "/",
     target: TargetChoice = None,
     weights: str | None = None,
     names: FilePath | Sequence[str] | None = None,
@@ -47,6 +48,7 @@ def effects(
         class_: By default the positive class of two, or each of more.
         scale: `"margin"` or `"probability"`. By default the margin, if the model is a sum there.
         output: An output field to use in place of the model's prediction.
+        segment: The path of a member, such as `/1/3`.
         target: The column of outcomes; `NAME=COLUMN` for one of several targets; or False for none.
         weights: A column of row weights.
         names: The columns that the fields `x1`, `x2`, … stand for.
@@ -58,7 +60,15 @@ def effects(
     """
     settings = EffectSettings(fields, grid, class_, scale, ale, sample, seed)
     study = study_of(
-        model, data, target=target, weights=weights, output=output, names=names, jobs=jobs, progress=progress
+        model,
+        data,
+        segment=segment,
+        target=target,
+        weights=weights,
+        output=output,
+        names=names,
+        jobs=jobs,
+        progress=progress,
     )
     found = Effects.of(study, settings)
     if plot is not None:
@@ -77,6 +87,7 @@ def interactions(
     class_: Label | None = None,
     scale: Scale | None = None,
     output: str | None = None,
+    segment: str = "/",
     target: str | None = None,
     weights: str | None = None,
     names: FilePath | Sequence[str] | None = None,
@@ -98,6 +109,7 @@ def interactions(
         class_: By default the positive class of two, or each of more.
         scale: `"margin"` or `"probability"`. By default the margin, if the model is a sum there.
         output: An output field to use in place of the model's prediction.
+        segment: The path of a member, such as `/1/3`.
         target: Which of a model's several targets to use.
         weights: A column of row weights.
         names: The columns that the fields `x1`, `x2`, … stand for.
@@ -109,7 +121,15 @@ def interactions(
     """
     settings = PairSettings(fields, class_, scale, sample, seed)
     study = study_of(
-        model, data, target=target, weights=weights, output=output, names=names, jobs=jobs, progress=progress
+        model,
+        data,
+        segment=segment,
+        target=target,
+        weights=weights,
+        output=output,
+        names=names,
+        jobs=jobs,
+        progress=progress,
     )
     found = Interactions.of(study, settings)
     if plot is not None:

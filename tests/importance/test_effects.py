@@ -356,3 +356,17 @@ def test_a_break_is_found_just_where_brute_force_finds_one(seed):
     study = study_of(document, pd.DataFrame({"a": [2.5], **row}))
     assert (find_break(study, "a", "up") is None) == (moves >= 0).all()
     assert (find_break(study, "a", "down") is None) == (moves <= 0).all()
+
+
+def test_one_member_is_measured():
+    document = read(ensemble("sum", linear(a=2, b=1), linear(a=-4, b=3)))
+    rows = pd.DataFrame({"a": [0, 1], "b": [0, 2]})
+    assert pmmlfi.effects(document, rows, ["a"], segment="/2").effect.tolist() == [3, -1]
+    found = rows_of("interactions", FIXTURES / "forest.pmml", "--data", LOANS, "--segment", "/2")
+    assert found != rows_of("interactions", FIXTURES / "forest.pmml", "--data", LOANS)
+
+
+def test_a_model_of_one_field_has_no_pairs(tmp_path):
+    found = pmmlfi.interactions(read(linear(a=2)), pd.DataFrame({"a": [0, 1]}), plot=tmp_path / "pairs.png")
+    assert found.empty
+    assert list(found) == ["field", "other", "strength", "h2"]

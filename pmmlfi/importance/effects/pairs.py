@@ -64,10 +64,13 @@ class Interactions:
     def of(study: Study, settings: PairSettings) -> Interactions:
         response = Response.of(study, settings.class_, settings.scale)
         fields, sums = response.chosen_fields(settings.fields), Sums.of(response)
-        if len(fields) < 2:
+        if settings.fields is not None and len(fields) < 2:
             raise DataError(f"{response.model.label}: an interaction needs two fields, not {len(fields)}.")
         combined = _combined(response, sums, fields)
-        found, remarks = dict[Pair, Strength](), []
+        found, remarks = (
+            dict[Pair, Strength](),
+            [] if len(fields) > 1 else ["The model has no pair of fields."],
+        )
         if sums and (quick := [pair for pair in combined if sums.separable.issuperset(pair)]):
             rows = np.clip(
                 settings.effort * _TREE_BUDGET / sums.cost_of_pairs, _FEWEST_IN_TREES, _MOST_IN_TREES
