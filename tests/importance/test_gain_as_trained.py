@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -131,4 +132,17 @@ def test_every_producers_gain_is_matched_where_it_is_called_exact():
         if found.attrs["exact"]:
             exact.append(case)
             assert found.share.sub(expected / expected.sum(), fill_value=0).abs().max() < 1e-6, case
-    assert len(exact) >= 11
+    assert len(exact) >= 12
+
+
+def test_xgboost_behind_doubles_is_replayed_in_float32():
+    """R's pmml and Nyoka write such files, in which a row at a threshold can take the other branch."""
+    markup = gzip.decompress((HERE / "learners" / "xgboost-poisson.pmml.gz").read_bytes()).decode()
+    in_doubles = re.sub(
+        r'(operator="\w+" value=")([^"]+)',
+        lambda found: f"{found[1]}{np.float32(found[2]):.9g}",
+        markup.replace('dataType="float"', 'dataType="double"').replace('x-mathContext="float"', ""),
+    )
+    found = pmmlfi.rank(pmmlfi.read(in_doubles.encode()), ROWS, "gain").reindex(INPUTS)
+    np.testing.assert_allclose(found.share, gain("xgboost-poisson").share, atol=1e-6)
+    assert found.attrs["exact"]

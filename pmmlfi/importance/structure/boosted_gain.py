@@ -10,6 +10,7 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.document.producer import HISTOGRAM_BOOSTING, LIGHTGBM, XGBOOST, Learner
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.replay import Chunk, at_leaves, leaves_in, replay, sides_of
+from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.structure.boosting import Boosting, Stage
 from pmmlfi.importance.structure.criteria import HESSIAN, TOTAL, GainSettings, newton_gains, split_gains
 from pmmlfi.importance.structure.grown import MUCH_BETTER, Grown, balanced_weights, is_slight
@@ -95,7 +96,13 @@ def replay_as_trained(boosting: Boosting, pace: Pace) -> BoostedReplay:
     best = BoostedReplay.of(boosting, pace)
     if best.steps.fit:
         return best
-    if other := _FirstTrees(boosting).better_account():
+    if boosting.learner is XGBOOST and any(trees.dtype is np.float64 for trees in boosting.forests):
+        rounded = replace(boosting, sample=_as_xgboost_reads(boosting.sample))
+        if (
+            replayed := BoostedReplay.of(rounded, pace.silent())
+        ).steps.misfit < MUCH_BETTER * best.steps.misfit:
+            boosting, best = rounded, replayed
+    if not best.steps.fit and (other := _FirstTrees(boosting).better_account()):
         replayed = BoostedReplay.of(other, pace.silent())
         is_nearer = replayed.steps.misfit < MUCH_BETTER * best.steps.misfit
         if replayed.steps.fit or (is_nearer and not is_slight(other.class_weights)):
@@ -103,6 +110,19 @@ def replay_as_trained(boosting: Boosting, pace: Pace) -> BoostedReplay:
     if best.steps.fit or boosting.learner is not XGBOOST:
         return best
     return _as_forests(boosting, pace.silent()) or best
+
+
+def _as_xgboost_reads(sample: Sample) -> Sample:
+    """R's pmml and Nyoka compare doubles with XGBoost's float32 thresholds, so a row at one can go astray.
+
+    Each number is rounded to float32, and raised by less than a step of those to clear a printed threshold.
+    """
+    columns = dict(sample.rows.columns)
+    for each in sample.model.inputs:
+        if each.type == "double" and each.slot in columns and not each.treatment.domain.valid:
+            rounded = columns[each.slot].astype(np.float32)
+            columns[each.slot] = rounded.astype(np.float64) + np.abs(np.spacing(rounded)) / 2
+    return replace(sample, rows=sample.rows._replace(columns=columns))
 
 
 def _as_forests(boosting: Boosting, pace: Pace) -> BoostedReplay | None:
