@@ -3,6 +3,7 @@
 import csv
 import re
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -32,9 +33,7 @@ def _classes(text: str | None) -> list[object] | None:
     required=True,
     help="Where to write. MODEL.gz is gzipped.",
 )
-@click.option(
-    "--target", metavar="NAME", help="The prediction's name, and its column in the data.  [default: y]"
-)
+@options.target
 @click.option(
     "--classes",
     metavar="A,B",
@@ -48,7 +47,7 @@ def _classes(text: str | None) -> list[object] | None:
 def export(
     path: str,
     file: str,
-    target: str | None,
+    target: str | Literal[False] | None,
     classes: list[object] | None,
     data: DataSource | None,
     names: str | None,
@@ -57,6 +56,8 @@ def export(
     jobs: int | None,
 ) -> None:
     """Write a Keras network as PMML, annotated if there is --data.
+
+    --target also names the prediction, which is y by default.
 
     \b
     Example:

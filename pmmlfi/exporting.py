@@ -52,7 +52,7 @@ def export_annotated(study: Study, classes: Sequence[object] | None, seed: int) 
     assert study.data is not None
     table = read_table(study.data)
     target = study.target or "y"
-    column = target if study.target or table.find(target) is not None else None
+    column = target if study.target is None and table.find(target) is not None else study.target
     with collected_notes() as notes:
         fed = feed_network(replace(study, target=column), needs_target=False, classes=classes)
     # The file has rules of its own for gaps in the rows, and gives its own notes on them.

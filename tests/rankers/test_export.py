@@ -80,8 +80,11 @@ def called(keras, network, rows):
 
 
 def test_every_activation(keras, layers, agree):
+    from pmmlfi.networks.backend import tf
+
     inputs = keras.Input((1,), name="x")
     others = [
+        *(layers.Activation(each) for each in (tf.nn.relu, tf.nn.tanh, tf.nn.softmax, tf.nn.leaky_relu)),
         layers.ReLU(),
         layers.ReLU(max_value=2.5, negative_slope=0.1, threshold=0.7),
         layers.LeakyReLU(0.3),

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import UnsupportedError
-from pmmlfi.networks.backend import keras
+from pmmlfi.networks.backend import keras, tf
 from pmmlfi.networks.export import activations
 from pmmlfi.networks.export.circuit import Circuit, ScaledFeature, Signal
 from pmmlfi.networks.graph import Graph, LayerCall
@@ -146,14 +146,14 @@ class _Wiring:
 
 
 def _name_of(activation: Any) -> str:
-    """Keras's name for a function of its own, or for a layer that is the same as one; else empty."""
+    """The name of a function of Keras or TensorFlow, or of a layer that is the same as one; else empty."""
     if type(activation) is layers.Softmax and activation.axis in (-1, [-1]):
         return "softmax"
     if type(activation) is layers.ReLU:
         is_plain = activation.max_value is None and not activation.negative_slope and not activation.threshold
         return "relu" if is_plain else ""
-    name = getattr(activation, "__name__", "")
-    return name if getattr(keras.activations, name, None) is activation else ""
+    name = getattr(activation, "__name__", "").removesuffix("_v2")
+    return name if any(getattr(each, name, None) is activation for each in (keras.activations, tf.nn)) else ""
 
 
 def _recipe_of(layer: Any, call: LayerCall) -> activations.Recipe | None:
