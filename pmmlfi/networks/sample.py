@@ -76,6 +76,11 @@ class NetworkSample:
     def fields_of(self) -> Mapping[str, Sequence[str]]:
         return self._inputs.fields_of
 
+    @property
+    def encodes_columns(self) -> bool:
+        """Whether the network makes levels or terms of some columns."""
+        return bool(self._space.encoders)
+
     @cached_property
     def outputs(self) -> Floats:
         """[rows, outputs], with logits as probabilities."""
@@ -157,7 +162,7 @@ class NetworkSample:
     @cached_property
     def _shuffles_features(self) -> bool:
         return bool(
-            self.features and self._entrance and self._space.encoders and runs_on_features(self._entrance)
+            self.features and self._entrance and self.encodes_columns and runs_on_features(self._entrance)
         )
 
     @cached_property

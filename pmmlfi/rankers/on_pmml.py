@@ -39,13 +39,29 @@ class RankableProgram:
     study: Study
     sample: Sample | None
     seed: int
+    splits_text: bool  # into its terms; else it is one input
 
     @cached_property
     def fields_of(self) -> Mapping[str, Sequence[str]]:
-        model = self.study.model
+        return {name: self.study.model.summary.fields_of[own[0]] for name, own in self._features.items()}
+
+    @cached_property
+    def _features(self) -> Mapping[str, Sequence[str]]:
+        """Those of each input."""
+        model, found = self.study.model, dict[str, list[str]]()
         if not model.feature_columns:
             raise UnsupportedError(f"{model.label}: has no features to rank.")
-        return {name: model.summary.fields_of[name] for name in model.feature_columns}
+        texts = {each.name for each in model.inputs if each.is_text and not self.splits_text}
+        for name in model.feature_columns:
+            fields = model.summary.fields_of[name]
+            is_term = len(fields) == 1 and fields[0] in texts
+            found.setdefault(fields[0] if is_term else name, []).append(name)
+        return found
+
+    @cached_property
+    def _position(self) -> Mapping[str, int]:
+        """Of each feature's input."""
+        return {name: at for at, own in enumerate(self._features.values()) for name in own}
 
     @property
     def scored(self) -> Scored:
@@ -60,15 +76,15 @@ class RankableProgram:
         return metric
 
     def engine(self, view: View, groups: Sequence[Sequence[str]], repeats: int) -> Engine:
-        return ShuffledProgram(self._rows, features=True, jobs=self.study.pace.jobs).engine(
-            view, groups, repeats
-        )
+        shuffled = ShuffledProgram(self._rows, features=True, jobs=self.study.pace.jobs)
+        features = [[each for name in group for each in self._features[name]] for group in groups]
+        return shuffled.engine(view, features, repeats)
 
     def numbers(self) -> tuple[Matrix, Ints]:
         return self._numbers
 
     def input_weights(self) -> tuple[InputWeights, Ints]:
-        model, position = self.study.model, {name: at for at, name in enumerate(self.fields_of)}
+        model, position = self.study.model, self._position
         if (layer := model.summary.first_layer) is None:
             return self._mimics_weights()
         # An input can be another model's output, which is no feature.
@@ -101,7 +117,6 @@ class RankableProgram:
     def _numbers(self) -> tuple[Matrix, Ints]:
         """A feature that holds categories, as a tree's can, is one-hot."""
         sample, columns = self._rows, self.study.model.feature_values
-        position = {name: at for at, name in enumerate(self.fields_of)}
         names = [name for name, column in columns.items() if column.type != "string"]
         blocks = [median_filled(self._values([columns[name].slot for name in names]))] if names else []
         texts = sample.dataset.frame_of(
@@ -120,7 +135,7 @@ class RankableProgram:
             if is_sparse
             else np.hstack(blocks)
         )
-        return x, np.array([position[name] for name in names])
+        return x, np.array([self._position[name] for name in names])
 
     def _values(self, slots: Sequence[int]) -> Matrix:
         """[rows, slots], sparse where the model reads text."""

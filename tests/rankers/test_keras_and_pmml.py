@@ -306,3 +306,14 @@ def test_meaningless_text_is_not_learnt_by_heart():
     )
     assert ranking.frame().share["note"] < 0.03
     assert ranking.retention.kept == ["price"]
+
+
+def test_the_papers_perturbation_takes_a_text_as_one_input(mixed):
+    network, x, y = mixed()
+    rows, expected = x.assign(y=y), rankers.perturbation(network, x, y)
+    assert_same(pmmlfi.rank(None, rows, "perturbation", network=network, target="y").share, expected)
+    document = from_keras(network)
+    document.annotate(pmmlfi.measure(document, rows, "perturbation"))
+    assert "V001" in {finding.code for finding in pmmlfi.audit(document, rows)}
+    of_file = document.model.field_importances
+    assert of_file["note"] / of_file["size"] == pytest.approx(expected["note"] / expected["size"], rel=1e-3)
