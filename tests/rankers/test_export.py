@@ -38,9 +38,9 @@ def agree(tmp_path):
     """Hold a document to the expected columns, with each evaluator and schema that is at hand."""
 
     def check(document, rows, expected):
-        expected = pd.DataFrame(expected)
-        assert_allclose(pmmlfi.Scorer(document).predict(rows)[expected.columns], expected, 1e-5, 1e-5)
-        assert not pmmlfi.Scorer(document).compiled.verification.mismatches
+        expected, scorer = pd.DataFrame(expected), pmmlfi.Scorer(document)
+        assert_allclose(scorer.predict(rows)[expected.columns], expected, 1e-5, 1e-5)
+        assert not scorer.compiled.verification.mismatches
         if SHARED.is_dir():
             assert document.validate(SHARED / "xsd" / "pmml-4-4.xsd") == []
         if evaluator := jpmml(document, tmp_path):

@@ -19,6 +19,8 @@ from pmmlfi.scoring.dataset import read_dataset
 TOLERANCE = 1e-4
 VERIFICATION_ROWS = 10
 FINEST_PRECISION = 1e-5
+# Beside TensorFlow, a collection takes half a second.
+_LARGE_FILE = 2**23
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def check_file(
     with collected_notes(), np.errstate(all="ignore"):
         by_keras = predict(pd.concat([rows, _nudged(rows)], ignore_index=True))
         by_file = _scored(named_bytes(content, name), rows, list(by_keras))
-    gc.collect()  # the parsed file is many times the size of its bytes, and is about to be parsed again
+    if len(content) > _LARGE_FILE:
+        gc.collect()  # the parsed file is many times the size of its bytes, and is about to be parsed again
     expected, nudged = np.split(np.column_stack(list(by_keras.values())), 2)
     kept, precision = _compared(name, by_file, expected, nudged)
     return CheckedRows(
