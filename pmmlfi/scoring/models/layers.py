@@ -158,7 +158,9 @@ class _Shift:
 
     def added_to(self, entering: Floats, repeat: int, batch: slice) -> Floats:
         if len(self._of_columns):
-            shifted: Floats = np.dot(self._weights, self._of_columns[:, repeat, batch])
+            changes = self._of_columns[:, repeat, batch]
+            # Not np.dot, which holds the GIL while it zeroes its result.
+            shifted: Floats = self._weights * changes if len(changes) == 1 else self._weights @ changes
             shifted += entering
         else:
             shifted = entering.copy()
