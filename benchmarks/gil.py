@@ -28,10 +28,13 @@ CASES = [
     "permutation:boosted:10000",
     "permutation:forest:10000",
     "permutation:boosted:200000",
+    "permutation:forest:200000",
     "predict:boosted:200000",
     "predict:forest:200000",
     "contributions:boosted:10000",
     "effects:boosted:10000",
+    "effects:forest:10000",
+    "effects:boosted:200000",
 ]
 SECONDS, SAMPLES_PER_SECOND = 4, 250
 

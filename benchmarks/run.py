@@ -1,4 +1,4 @@
-"""Time pmmlfi beside its peers, and print the tables of docs/speed.md. Needs Java, xmllint and `peers`.
+"""Time pmmlfi beside its peers, for the figures of docs/speed.md. Needs Java, xmllint and `peers`.
 
 python benchmarks/run.py [PART]...
 """
