@@ -14,6 +14,7 @@ from pmmlfi.importance.scored_table import ScoredTable
 from pmmlfi.scoring import faults
 from pmmlfi.scoring.values import to_float32
 
+WITHOUT_A_TARGET = " Or give `target=False` to measure the change in the model's own predictions."
 _MOST_ROWS_SEARCHED = 20_000
 # A column of labels may hold so many besides the classes, such as `indeterminate`.
 _ODD_LABELS = 1
@@ -68,8 +69,7 @@ def check_no_target_is_overlooked(table: ScoredTable, taken: Collection[str | No
         others = f" Less likely: {listing(likely[1:], 4)}." if likely[1:] else ""
         raise DataError(
             f"{data.name}: has no values for the target {target!r}, but the column {likely[0]!r} {why}, "
-            f"so it may be the target.{others} Name it with `target={likely[0]!r}`, or give `target=False` "
-            "to measure the change in the model's own predictions."
+            f"so it may be the target.{others} Name it with `target={likely[0]!r}`.{WITHOUT_A_TARGET}"
         )
     if hint := suggest(target, likeness):
         note(f"{data.name}: has no column for the target {target!r}.{hint} Name it with `target=`.")

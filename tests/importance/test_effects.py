@@ -262,7 +262,7 @@ def test_the_threads_change_nothing(loans):
 
 
 def test_an_unnamed_target_is_noted_and_no_obstacle(loans):
-    with pytest.warns(Note, match="No outcomes are shown.*target="):
+    with pytest.warns(Note, match=r"No outcomes are shown.*Name it with `target='bad'`\.$"):
         found = pmmlfi.effects(FIXTURES / "logistic.pmml", loans.rename(columns={"default": "bad"}))
     assert found.observed.isna().all()
 

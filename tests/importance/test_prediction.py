@@ -169,7 +169,7 @@ def test_the_command_offers_its_own_flags(loans, write):
     data = write("rows.csv", loans.rename(columns={"default": "went bad"}).to_csv(index=False))
     asked = run("rank", FIXTURES / "tree.pmml", "--data", data)
     assert asked.code == 2
-    assert "--target 'went bad', or give --no-target" in asked.stderr
+    assert "--target 'went bad'. Or give --no-target" in asked.stderr
     assert "No target is used" in run("rank", FIXTURES / "tree.pmml", "--data", data, "--no-target").stderr
     assert run("rank", FIXTURES / "tree.pmml", "--data", data, "--no-target", "--target", "x").code == 2
 

@@ -11,6 +11,7 @@ from pmmlfi.importance.effects.grids import Grid
 from pmmlfi.importance.effects.response import Response
 from pmmlfi.importance.quantity import Quantity
 from pmmlfi.importance.study import Study
+from pmmlfi.importance.target import WITHOUT_A_TARGET
 from pmmlfi.scoring.jit import kernel
 
 
@@ -70,7 +71,7 @@ def _observed(study: Study, response: Response, quantity: Quantity) -> Floats:
     except DataError as error:
         if study.target:
             raise
-        note(f"No outcomes are shown. {error}")
+        note(f"No outcomes are shown. {str(error).removesuffix(WITHOUT_A_TARGET)}")
     if target is None:
         return np.full((response.outputs, len(response.sample)), np.nan)
     truth, classes = target.values[response.sample.rows.selected], quantity.outputs.classes
