@@ -8,7 +8,7 @@ import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError, listing, note, suggest
-from pmmlfi.importance.losses.fit import centred_ranks
+from pmmlfi.importance.losses.fit import centred_ranks, evidence_of_sizes
 from pmmlfi.importance.prediction import affirms, positive_among
 from pmmlfi.importance.scored_table import ScoredTable
 from pmmlfi.scoring import faults
@@ -158,13 +158,24 @@ def _likeness(table: ScoredTable, index: int) -> float:
     holds_classes = len(distinct) > 1 and bool(np.isin(distinct, classes).all())
     if not table.prediction.is_label and np.isfinite(numbers).sum() > is_known.sum() / 2:
         rows, ranks = _searched(table, np.isfinite(numbers))
-        return _closeness(ranks, pd.Series(numbers[rows]).rank().to_numpy()[None])
+        return _closeness_of_numbers(ranks, numbers[rows])
     codes, labels = pd.factorize(_labels(table, index, ~is_known).str.casefold())
     # A field that the model left out may well follow its predictions, but has too many values for a label.
     if len(labels) > max(len(classes), 2) + _ODD_LABELS:
         return float(holds_classes)
     rows, ranks = _searched(table, is_known)
     return holds_classes + _closeness(ranks, np.equal.outer(np.arange(len(labels)), codes[rows]) * 1.0)
+
+
+@np.errstate(all="ignore")
+def _closeness_of_numbers(ranks: Floats, numbers: Floats) -> float:
+    """By their order, or else by their sizes, since the order of amounts that are mostly 0 says little."""
+    if by_order := _closeness(ranks, pd.Series(numbers).rank().to_numpy()[None]):
+        return by_order
+    if len(ranks) != 1 or len(numbers) <= 3:
+        return 0.0
+    evidence = evidence_of_sizes(ranks[0], numbers, np.ones(len(numbers)))
+    return _closeness(ranks, numbers[None]) if evidence > _BEYOND_CHANCE else 0.0
 
 
 @np.errstate(all="ignore")

@@ -195,6 +195,27 @@ def test_swapped_classes_are_named_and_points_are_no_fault():
     )
 
 
+def claims(seed):
+    """Which rows have a claim is chance, and the model of `regression` predicts how large it is."""
+    rows, random = with_events(), np.random.default_rng(seed)
+    score = pmmlfi.Scorer(regression(0, 1)).predict(rows).iloc[:, 0]
+    sizes = random.gamma(2, np.exp(score / score.std()))
+    return rows.assign(y=np.where(random.random(len(rows)) < 0.1, sizes, 0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_model_of_amounts_that_are_mostly_zero_has_skill(seed):
+    rows = claims(seed)
+    assert pmmlfi.measure(regression(0, 1), rows).fit.has_skill
+    jumbled = rows.assign(y=np.random.default_rng(seed).permutation(rows.y))
+    assert not pmmlfi.measure(regression(0, 1), jumbled).fit.has_skill
+
+
+def test_an_unnamed_target_that_is_mostly_zero_is_asked_about():
+    with pytest.raises(DataError, match="'paid' follows the model's predictions"):
+        pmmlfi.measure(regression(0, 1), claims(0).rename(columns={"y": "paid"}))
+
+
 def test_annotate_refuses_the_shares_of_noise(loans, tmp_path, write):
     for seed in range(20):
         jumbled = loans.assign(default=np.random.default_rng(seed).permutation(loans.default))

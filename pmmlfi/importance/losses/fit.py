@@ -8,7 +8,7 @@ from pmmlfi.importance.losses import formulas
 from pmmlfi.importance.losses.metrics import RowMetric, choose_metric
 from pmmlfi.importance.losses.scored import Calibrated, Scored
 
-# In standard errors. One model in a hundred that has no skill gets this far.
+# In standard errors. One or two models in a hundred that have no skill get this far.
 _BEYOND_CHANCE = 2.576
 # With fewer, even a good model can fail to get that far.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 30, 5
@@ -22,7 +22,10 @@ def fit_of(scored: Scored) -> Fit | None:
         return None
     calibration = calibrated.calibration
     scores = calibration.as_scores(scored.view(calibrated.view))
-    has_skill = abs(_evidence(scores, calibration.truth, scored.weights)) > _BEYOND_CHANCE
+    evidence = abs(_evidence(scores, calibration.truth, scored.weights))
+    if scored.events is None and not scored.classes:
+        evidence = max(evidence, evidence_of_sizes(scores[0], calibration.truth[0], scored.weights))
+    has_skill = evidence > _BEYOND_CHANCE
     fit = Fit(
         f"calibrated_{calibration.family.name}",
         calibration.loss,
@@ -108,6 +111,18 @@ def _evidence(scores: Floats, truth: Floats, weights: Floats) -> float:
     correlation = np.clip(((first * second) @ shares).sum() / spread, -1 + 1e-15, 1 - 1e-15)
     effective_rows = 1 / (shares @ shares)
     return float(np.arctanh(correlation) * np.sqrt(max(effective_rows - 3, 0)))
+
+
+def evidence_of_sizes(scores: Floats, amounts: Floats, weights: Floats) -> float:
+    """How far the mean amount moves with the scores' ranks, in standard errors.
+
+    Where most amounts are 0, as claims are, their ranks hide a model that predicts the size of the rest.
+    """
+    shares = weights / weights.sum()
+    ranks, excess = centred_ranks(scores, shares), shares * (amounts - amounts @ shares)
+    # Each is too small on its own: the first where few scores differ, the second where few amounts are large.
+    variance = max(ranks**2 @ excess**2, (ranks**2 @ shares) * (excess @ excess))
+    return float(abs(ranks @ excess) / np.sqrt(variance)) if variance > 0 and np.ptp(scores) else 0.0
 
 
 def centred_ranks(values: Floats, shares: Floats) -> Floats:
