@@ -23,8 +23,8 @@ def fit_of(scored: Scored) -> Fit | None:
     calibration = calibrated.calibration
     scores = calibration.as_scores(scored.view(calibrated.view))
     evidence = abs(_evidence(scores, calibration.truth, scored.weights))
-    if scored.events is None and not scored.classes:
-        evidence = max(evidence, evidence_of_sizes(scores[0], calibration.truth[0], scored.weights))
+    if evidence <= _BEYOND_CHANCE and scored.events is None and not scored.classes:
+        evidence = evidence_of_sizes(scores[0], calibration.truth[0], scored.weights)
     has_skill = evidence > _BEYOND_CHANCE
     fit = Fit(
         f"calibrated_{calibration.family.name}",
