@@ -3,10 +3,12 @@
 A message names an option as Python spells it, in backticks: `target=`. The commands print its flag instead.
 """
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
 from typing import NamedTuple
 
 
@@ -86,3 +88,17 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_whole(value: object, least: int, most: float = math.inf) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+
+
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if not is_whole(value, least, most):
+        limits = f"from {least} to {most:,}" if most < math.inf else f"of {least} or more"
+        raise DataError(f"{name} must be a whole number {limits}, not {value!r}.")

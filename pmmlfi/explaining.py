@@ -1,7 +1,6 @@
 """The public functions that explain predictions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import wraps
 from typing import ParamSpec
 
@@ -14,9 +13,10 @@ from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.tables import explain_table
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.quantity import Label, Scale
+from pmmlfi.importance.study import named_rows
 from pmmlfi.methods.settings import FLAG, GROUPS, SEED, TEXT
 from pmmlfi.studies import ModelLike, study_of
-from pmmlfi.tables.source import Data, DataSource
+from pmmlfi.tables.source import Data
 
 P = ParamSpec("P")
 
@@ -84,8 +84,7 @@ def explain(
         jobs=jobs,
         progress=progress,
     )
-    if background is not None and names is not None:
-        background = replace(DataSource.of(background), names=names)
+    background = named_rows(background, names)
     settings = ExplainerSettings(features, background, samples, seed, class_, scale, groups)
     return explain_table(study, settings, id, row)
 

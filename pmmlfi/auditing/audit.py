@@ -16,7 +16,7 @@ from pmmlfi.errors import DataError, PmmlfiError, note
 from pmmlfi.files import FilePath
 from pmmlfi.fleet import Fleet, ModelChoice, model_files, over_files
 from pmmlfi.importance.pace import Pace
-from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.importance.study import Study, TargetChoice, named_rows
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data, DataSource
@@ -66,7 +66,7 @@ def audit(
         jobs: The number of threads.
         progress: A function that is called with the fraction done.
     """
-    rows = _rows(data, names)
+    rows = named_rows(data, names)
     policy = _policy(forbid, allow, max_share, monotone, proxy, max_proxy, names, rows)
     job = _AuditJob(chosen_codes(select, ignore), policy, rows, target, weights, output, Pace(jobs, progress))
     return job(document)
@@ -96,7 +96,7 @@ def audit_files(
 
     `model` picks one of several top-level models in each file. The data is read once.
     """
-    rows = _rows(data, names)
+    rows = named_rows(data, names)
     policy = _policy(forbid, allow, max_share, monotone, proxy, max_proxy, names, rows)
     codes = chosen_codes(select, ignore)
     job = _AuditJob(codes, policy, rows, target, weights, output, Pace(jobs, progress), model)
@@ -171,13 +171,6 @@ def _one_by_one(job: _AuditJob, given: Sequence[ModelLike]) -> Fleet[Finding]:
             name = model.name if isinstance(model, Document) else type(model).__name__
             fleet.failures[f"{name}, model {position + 1}"] = str(error)
     return fleet
-
-
-def _rows(data: Data | None, names: FilePath | Sequence[str] | None) -> DataSource | None:
-    if data is None:
-        return None
-    rows = DataSource.of(data)
-    return rows if names is None or names is rows.names else replace(rows, names=names)
 
 
 def _policy(

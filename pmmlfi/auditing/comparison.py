@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from pmmlfi.auditing.shares import ShareChange, measured_changes, stated_changes
 from pmmlfi.errors import DataError, recorded_notes
 from pmmlfi.files import FilePath
+from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
-from pmmlfi.importance.study import Study, TargetChoice
+from pmmlfi.importance.study import Study, TargetChoice, named_rows
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import choose_method, is_given
 from pmmlfi.studies import ModelLike, study_of
@@ -86,7 +87,7 @@ def compare_models(
     output: str | None = None,
     metric: MetricChoice | None = None,
     repeats: int | None = None,
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None,
+    groups: GroupChoice = None,
     criterion: str | None = None,
     reg_lambda: float | None = None,
     average: bool = False,
@@ -108,9 +109,7 @@ def compare_models(
     """
     if cutoff is not None and (data is None or not isinstance(cutoff, Real) or not math.isfinite(cutoff)):
         raise DataError("`cutoff=` must be a number, and needs rows. Give them with `data=`.")
-    rows = None if data is None else DataSource.of(data)
-    if rows is not None and names is not None:
-        rows = replace(rows, names=names)
+    rows = named_rows(data, names)
     before, after = (
         study_of(each, rows, target=target, weights=weights, output=output, jobs=jobs, progress=progress)
         for each in (old, new)

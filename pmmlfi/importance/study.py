@@ -30,7 +30,8 @@ def named_rows(data: Data | None, names: FilePath | Sequence[str] | None) -> Dat
     """A user's table, with the columns that the fields `x1`, `x2`, … stand for."""
     if data is None:
         return None
-    return DataSource.of(data) if names is None else replace(DataSource.of(data), names=names)
+    rows = DataSource.of(data)
+    return rows if names is None or names is rows.names else replace(rows, names=names)
 
 
 @dataclass(frozen=True, eq=False)

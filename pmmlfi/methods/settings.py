@@ -3,8 +3,10 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, TypeVar
+
+from pmmlfi.errors import is_whole
 
 Value = TypeVar("Value")
 
@@ -15,10 +17,6 @@ class Kind:
     accepts: Callable[[Any], bool]
     parse: Callable[[str], Any] | None = None  # None if a record cannot hold it
     spell: Callable[[Any], object] = lambda value: value
-
-
-def _is_whole(value: object, least: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def _spell_groups(groups: Any) -> str:
@@ -35,8 +33,8 @@ def _are_groups(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-COUNT = Kind("a whole number of 1 or more", lambda value: _is_whole(value, 1), int)
-SEED = Kind("a whole number of 0 or more", lambda value: _is_whole(value, 0), int)
+COUNT = Kind("a whole number of 1 or more", lambda value: is_whole(value, 1), int)
+SEED = Kind("a whole number of 0 or more", lambda value: is_whole(value, 0), int)
 NUMBER = Kind("a number of 0 or more", lambda value: isinstance(value, Real) and float(value) >= 0, float)
 FLAG = Kind(
     "True or False", lambda value: isinstance(value, bool), "true".__eq__, lambda value: value or None

@@ -8,11 +8,12 @@ from pmmlfi.auditing import order, verdicts
 from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.auditing.findings import RULES, Finding
 from pmmlfi.document.provenance import Fit, in_words
+from pmmlfi.errors import counted
 from pmmlfi.importance.related.fields import RelatedField
 from pmmlfi.importance.sample import Sample
 from pmmlfi.report.bars import BarChart
 from pmmlfi.report.identity import quoted, some_names
-from pmmlfi.report.rendering import counted, in_a_sentence, number, percent
+from pmmlfi.report.rendering import in_a_sentence, number, percent
 from pmmlfi.report.shares import Importances
 
 _NAMED_DRIVERS = 3

@@ -6,11 +6,12 @@ from pmmlfi.auditing.behaviour import Behaviour
 from pmmlfi.auditing.comparison import ModelDiff
 from pmmlfi.auditing.shares import ShareChange
 from pmmlfi.document.provenance import Fit, in_words
+from pmmlfi.errors import counted
 from pmmlfi.plots.figures import shortened
 from pmmlfi.report.bars import Bar, BarChart, BarRow, bars_of
 from pmmlfi.report.conclusions import Concern
 from pmmlfi.report.identity import Identity, quoted, some_names
-from pmmlfi.report.rendering import counted, in_a_sentence, number, path_of, percent, render_page, sampling_of
+from pmmlfi.report.rendering import in_a_sentence, number, path_of, percent, render_page, sampling_of
 from pmmlfi.report.shares import is_noise
 from pmmlfi.studies import ModelLike
 from pmmlfi.tables.source import Data

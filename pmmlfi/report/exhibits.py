@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from pmmlfi.errors import PmmlfiError, UnsupportedError, collected_notes, note
+from pmmlfi.errors import PmmlfiError, UnsupportedError, collected_notes, counted, note
 from pmmlfi.importance.contributions.explainer import ExplainerSettings, background_study
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.effects.curves import Effects, EffectSettings
@@ -20,7 +20,7 @@ from pmmlfi.methods.permutation import Conditional, Permutation
 from pmmlfi.report import members
 from pmmlfi.report.effect_plots import effects_figure, interactions_figure
 from pmmlfi.report.identity import estimators, some_names
-from pmmlfi.report.rendering import alike, counted, inline_svg, percent
+from pmmlfi.report.rendering import alike, inline_svg, percent
 from pmmlfi.report.shares import Importances
 
 # These keep each section to about a second, and its figure to a page.

@@ -11,9 +11,9 @@ from pmmlfi.api import Document
 from pmmlfi.document.model import Model
 from pmmlfi.document.producer import UNKNOWN_LEARNER, Producer
 from pmmlfi.document.xml import to_utf8
-from pmmlfi.errors import InvalidMarkupError
+from pmmlfi.errors import InvalidMarkupError, counted
 from pmmlfi.plots.figures import shortened
-from pmmlfi.report.rendering import counted, in_a_sentence
+from pmmlfi.report.rendering import in_a_sentence
 from pmmlfi.studies import ModelLike, study_of
 
 _KINDS = {

@@ -12,13 +12,13 @@ from typing import ParamSpec
 from pmmlfi.api import read
 from pmmlfi.auditing.comparison import ModelDiff, compare_models
 from pmmlfi.auditing.evidence import Evidence
-from pmmlfi.errors import DataError, recorded_notes
+from pmmlfi.errors import DataError, check_whole, recorded_notes
 from pmmlfi.files import FilePath
-from pmmlfi.importance.contributions.explainer import ExplainerSettings, check_whole
+from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.quantity import Label, Scale
-from pmmlfi.importance.study import TargetChoice
+from pmmlfi.importance.study import TargetChoice, named_rows
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.permutation import Permutation
 from pmmlfi.methods.registry import choose_method, is_given
@@ -26,7 +26,7 @@ from pmmlfi.report.diff_page import page_of_diff
 from pmmlfi.report.identity import Identity
 from pmmlfi.report.model_page import ModelPage
 from pmmlfi.studies import ModelLike, study_of
-from pmmlfi.tables.source import Data, DataSource
+from pmmlfi.tables.source import Data
 
 P = ParamSpec("P")
 
@@ -71,8 +71,7 @@ def report_page(
         model, data, target=target, weights=weights, output=output, names=names, jobs=jobs, progress=progress
     )
     study = replace(study, source=study.scope)  # a Scorer is compiled again, for the notes that this gives
-    if background is not None and names is not None:
-        background = replace(DataSource.of(background), names=names)
+    background = named_rows(background, names)
     check_whole("`seed=`", seed, least=0)
     if samples is not None:
         check_whole("`samples=`", samples, least=4)

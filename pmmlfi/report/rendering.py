@@ -134,10 +134,6 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:z.1%}".replace("-", "−")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def in_a_sentence(words: Iterable[str]) -> str:
     """Such as "a, b and c"."""
     *others, last = words

@@ -5,12 +5,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from numbers import Integral
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pmmlfi.errors import DataError, Note, listing, note
+from pmmlfi.errors import Note, check_whole, counted, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
 from pmmlfi.importance.contributions.exact import Exact
 from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
@@ -40,11 +39,6 @@ class ExplainerSettings(NamedTuple):
     class_: Label | None = None
     scale: Scale | None = None
     groups: GroupChoice = None
-
-
-def check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise DataError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 def background_study(study: Study, data: Data, weights: str | None) -> Study:
@@ -104,9 +98,9 @@ class Explainer:
         mean = "the mean" if background.weights is None else f"the mean, weighted by {self._weights!r},"
         table = background.dataset.table
         if self.settings.background is None:
-            rows = f"the {_rows(count)} of the data itself"
+            rows = f"the {counted(count, 'row')} of the data itself"
         else:
-            rows = f"the {_rows(count)} of {table.name if table.is_file else 'the background'}"
+            rows = f"the {counted(count, 'row')} of {table.name if table.is_file else 'the background'}"
         fixed = self.layout.fixed_fields
         return f"{mean} over {rows}" + (f", with each row's own {listing(fixed)}" if fixed else "")
 
@@ -135,7 +129,8 @@ class Explainer:
         if seconds < _LONG_SECONDS:
             return
         time = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
-        sentence = f"{self.label}: explaining {'' if are_all else 'the first '}{_rows(rows)} may take {time}"
+        first = "" if are_all else "the first "
+        sentence = f"{self.label}: explaining {first}{counted(rows, 'row')} may take {time}"
         hint = f", at {self.samples} samples each. Fewer rows or `samples=` take less" if self.samples else ""
         # It depends on the machine, so it is no note that results would record.
         warnings.warn(f"{sentence}{hint}.", Note, stacklevel=2)
@@ -145,7 +140,3 @@ def _as_first_sampled(background: Sample, quantity: Quantity) -> Quantity:
     prediction = background.prediction
     is_only_a_label = prediction.is_label and prediction.probabilities is None
     return replace(quantity, outputs=prediction.margin if is_only_a_label else prediction.value)
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"

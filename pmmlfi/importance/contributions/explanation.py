@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, check_whole
 from pmmlfi.files import FilePath
 from pmmlfi.importance.contributions import reasons
 from pmmlfi.importance.contributions.adverse import Direction, adverse_sign
-from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings, check_whole
+from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings
 from pmmlfi.importance.contributions.largest import largest
 from pmmlfi.importance.contributions.rows import ExplainedRows
 from pmmlfi.importance.quantity import Label

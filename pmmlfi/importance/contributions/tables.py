@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmmlfi.errors import DataError, listing, note
+from pmmlfi.errors import DataError, check_whole, listing, note
 from pmmlfi.importance.contributions.explainer import (
     Explainer,
     ExplainerSettings,
     background_study,
-    check_whole,
 )
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.rows import ExplainedRows

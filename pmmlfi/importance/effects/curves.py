@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, listing, note
+from pmmlfi.errors import DataError, check_whole, listing, note
 from pmmlfi.importance.effects.accumulated import accumulated_effects
 from pmmlfi.importance.effects.breakpoints import find_jumps
 from pmmlfi.importance.effects.grids import Grid, grid_of, is_a_number
@@ -41,15 +40,9 @@ class EffectSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_whole("grid", self.grid, 2, _MOST_POINTS)
-        check_whole("sample", 2 if self.sample is None else self.sample, 2)
-        check_whole("seed", self.seed, 0)
-
-
-def check_whole(name: str, value: object, least: int, most: float = np.inf) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
-        limits = f"from {least} to {most:,}" if most < np.inf else f"of {least} or more"
-        raise DataError(f"`{name}=` must be a whole number {limits}, not {value!r}.")
+        check_whole("`grid=`", self.grid, 2, _MOST_POINTS)
+        check_whole("`sample=`", 2 if self.sample is None else self.sample, 2)
+        check_whole("`seed=`", self.seed, 0)
 
 
 @dataclass(frozen=True, eq=False)

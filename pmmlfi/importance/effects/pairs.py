@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError
-from pmmlfi.importance.effects.curves import check_whole
+from pmmlfi.errors import DataError, check_whole, counted
 from pmmlfi.importance.effects.rescoring import Rescoring
 from pmmlfi.importance.effects.response import Response
 from pmmlfi.importance.effects.screening import likeliest_pairs
@@ -43,8 +42,8 @@ class PairSettings:
     effort: float = 1.0  # times the usual budget
 
     def __post_init__(self) -> None:
-        check_whole("sample", 2 if self.sample is None else self.sample, 2)
-        check_whole("seed", self.seed, 0)
+        check_whole("`sample=`", 2 if self.sample is None else self.sample, 2)
+        check_whole("`seed=`", self.seed, 0)
 
 
 class Strength(NamedTuple):
@@ -95,7 +94,7 @@ class Interactions:
                 known = set(combined)
                 found |= {Pair(*pair): zero for pair in combinations(fields, 2) if pair not in known}
             listed = "" if are_listed else ", and not listed"
-            remarks.append(f"{_pairs(apart)} that the model never combines: 0{listed}.")
+            remarks.append(f"{counted(apart, 'pair')} that the model never combines: 0{listed}.")
         return Interactions(found, response.quantity, remarks)
 
     def frame(self) -> pd.DataFrame:
@@ -185,8 +184,4 @@ def _measured(pairs: int, some: Response, whole: Response) -> str:
     rows = f"all {len(whole.sample):,} rows"
     if some is not whole:
         rows = f"a sample of {len(some.sample):,} of the {len(whole.sample):,} rows"
-    return f"{_pairs(pairs)} measured on {rows}."
-
-
-def _pairs(count: int) -> str:
-    return f"{count:,} pair{'' if count == 1 else 's'}"
+    return f"{counted(pairs, 'pair')} measured on {rows}."
