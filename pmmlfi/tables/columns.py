@@ -16,11 +16,9 @@ from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.errors import DataError
 from pmmlfi.tables.arrow_types import is_numeric, is_text
 from pmmlfi.tables.batches import cells_at
-from pmmlfi.tables.cells import (
-    parse_number,
-    unguard,
-)
+from pmmlfi.tables.cells import parse_number, unguard
 from pmmlfi.tables.conventions import COMMA, POINT, early_marks, is_day_first, marks_for, texts_among
+from pmmlfi.tables.memory import FrameColumns
 from pmmlfi.tables.table import Cells, Table
 
 _USUALLY_MISSING = pa.array(["", "NA"])
@@ -56,10 +54,9 @@ def numbers(
     table: Table, index: int, missing_texts: Collection[str] = (), words: Mapping[str, float] | None = None
 ) -> Numbers:
     """`words` are further spellings of numbers, in lower case."""
-    column = table.column(index)
-    if (values := _typed_numbers(column)) is not None:
+    if (values := _typed_numbers(table, index)) is not None:
         return Numbers(values)
-    texts = _as_text(column)
+    texts = _as_text(table.column(index))
     if texts is None:
         return _spelled_numbers(table, index, distinct(table, index), missing_texts, words or {})
     if missing_texts:
@@ -122,14 +119,18 @@ def _distinct(column: Cells) -> Distinct:
     return Distinct([*encoded.dictionary.to_pylist(), None], encoded.indices.fill_null(-1).to_numpy())
 
 
-def _typed_numbers(column: Cells) -> Floats | None:
+def _typed_numbers(table: Table, index: int) -> Floats | None:
     """The values of a column that already holds numbers."""
+    if isinstance(table.columns, FrameColumns):
+        array = table.columns.arrays[index]
+        if isinstance(array, np.ndarray) and array.dtype == np.float64:
+            array.setflags(write=False)  # it is a view of the caller's frame
+            return array
+        if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
+            return array.astype(np.float64)
+    column = table.column(index)
     if isinstance(column, pd.Series):
-        if column.dtype.kind not in "biuf":
-            return None
-        if isinstance(column.dtype, np.dtype):
-            return column.to_numpy().astype(np.float64, copy=False)
-        return column.to_numpy(np.float64, na_value=np.nan)
+        return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
     if isinstance(column, list) or not (is_numeric(column.type) or pa.types.is_decimal(column.type)):
         return None
     if pa.types.is_decimal(column.type):  # by way of its digits, each becomes the nearest double

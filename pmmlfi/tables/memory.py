@@ -1,13 +1,18 @@
 """Tables that are held whole: users' frames, and the formats that cannot be read in batches."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError
 from pmmlfi.tables.cells import guard
-from pmmlfi.tables.table import Reader, Table
+from pmmlfi.tables.table import Cells, Reader, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class MemoryReader(Reader):
@@ -22,10 +27,25 @@ class MemoryReader(Reader):
         yield self.table
 
 
+class FrameColumns(Sequence[Cells]):
+    """A pandas frame's columns. A Series is slow to build, and a column of numbers needs none."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame.copy(deep=False)  # so that pandas copies before it changes the caller's frame
+        # pandas has no public way to the arrays that neither copies them nor builds each Series.
+        self.arrays: list[Any] = list(self._frame._iter_column_arrays())  # type: ignore[operator]
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __getitem__(self, index: Any) -> Cells:
+        return self._frame.iloc[:, index]
+
+
 def frame_reader(frame: Any) -> MemoryReader:
     """For a pandas, Polars or Arrow table. Its columns are not copied."""
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
-        header, columns = list(map(str, frame.columns)), [column for _, column in frame.items()]
+        header, columns = list(map(str, frame.columns.tolist())), FrameColumns(frame)
     elif hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
         import pyarrow as pa
 

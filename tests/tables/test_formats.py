@@ -7,6 +7,7 @@ import zipfile
 from datetime import datetime
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -178,3 +179,14 @@ def test_a_packed_file_too_large_for_memory_is_read_from_disk(loans, tmp_path, m
 def test_what_is_no_table_is_refused(data):
     with pytest.raises(DataError, match="must be a file's path, or a pandas, Polars or Arrow table"):
         read_table(data)
+
+
+def test_a_frames_numbers_are_read_without_a_copy_and_left_as_they_are():
+    frame = pd.DataFrame({"a": [1.5, 2.5], "b": [1, 2], "c": pd.array([None, 2], "Int64"), "d": ["1", "2"]})
+    table = read_table(frame)
+    found = [numbers(table, index).values for index in range(4)]
+    np.testing.assert_array_equal(found, [[1.5, 2.5], [1, 2], [np.nan, 2], [1, 2]])
+    assert np.shares_memory(found[0], frame["a"].to_numpy())
+    assert not found[0].flags.writeable
+    frame.loc[0, "a"] = 7.0
+    assert frame["a"].tolist() == [7.0, 2.5]
