@@ -61,7 +61,7 @@ def assert_adds_up(scorer, data, **options):
     assert is_scored[predicted[name].notna()].all()
     totals, predicted = totals[is_scored], predicted[is_scored]
     target = predicted[next(iter(scorer.compiled.declarations.final_output), name)]
-    if explanation.scale == "log-odds":
+    if explanation.scale in ("log-odds", "margin"):
         totals = softmax(totals, axis=1) if totals.shape[1] > 1 else expit(totals)
     if explanation.scale == "decision value":
         expected, totals = target == explanation.classes[0], totals[:, 0] >= 0
