@@ -66,7 +66,7 @@ def softmax_margin(build: Builder, classes: Sequence[float], scores: Column, ref
     """Of two classes, it is the log-odds against the `reference`."""
     columns = [build.pick(scores, at) for at in range(len(classes))]
     if len(classes) != 2:
-        return Margin(columns, "log-odds", classes)
+        return Margin(columns, "margin", classes)
     odds = build.apply(np.subtract, columns[1 - reference], columns[reference], slopes=[0, 1, -1])
     return Margin([odds], "log-odds", [classes[1 - reference]])
 
