@@ -26,11 +26,16 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _NO_CACHE = (OSError, PmmlfiError, RuntimeError)  # the last is for a user with no home folder
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a function when it is first called. It runs without the GIL."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     compiled._cache = _KernelCache(function)
     return compiled
+
+
+def in_place(function: Callable[..., Any]) -> Any:
+    """A kernel that is given all its arrays. Each way of allocating one would take long to compile."""
+    return kernel(function, _nrt=False)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
