@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from pmmlfi.tables.spelling import spelled
-
 _BAR_WIDTH = 24
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
@@ -37,8 +35,13 @@ def printable(text: str) -> str:
 
 def _rounded(values: Sequence[Any], name: str) -> list[str]:
     form = ".1%" if name == "share" else ".6g"
-    if set(map(type, values)) == {float}:  # most cells of a large table, which need no checks
+    types = set(map(type, values))
+    if types == {float}:
         return ["" if value != value else format(value, form) for value in values]
+    if types == {str}:
+        return list(map(printable, values))
+    from pmmlfi.tables.spelling import spelled
+
     return [
         format(value, form) if isinstance(value, float) and value == value else printable(spelled(value))
         for value in values

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import pmmlfi
-from pmmlfi.errors import recorded_notes
+from pmmlfi.errors import counted, recorded_notes
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.tables.source import DataSource
 
@@ -108,6 +108,5 @@ def annotate(
             if provenance:
                 write_json(provenance, as_json(record, notes))
     document.write(file or path)
-    models = "1 model" if len(segments) == 1 else f"{len(segments)} models"
     written = "stdout" if (file or path) == STANDARD_STREAM else file or path
-    tell(f"Wrote {written}, with importances in {models}.")
+    tell(f"Wrote {written}, with importances in {counted(len(segments), 'model')}.")

@@ -11,14 +11,15 @@ import click
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.tables.source import DataSource
 
+from .options import FILE, together
+
 Command = Callable[..., Any]
 
-_FILE = click.Path(readable=False)  # the library explains a bad path, in the same words for Python users
 _HOW_TO_READ = ("encoding", "sheet", "names", "max_rows")
 
 id_option = click.option("--id", "id_column", metavar="COLUMN", help="Copy this column to the output.")
 output_option = click.option(
-    "-o", "--output", type=_FILE, metavar="FILE", help="Write the rows to a .csv, .parquet or .json file."
+    "-o", "--output", type=FILE, metavar="FILE", help="Write the rows to a .csv, .parquet or .json file."
 )
 
 
@@ -27,10 +28,10 @@ def data_options(*, required: bool = False, keep: Collection[str] = ()) -> Calla
 
     It also gets those that `keep` names, such as "names", because it has a use for them without --data.
     """
-    options = [
+    with_options = together(
         click.option(
             "--data",
-            type=_FILE,
+            type=FILE,
             metavar="TABLE",
             required=required,
             help="Rows: CSV, Parquet, .xlsx, JSON or Feather, a folder of parts, or - for stdin.",
@@ -39,14 +40,14 @@ def data_options(*, required: bool = False, keep: Collection[str] = ()) -> Calla
         click.option("--sheet", metavar="NAME", help="Of a workbook in which several sheets would fit."),
         click.option(
             "--names",
-            type=_FILE,
+            type=FILE,
             metavar="FILE",
             help="Column names in order, one a line: for fields x1 to xN, an array or a network.",
         ),
         click.option(
             "--max-rows", type=click.IntRange(1), metavar="N", help="Use a seeded sample of N rows."
         ),
-    ]
+    )
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -60,10 +61,7 @@ def data_options(*, required: bool = False, keep: Collection[str] = ()) -> Calla
                     raise click.UsageError(f"--{name.replace('_', '-')} goes with --data.")
             return command(data=None, **given)
 
-        decorated: Command = with_source
-        for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+        return with_options(with_source)
 
     return decorate
 

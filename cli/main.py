@@ -1,18 +1,16 @@
 """The command group, and the one place where errors become exit codes.
 
-Command modules import the library inside their functions, so each command loads only what it uses.
+Only the file of the command that runs is loaded, and that imports the library inside its functions.
 """
 
 import atexit
 import gc
-import pkgutil
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
@@ -25,6 +23,36 @@ from .output import BAD_INPUT, tell
 # As a shell reports a command that a signal ended.
 INTERRUPTED = 128 + signal.SIGINT
 TERMINATED = 128 + signal.SIGTERM
+
+# The file in this folder that defines each command.
+_FILES = {
+    "annotate": "annotate",
+    "audit": "audit",
+    "diff": "diff",
+    "effects": "effects",
+    "explain": "explain",
+    "export": "export",
+    "interactions": "effects",
+    "lineage": "reading",
+    "query": "reading",
+    "rank": "rank",
+    "report": "report",
+    "score": "score",
+    "show": "reading",
+    "validate": "reading",
+}
+
+
+class _LazyCommands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = getattr(import_module(f".{_FILES[name]}", __package__), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FILES)
+
+    def __len__(self) -> int:
+        return len(_FILES)
 
 
 class _Terminated(KeyboardInterrupt):
@@ -46,10 +74,10 @@ def _unwinding_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-class _Commands(click.Group):
+class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Importing makes millions of objects that all stay, and each collection would visit them again.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
         with warnings.catch_warnings(), _unwinding_on_sigterm():
             warnings.simplefilter("ignore")
@@ -76,7 +104,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    cls=_Group,
+    commands=_LazyCommands(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(pmmlfi.__version__, prog_name="pmmlfi")
 def main() -> None:
@@ -87,10 +117,3 @@ def main() -> None:
       pmmlfi annotate model.pmml --data rows.csv -o annotated.pmml
       pmmlfi show annotated.pmml
     """
-
-
-# Every command in a file of this folder is a command of the group.
-for _file in pkgutil.iter_modules([str(Path(__file__).parent)]):
-    for _command in list(vars(import_module(f"{__package__}.{_file.name}")).values()):
-        if isinstance(_command, click.Command) and _command is not main:
-            main.add_command(_command)

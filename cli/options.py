@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import csv
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -64,6 +63,8 @@ def _target_or_none(context: click.Context, _: click.Parameter, column: str | No
 
 
 def parse_groups(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]] | str:
+    import csv
+
     if texts == ("auto",):
         return "auto"
     listed = pairs(texts, "--group").items()

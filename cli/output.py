@@ -16,7 +16,6 @@ import click
 from pmmlfi.errors import DataError
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.flags import with_flags
-from pmmlfi.tables.spelling import csv_cell, json_cell
 
 from .aligned import Columns, aligned_lines, printable
 
@@ -26,9 +25,6 @@ if TYPE_CHECKING:
 
 FOUND_ERRORS = 1
 BAD_INPUT = 2
-
-# As Python's objects, all the cells of a large frame would be much larger than it is.
-_CELLS_AT_ONCE = 2**19
 
 Rows = Iterable[Sequence[Any]]
 
@@ -69,7 +65,7 @@ def write_frames(frames: Iterable[pd.DataFrame], style: str | None, output: str 
             writing.write_to(sys.stdout.buffer, frames, form)
             return
         first = next(rest := iter(frames))
-        batches = chain.from_iterable(map(_columns_of, chain([first], rest)))
+        batches = map(_columns_of, writing.pieces(chain([first], rest), fewest_rows=1))
         sys.stdout.writelines(aligned_lines(list(map(str, first.columns)), batches))
 
 
@@ -82,9 +78,8 @@ def finish(failures: Mapping[str, str], *, found_errors: bool = False) -> None:
     """End a command over many files, once the results of the readable ones are out."""
     for message in dict.fromkeys(failures.values()):
         tell(f"Error: {message}")
-    if failures:
-        click.get_current_context().exit(BAD_INPUT)
-    click.get_current_context().exit(FOUND_ERRORS if found_errors else 0)
+    if failures or found_errors:
+        raise click.exceptions.Exit(BAD_INPUT if failures else FOUND_ERRORS)
 
 
 @contextmanager
@@ -131,16 +126,15 @@ def _format(style: str | None, output: str | None) -> str:
     return asked or named or "csv"
 
 
-def _columns_of(frame: pd.DataFrame) -> Iterator[Columns]:
+def _columns_of(frame: pd.DataFrame) -> Columns:
     from pmmlfi.tables.writing import plain_cells
 
-    rows = max(_CELLS_AT_ONCE // max(frame.shape[1], 1), 1)
-    for start in range(0, max(len(frame), 1), rows):
-        columns = (column for _, column in frame.iloc[start : start + rows].items())
-        yield [each.tolist() if each.dtype == float else plain_cells(each) for each in columns]
+    return [each.tolist() if each.dtype == float else plain_cells(each) for _, each in frame.items()]
 
 
 def _csv_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    from pmmlfi.tables.spelling import csv_cell
+
     text_cell = lru_cache(maxsize=2**15)(csv_cell)  # names repeat
     for row in chain([columns], rows):
         cells = (text_cell(value) if type(value) is str else csv_cell(value) for value in row)
@@ -148,6 +142,8 @@ def _csv_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
 
 
 def _json_lines(columns: Sequence[str], rows: Rows) -> Iterator[str]:
+    from pmmlfi.tables.spelling import json_cell
+
     keys = [f"{json_cell(name)}: " for name in columns]
     opening = "["
     for row in rows:

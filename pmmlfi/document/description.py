@@ -1,6 +1,5 @@
 """A document in a few lines, for a prompt or a notebook."""
 
-from html import escape
 from typing import NamedTuple
 
 from pmmlfi.document.pmml import PmmlFile
@@ -21,6 +20,8 @@ class Description(NamedTuple):
         return "\n".join(map(_printable, [*self.sentences, *rows]))
 
     def html(self) -> str:
+        from html import escape
+
         sentences = "".join(f"<p>{escape(each)}</p>" for each in self.sentences)
         cells = "".join(
             f"<tr><th>{escape(row.name)}</th><td>{row.importance:.4g}</td><td>{row.share:.1%}</td></tr>"

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from importlib.resources import files
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from lxml import etree
@@ -143,7 +143,8 @@ def _without_repeated_notes(problems: list[Problem]) -> Iterator[Problem]:
 
 
 def _schema_path(name: str) -> str:
-    return str(files("pmmlfi.schemas") / f"{name}.xsd")
+    # Not by importlib.resources, whose import would add a tenth to `validate` on a small file.
+    return f"{import_module('pmmlfi.schemas').__path__[0]}/{name}.xsd"
 
 
 @cache

@@ -30,7 +30,6 @@ _PACKING: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 # Names that promise a format which is not written.
 _OTHER_FORMATS = (".xlsx", ".xls", ".feather", ".arrow", ".tsv", ".jsonl", ".ndjson", ".zip", ".pmml")
-# As text, all the cells of a large frame would be much larger than it is.
 _CELLS_AT_ONCE = 2**18
 # Such a text is the same in a cell, or in JSON between quotes.
 _SIMPLE_TEXT = r"^[\pL\pN][\pL\pN _.:/()=<>+-]*$"
@@ -62,7 +61,7 @@ def write_to(stream: IO[bytes], frames: Iterable[pd.DataFrame], form: str) -> No
 
 
 def _csv(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
-    for number, frame in enumerate(_pieces(frames)):
+    for number, frame in enumerate(pieces(frames)):
         if number == 0:
             yield ((",".join(map(csv_cell, frame.columns)) or '""') + "\n").encode()
         cells = [_texts(column, csv_cell) for _, column in frame.items()]
@@ -74,7 +73,7 @@ def _csv(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
 
 def _json(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
     is_first = True
-    for frame in _pieces(frames):
+    for frame in pieces(frames):
         if frame.empty:
             continue
         parts: list[Any] = []
@@ -110,9 +109,10 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def _pieces(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def pieces(frames: Iterable[pd.DataFrame], fewest_rows: int = 256) -> Iterator[pd.DataFrame]:
+    """Some rows at a time. As text, all the cells of a large frame would be much larger than it is."""
     for frame in frames:
-        rows = max(_CELLS_AT_ONCE // max(frame.shape[1], 1), 256)
+        rows = max(_CELLS_AT_ONCE // max(frame.shape[1], 1), fewest_rows)
         yield from (frame.iloc[start : start + rows] for start in range(0, max(len(frame), 1), rows))
 
 
