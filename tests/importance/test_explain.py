@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from markup import call, linear, outputs, read, table, when
+from markup import call, linear, node, outputs, read, table, tree, when
 from support import FIXTURES, LOANS, model, rows_of, run, tag
 
 import pmmlfi
@@ -168,6 +168,31 @@ def test_an_adverse_class_is_not_guessed(document):
 def test_a_class_that_is_plainly_adverse_need_not_be_named(classes, first_is_adverse):
     reasons = pmmlfi.explain(logistic(classes), ROWS, background=ROWS).top(2, adverse=True)
     assert reasons.value[reasons.field == "a"].tolist() == ([5] if first_is_adverse else [0, 1])
+
+
+def test_catboosts_false_and_true_are_not_taken_for_good_and_bad():
+    """It writes them for any two labels, so `true` is 'good' if the other is 'bad'."""
+    sides = node("a < 1", "false"), node("a >= 1", "true")
+    markup = tree(*sides, functionName="classification", algorithmName="catboost")
+    document = read(markup, {"a": "double", "b": "double", "y": ["false", "true"]})
+    with pytest.raises(DataError, match="`class_='false'` if that sorts first"):
+        pmmlfi.explain(document, ROWS, background=ROWS).top(1, adverse=True)
+    reasons = pmmlfi.explain(document, ROWS, background=ROWS, class_="false").top(1, adverse=True)
+    assert reasons.value.tolist() == [0]
+
+
+def test_the_score_inside_a_classifier_is_not_taken_for_points(loans):
+    whole, inner = (pmmlfi.explain(BOOSTED, loans[:20], background=loans, segment=at) for at in ("/", "/1"))
+    with pytest.raises(DataError, match="only a step towards the prediction"):
+        inner.top(2, adverse=True)
+    expected = whole.top(2, adverse=True).field
+    assert inner.top(2, adverse=True, adverse_when="higher").field.equals(expected)
+
+
+def test_the_names_of_numbered_inputs_hold_for_the_background():
+    document = read(model(body=table(x1=1, x2=2), inputs=["x1", "x2"]), ["x1", "x2", "y"])
+    found = pmmlfi.rank(document, ROWS, "shap", background=ROWS[:1], names=["a", "b"])
+    assert found.importance.to_dict() == {"x1": 2, "x2": 4}
 
 
 def test_adverse_reasons_lower_a_prediction_that_falls_with_its_margin():

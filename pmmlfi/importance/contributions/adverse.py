@@ -4,6 +4,7 @@ import re
 from typing import Literal, TypeAlias
 
 from pmmlfi.document.outline import finite_number
+from pmmlfi.document.producer import CATBOOST
 from pmmlfi.errors import DataError, listing
 from pmmlfi.importance.prediction import Prediction, affirms
 from pmmlfi.importance.quantity import Quantity, is_probability
@@ -44,6 +45,12 @@ def adverse_sign(
 
 def _sign_of_positive_class(table: ScoredTable) -> int:
     prediction, names = table.prediction, table.prediction.class_names
+    if table.model.declarations.learner == CATBOOST and set(names) == {"false", "true"}:
+        raise DataError(
+            f"{table.model.label}: CatBoost's export renames the classes false and true, in sorted order, so "
+            "it does not say which is the adverse one. Give `class_='false'` if that sorts first, as 'bad' "
+            "does before 'good', and `class_='true'` if it sorts last, as 1 does after 0."
+        )
     if len(names) == 2:
         is_adverse = [name.casefold() in _ADVERSE_CLASSES for name in names]
         if sum(is_adverse) == 1:
@@ -59,12 +66,23 @@ def _sign_of_positive_class(table: ScoredTable) -> int:
 
 def _sign_of_number(table: ScoredTable, quantity: Quantity) -> int:
     model, prediction = table.model, table.prediction
-    if not is_probability(model, prediction):
+    if is_probability(model, prediction):
+        if not (_WELCOME_TARGET.search(prediction.target) or prediction.chosen_output):
+            return 1
+        doubt = "is that of an adverse event"
+    elif _is_inner_score(table, quantity):
+        doubt = "rises or falls with the risk, since it is only a step towards the prediction"
+    else:
         is_risk = prediction.result.higher_is_adverse or prediction.margin.scale in _SCALES_OF_RISK
         return 1 if is_risk else -1
-    if _WELCOME_TARGET.search(prediction.target) or prediction.chosen_output:
-        raise DataError(
-            f"{model.label}: does not say whether {quantity.words()} is that of an adverse event. Give "
-            "`adverse_when='higher'` or `adverse_when='lower'`."
-        )
-    return 1
+    raise DataError(
+        f"{model.label}: does not say whether {quantity.words()} {doubt}. Give `adverse_when='higher'` or "
+        "`adverse_when='lower'`."
+    )
+
+
+def _is_inner_score(table: ScoredTable, quantity: Quantity) -> bool:
+    """Such as the sum of a classifier's boosted trees. A scorecard says which way its points go."""
+    declarations = table.model.declarations
+    is_members_output = quantity.field is not None and quantity.field not in declarations.outputs
+    return is_members_output or not (table.model.summary.predicts_target or declarations.kind == "Scorecard")

@@ -19,9 +19,9 @@ from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.groups import GroupChoice, chosen_groups, grouped_inputs
 from pmmlfi.importance.quantity import Label, Quantity, Scale, choose_quantity
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.study import Study
+from pmmlfi.importance.study import Study, named_rows
 from pmmlfi.scoring.program import Rows
-from pmmlfi.tables.source import Data
+from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.threads import in_threads
 
 Done = TypeVar("Done")
@@ -42,8 +42,9 @@ class ExplainerSettings(NamedTuple):
 
 
 def background_study(study: Study, data: Data, weights: str | None) -> Study:
-    """The same model and prediction on another table."""
-    return replace(study, source=study.model, data=data, weights=weights, columns=(), rows=None, origin=None)
+    """The same model and prediction on another table, whose columns stand for the same fields."""
+    rows = named_rows(data, study.data.names if isinstance(study.data, DataSource) else None)
+    return replace(study, source=study.model, data=rows, weights=weights, columns=(), rows=None, origin=None)
 
 
 class Explainer:
