@@ -40,6 +40,7 @@ class PmmlFile:
         content, self._encoding = to_utf8(content, self.name)
         self.outline = Outline(content, self.name)
         self.models = [Model(element, self.outline) for element in models_in(self.outline.root)]
+        self.choice = model  # None unless the user picked a model
         self.model = self._pick(model)
         self._edits: dict[int, tuple[slice, bytes]] = {}
 
