@@ -101,11 +101,9 @@ def _write_changes(found: ModelDiff, style: str) -> None:
         write_table(ShareChange._fields, found.changes, style)
         return
     rows = []
-    for field, old, new, change, verdict in found.changes:
+    for field, *shares, verdict in found.changes:
         effect = effects.get(field)
-        rows.append(
-            (field, old, new, change, effect and effect.difference, effect and effect.correlation, verdict)
-        )
+        rows.append((field, *shares, effect and effect.difference, effect and effect.correlation, verdict))
     write_table(("field", "old", "new", "change", "difference", "correlation", "verdict"), rows, style)
 
 

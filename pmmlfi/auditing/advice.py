@@ -30,7 +30,7 @@ def importance_on_target(audited: AuditedModel) -> Iterator[Remark]:
 @rule("W003", "warning", example="Signed coefficients, or permutation values that were not clipped.")
 def negative_importance(audited: AuditedModel) -> Iterator[Remark]:
     """A negative value is no share, and it cancels positive ones when features are summed per field."""
-    for name, value in audited.rows or audited.fields.items():
+    for name, value in audited.values:
         if value < 0:
             yield Remark(f"Its importance is negative: {value:.6g}.", name)
 
@@ -39,8 +39,6 @@ def negative_importance(audited: AuditedModel) -> Iterator[Remark]:
 def dominant_field(audited: AuditedModel) -> Iterator[Remark]:
     """One of three or more fields has over 80% of the importance, as a field that leaks the target does.
     With `--data`, the measured shares count too."""
-    if not (audited.is_leading or audited.is_top):
-        return
     stated = _dominant(audited.shares) if audited.is_leading else {}
     measured = _dominant(audited.evidence.shares) if audited.is_top else {}
     for name, share in stated.items():
@@ -56,9 +54,8 @@ def importance_on_unused(audited: AuditedModel) -> Iterator[Remark]:
     correlation, can give it one."""
     if not rules_out_unused(audited):
         for field in important_but_unused(audited):
-            yield Remark(
-                f"The model never reads it, but it has {audited.shares[field]:.1%} of the importance.", field
-            )
+            share = audited.shares[field]
+            yield Remark(f"The model never reads it, but it has {share:.1%} of the importance.", field)
 
 
 @rule("W006", "warning", example="A row for `Marital=Married` in a model that has no `Marital`.")
@@ -92,8 +89,7 @@ def not_shares(audited: AuditedModel) -> Iterator[Remark]:
     """The values do not sum to 1, so they cannot be compared with another model's as they stand."""
     if not audited.is_leading or audited.not_numbers:
         return
-    stated = audited.rows or audited.fields.items()
-    values = [value for name, value in stated if name not in audited.model.targets]
+    values = [value for name, value in audited.values if name not in audited.model.targets]
     if any(values) and abs((total := math.fsum(values)) - 1) > 0.01:
         kind = "raw counts" if all(value.is_integer() for value in values) else "not shares"
         yield Remark(f"The importances are {kind}: they sum to {total:.6g}.")
@@ -110,7 +106,7 @@ def unused_input(audited: AuditedModel) -> Iterator[Remark]:
 @rule("N003", "note", example="13 of a tree's 49 one-hot columns are never split on.")
 def zero_importance(audited: AuditedModel) -> Iterator[Remark]:
     """Features have no importance, so a model trained without them may be simpler and as good."""
-    if not audited.is_leading or audited.not_numbers or not (audited.rows or audited.fields):
+    if not audited.is_leading or audited.not_numbers or not audited.values:
         return
     every = audited.rows or [(name, audited.fields.get(name, 0.0)) for name in audited.model.inputs]
     if zeros := [name for name, value in every if not value]:

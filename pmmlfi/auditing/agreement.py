@@ -5,16 +5,17 @@ order. A pair counts by the gap between its measured shares: it matters little h
 It counts for less where its stated values nearly tie, since the file then hardly claims an order.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
+
+from pmmlfi.auditing.audited import AuditedModel
+from pmmlfi.auditing.evidence import ranked_quietly
 from pmmlfi.document.stated import named_shares
-
-if TYPE_CHECKING:
-    from pmmlfi.importance.ranking import Ranking
+from pmmlfi.importance.ranking import Ranking
+from pmmlfi.importance.shuffling.intervals import half_widths
+from pmmlfi.lineage.queries import by_source
 
 # Pairs are counted among so many of the largest stated shares, and as many of the largest measured ones.
 _MOST_COMPARED = 250
@@ -30,8 +31,7 @@ class PairedShares(NamedTuple):
     measured: float
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(NamedTuple):
     """The stated shares beside the measured ones.
 
     Attributes:
@@ -43,16 +43,22 @@ class Agreement:
     shares: Sequence[PairedShares]
     score: float | None
 
-    @property
-    def most_stated(self) -> PairedShares:
-        return max(self.shares, key=lambda each: each.stated)
 
-    @property
-    def most_measured(self) -> PairedShares:
-        return self.shares[0]
+def agreement_of(leading: AuditedModel) -> Agreement | None:
+    """For the model whose importances stand for the file. None if it cannot be measured."""
+    evidence, stated = leading.evidence, leading.fields
+    if (ranking := evidence.measured) is None:
+        return None
+    if not evidence.leading_is_whole:
+        ranking = ranked_quietly(evidence.method, evidence.measurable.member(leading.model.path))
+    elif len(leading.model.inputs) == 1 and len(leading.rows) > 1:  # such as a text and its terms
+        stated, ranking = leading.row_sums, evidence.by_feature
+    elif not leading.is_top:
+        stated = by_source(leading.scope)
+    return _agreement(stated, ranking) if ranking else None
 
 
-def agreement_of(stated: Mapping[str, float], ranking: Ranking) -> Agreement | None:
+def _agreement(stated: Mapping[str, float], ranking: Ranking) -> Agreement | None:
     """A stated value counts by its size, as a signed coefficient does. None if they share no name."""
     measured = {row.name: row.share for row in ranking.ranked()}
     measurement = ranking.measurement
@@ -73,10 +79,6 @@ def agreement_of(stated: Mapping[str, float], ranking: Ranking) -> Agreement | N
 
 
 def _score(shares: Sequence[PairedShares], ranking: Ranking) -> float | None:
-    import numpy as np
-
-    from pmmlfi.importance.shuffling.intervals import half_widths
-
     stated, measured = np.array([(each.stated, each.measured) for each in shares]).T
     gaps = measured[:, None] - measured
     noise = np.zeros_like(gaps)

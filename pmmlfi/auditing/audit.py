@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pmmlfi.api import Document, read
@@ -109,7 +109,7 @@ def audit_files(
 
 @dataclass(frozen=True)
 class _AuditJob:
-    codes: Collection[str]
+    codes: set[str]
     policy: Policy
     data: DataSource | None
     target: TargetChoice
@@ -148,7 +148,7 @@ class _AuditJob:
         note(f"{document.name}: the first of its {count} models is audited. Choose another with `model=`.")
         policy = Policy(self.policy.forbid, self.policy.allow, names=self.policy.names)
         for number, model in enumerate(document.models[1:] if policy.forbid else (), 2):
-            for each in findings_of(Evidence(Study(Scope(model))), (), policy):
+            for each in findings_of(Evidence(Study(Scope(model))), set(), policy):
                 yield each._replace(message=f"In model {number}: {each.message}")
 
 

@@ -8,7 +8,7 @@ from pmmlfi.document import stated
 from pmmlfi.document.provenance import Provenance
 from pmmlfi.document.stated import Statement
 from pmmlfi.lineage.dependence import Dependence
-from pmmlfi.lineage.features import Features
+from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
 
 
@@ -37,6 +37,16 @@ class AuditedModel:
     @cached_property
     def provenance(self) -> Provenance | None:
         return None if self.not_numbers else self.model.provenance
+
+    @property
+    def values(self) -> list[tuple[str, float]]:
+        """The most detailed that it states: the rows of its table, or else those of its fields."""
+        return self.rows or list(self.fields.items())
+
+    @cached_property
+    def row_sums(self) -> dict[str, float]:
+        """Of the rows under each name. Zeros are left out."""
+        return split_equally(self.rows, lambda name: [name])
 
     @cached_property
     def shares(self) -> dict[str, float]:

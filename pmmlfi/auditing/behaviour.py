@@ -13,6 +13,7 @@ from pmmlfi.errors import DataError, PmmlfiError, collected_notes, listing, note
 from pmmlfi.importance.quantity import class_key, is_probability
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.study import Study
+from pmmlfi.methods.base import Method
 
 
 class Shift(NamedTuple):
@@ -68,12 +69,12 @@ class Behaviour:
     rows: int
     only_old: int
     only_new: int
-    shift: Shift | None
-    flipped: float | None
-    at_cutoff: Flips | None
-    old_fit: Fit | None
-    new_fit: Fit | None
-    effects: Sequence[EffectChange]
+    shift: Shift | None = None
+    flipped: float | None = None
+    at_cutoff: Flips | None = None
+    old_fit: Fit | None = None
+    new_fit: Fit | None = None
+    effects: Sequence[EffectChange] = ()
 
     @property
     def reversed_fields(self) -> list[str]:
@@ -112,17 +113,8 @@ class Behaviour:
 
     def as_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
-        parts = {
-            "shift": self.shift,
-            "at_cutoff": self.at_cutoff,
-            "old_fit": self.old_fit,
-            "new_fit": self.new_fit,
-        }
-        return {
-            **vars(self),
-            **{name: part and part._asdict() for name, part in parts.items()},
-            "effects": [each._asdict() for each in self.effects],
-        }
+        parts = {name: part._asdict() for name, part in vars(self).items() if hasattr(part, "_asdict")}
+        return vars(self) | parts | {"effects": [each._asdict() for each in self.effects]}
 
 
 def shared_rows(old: Study, new: Study) -> Ints:
@@ -133,16 +125,13 @@ def shared_rows(old: Study, new: Study) -> Ints:
     return rows
 
 
-def behaviour_of(
-    old: Study, new: Study, *, cutoff: float | None = None, seed: int = 0, samples: int | None = None
-) -> Behaviour:
-    """The two studies have the same data."""
-    rows = shared_rows(old, new)
+def behaviour_of(old: Study, new: Study, rows: Ints, method: Method, cutoff: float | None) -> Behaviour:
+    """On their `shared_rows`. The method gives the seed and the samples, if it has them."""
     only_old, only_new = (len(each.unlabelled) - len(rows) for each in (old, new))
     before, after = (each.unlabelled.among(rows) for each in (old, new))
     with collected_notes():  # the rankings give the same ones
         old_fit, new_fit = (each.among(rows).fit for each in (old, new))
-    behaviour = Behaviour(len(rows), only_old, only_new, None, None, None, old_fit, new_fit, ())
+    behaviour = Behaviour(len(rows), only_old, only_new, old_fit=old_fit, new_fit=new_fit)
     difference = _difference_in_kind(before, after)
     numbers = None if difference else _predictions(before, after)
     if cutoff is not None and numbers is None:
@@ -152,7 +141,7 @@ def behaviour_of(
         return behaviour
     effects = []
     try:
-        effects = effect_changes(old, new, rows, seed=seed, samples=samples)
+        effects = effect_changes(old, new, rows, method)
     except PmmlfiError as error:
         note(f"The contributions are not compared. {error}")
     weights = before.scored.weights

@@ -166,13 +166,8 @@ def _measured(old: Study, new: Study, method: Method, cutoff: float | None) -> M
     before = method.rank(old.among(rows).but(pace=old.pace.part(0, 4)))
     after = method.rank(new.among(rows).but(pace=new.pace.part(1, 4)))
     _check_measured_alike(before, after)
-    behaviour = behaviour_of(
-        old.but(pace=old.pace.part(2, 4)),
-        new.but(pace=new.pace.part(3, 4)),
-        cutoff=cutoff,
-        seed=getattr(method, "seed", 0),
-        samples=getattr(method, "samples", None),
-    )
+    old, new = old.but(pace=old.pace.part(2, 4)), new.but(pace=new.pace.part(3, 4))
+    behaviour = behaviour_of(old, new, rows, method, cutoff)
     return ModelDiff(measured_changes(before, after, behaviour.reversed_fields), before, after, behaviour)
 
 

@@ -11,6 +11,7 @@ from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.quantity import Scale, choose_quantity, class_key
 from pmmlfi.importance.study import Study
+from pmmlfi.methods.base import Method
 
 # Means and correlations settle on far fewer rows than a table may have.
 _MOST_ROWS, _SAMPLES = 300, 32
@@ -37,10 +38,9 @@ class EffectChange(NamedTuple):
     is_reversed: bool
 
 
-def effect_changes(
-    old: Study, new: Study, rows: Ints, *, seed: int, samples: int | None
-) -> list[EffectChange]:
+def effect_changes(old: Study, new: Study, rows: Ints, method: Method) -> list[EffectChange]:
     """On some of these rows, which both versions score. The largest change comes first."""
+    seed, samples = getattr(method, "seed", 0), getattr(method, "samples", None)
     settings = ExplainerSettings(samples=samples or _SAMPLES, seed=seed, scale=_common_scale(old, new))
     first, second = (_explain(each, rows, settings) for each in (old, new))
     before, after = _by_field(first, second), _by_field(second, first)

@@ -65,13 +65,10 @@ def wrong_split(audited: AuditedModel) -> Iterator[Remark]:
 @rule("E004", "error", example="Recorded as `permutation`, with 0.2 on a field that no split tests.")
 def impossible_importance(audited: AuditedModel) -> Iterator[Remark]:
     """The model cannot depend on a field, yet it has importance by a method that gives such a field none."""
-    if audited.provenance and rules_out_unused(audited):
+    if (record := audited.provenance) and rules_out_unused(audited):
         for field in important_but_unused(audited):
-            yield Remark(
-                f"The model never reads it, so {audited.provenance.method} cannot give it "
-                f"{audited.fields[field]:.6g}.",
-                field,
-            )
+            value = audited.fields[field]
+            yield Remark(f"The model never reads it, so {record.method} cannot give it {value:.6g}.", field)
 
 
 @rule("E006", "error", example="Shares were edited after `annotate --data`, and its record was not.")
@@ -85,12 +82,9 @@ def not_as_recorded(audited: AuditedModel) -> Iterator[Remark]:
     recorded = dict(named_shares(measures))
     rows = dict(audited.rows)
     for name in dict.fromkeys([*recorded, *rows]):
-        if abs(rows.get(name, 0.0) - recorded.get(name, 0.0)) > TOLERANCE:
-            yield Remark(
-                f"It states {rows.get(name, 0.0):.6g}, but its recorded share is "
-                f"{recorded.get(name, 0.0):.6g}.",
-                name,
-            )
+        own, due = rows.get(name, 0.0), recorded.get(name, 0.0)
+        if abs(own - due) > TOLERANCE:
+            yield Remark(f"It states {own:.6g}, but its recorded share is {due:.6g}.", name)
 
 
 def has_measurements(record: Provenance) -> bool:
@@ -111,6 +105,6 @@ def rules_out_unused(audited: AuditedModel) -> bool:
 
 
 def important_but_unused(audited: AuditedModel) -> list[str]:
-    if not any(value > 0 for value in audited.fields.values()):
+    if not any(audited.shares.values()):  # finding what is unused scans the trees
         return []
     return [name for name in audited.dependence.unused_inputs if audited.shares[name] > 1e-12]

@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from pmmlfi.auditing.agreement import Agreement, agreement_of
-from pmmlfi.document.provenance import Fit
+from pmmlfi.document.provenance import Fit, Provenance
 from pmmlfi.document.stated import named_shares
 from pmmlfi.errors import DataError, InvalidMarkupError, UnsupportedError, collected_notes
 from pmmlfi.importance.study import Study
@@ -40,8 +39,8 @@ class Evidence:
 
     def __init__(self, study: Study, method: Method | None = None) -> None:
         self.leading = _leading(study.scope)
-        self.given = study
-        self.study = _with_recorded_columns(study, self.leading)
+        self._as_given = study
+        self.study = self._with_recorded_columns(study) if study.data is not None else study
         self._method = method
         self.dependence = study.scope.shared(Dependence)
 
@@ -50,6 +49,13 @@ class Evidence:
         from pmmlfi.methods.permutation import Permutation
 
         return self._method or Permutation()
+
+    @cached_property
+    def record(self) -> Provenance | None:
+        """How the leading model's importances were measured, if the file says."""
+        with suppress(InvalidMarkupError), collected_notes():  # the audit's rules report both
+            return self.leading.model.provenance if self.leading else None
+        return None
 
     @property
     def has_data(self) -> bool:
@@ -78,30 +84,9 @@ class Evidence:
         return dict(named_shares(split_equally(values, self.study.scope.source_names).items()))
 
     @cached_property
-    def agreement(self) -> Agreement | None:
-        """The stated order beside the measured one. None unless there are both."""
-        leading = self.leading
-        if leading is None or self.measured is None:
-            return None
-        try:
-            stated, features = leading.model.stated_fields(), leading.model.stated_features()
-        except InvalidMarkupError:
-            return None
-        if not any(stated.values()):
-            return None
-        ranking: Ranking | None = self.measured
-        if not self.leading_is_whole:
-            ranking = _ranked_quietly(self.method, self.measurable.member(leading.model.path))
-        elif len(leading.model.inputs) == 1 and len(features) > 1:  # such as a text and its terms
-            stated, ranking = split_equally(features, lambda name: [name]), self.by_feature
-        elif leading.parent:
-            stated = split_equally(stated.items(), leading.source_names)
-        return agreement_of(stated, ranking) if ranking else None
-
-    @cached_property
     def by_feature(self) -> Ranking | None:
         """The whole model's ranking of its features, where the method can give one."""
-        return _ranked_quietly(replace(self.method, features=True), self.measurable)
+        return ranked_quietly(replace(self.method, features=True), self.measurable)
 
     @cached_property
     def leading_is_whole(self) -> bool:
@@ -116,9 +101,9 @@ class Evidence:
         """Data that does not fit the model is bad input, whatever the file states."""
         with suppress(UnsupportedError):
             _ = self.study.dataset
-            if self.given.output:
+            if self._as_given.output:
                 _ = self.study.prediction
-            if self.given.target:
+            if self._as_given.target:
                 _ = self.study.sample
 
     @cached_property
@@ -134,7 +119,7 @@ class Evidence:
         """The study, or that of the model's own predictions where its target cannot be read."""
         if not self._target_obstacle:
             return self.study
-        return replace(self.study, target=False, weights=self.given.weights, origin=self.study)
+        return replace(self.study, target=False, weights=self._as_given.weights, origin=self.study)
 
     @cached_property
     def _measured(self) -> _Measured:
@@ -146,8 +131,19 @@ class Evidence:
         except (DataError, UnsupportedError) as error:
             return _Measured(None, str(error))
 
+    def _with_recorded_columns(self, study: Study) -> Study:
+        """So that whoever audits an annotated file need not name its target again."""
+        settings = self.record.settings if self.record else {}
+        recorded = {
+            name: settings[name]
+            for name in ("target", "weights", "output")
+            if name in settings and getattr(study, name) is None
+        }
+        return replace(study, **recorded)  # type: ignore[arg-type]
 
-def _ranked_quietly(method: Method, study: Study) -> Ranking | None:
+
+def ranked_quietly(method: Method, study: Study) -> Ranking | None:
+    """With no notes and no progress. None where the method does not apply."""
     with suppress(DataError, UnsupportedError), collected_notes():
         return method.rank(study.but(pace=study.pace.silent()))
     return None
@@ -159,18 +155,3 @@ def _leading(scope: Scope) -> Scope | None:
         return scope
     stating = [each for each in scope.members if any(inner.states_importances for inner in each.model.walk())]
     return _leading(stating[0]) if len(stating) == 1 else None
-
-
-def _with_recorded_columns(study: Study, leading: Scope | None) -> Study:
-    """So that whoever audits an annotated file need not name its target again."""
-    if leading is None or study.data is None:
-        return study
-    settings = {}
-    with suppress(InvalidMarkupError), collected_notes():
-        settings = dict(record.settings) if (record := leading.model.provenance) else {}
-    recorded = {
-        name: settings[name]
-        for name in ("target", "weights", "output")
-        if name in settings and getattr(study, name) is None
-    }
-    return replace(study, **recorded) if recorded else study  # type: ignore[arg-type]

@@ -1,7 +1,6 @@
 """Findings, and the rules that yield them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pmmlfi.auditing.audited import AuditedModel
@@ -28,8 +27,7 @@ class Remark(NamedTuple):
     field: str = ""
 
 
-@dataclass(frozen=True)
-class AuditRule:
+class AuditRule(NamedTuple):
     """What a code means. That never changes."""
 
     code: str
@@ -37,7 +35,7 @@ class AuditRule:
     severity: Severity
     reason: str
     example: str
-    needs_data: bool = False
+    needs_data: bool
 
     def finding(self, audited: AuditedModel, message: str, field: str = "") -> Finding:
         model = audited.model

@@ -91,12 +91,10 @@ def _needs_names(nameless: Sequence[str], policy: Policy) -> str:
 
 
 def _lookalikes(wanted: str, sources: Sequence[str], *, may_be_mistyped: bool) -> list[str]:
-    others = (name for name in sources if loose(name) != loose(wanted))
-    return [
-        name
-        for name in others
-        if shares_a_stem(name, wanted) or (may_be_mistyped and is_near_miss(name, wanted))
-    ]
+    def is_alike(name: str) -> bool:
+        return shares_a_stem(name, wanted) or (may_be_mistyped and is_near_miss(name, wanted))
+
+    return [name for name in sources if loose(name) != loose(wanted) and is_alike(name)]
 
 
 def _how_it_is_used(audited: AuditedModel, name: str, in_file: str) -> str:

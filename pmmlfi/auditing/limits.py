@@ -115,7 +115,7 @@ def check_proxy(audited: AuditedModel, column: str, limit: float) -> Finding:
         found = find_proxies(audited.evidence.study.unlabelled, column, leaving_out=unused)
     except PmmlfiError as error:
         return UNCHECKED.finding(audited, f"Its proxies cannot be looked for. {error}", column)
-    if found.is_an_input:
+    if found is None:
         return PROXY.finding(audited, "The model reads this column itself, and needs no proxy.", column)
     message = f"The inputs together explain {found.together:.0%} of it"
     if found.main_inputs and found.together >= _WORTH_NAMING:

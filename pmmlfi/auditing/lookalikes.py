@@ -53,6 +53,7 @@ def _is_typo(first: str, second: str) -> bool:
     shorter = min(len(first), len(second))
     start = _common_start(first, second)
     end = _common_start(first[start:][::-1], second[start:][::-1])
+    # What is left of each, between their common start and their common end.
     one, other = first[start : len(first) - end], second[start : len(second) - end]
     if (one + other).isdigit() or max(len(first), len(second)) < 3:  # `income2019` is not `income2020`
         return False

@@ -36,16 +36,19 @@ _MAJORITY = 0.5
 
 
 def compare_orders(audited: AuditedModel) -> list[Finding]:
-    agreement = audited.evidence.agreement
+    from pmmlfi.auditing.agreement import agreement_of
+
+    agreement = agreement_of(audited)
     if agreement is None:
         return []
     if agreement.score is None:
         message = "These rows put no two fields in a clear order, so the stated order is not checked."
         return [AGREES.finding(audited, message)]
     score = f"agreement {agreement.score:.2f}, on a scale from -1 to 1"
-    firsts = dict.fromkeys([agreement.most_stated, agreement.most_measured])
+    # The field that is stated to lead, and the one that does when measured.
+    leaders = dict.fromkeys([max(agreement.shares, key=lambda each: each.stated), agreement.shares[0]])
     shares = " ".join(
-        f"{each.name!r} states {each.stated:.1%} and measures {each.measured:.1%}." for each in firsts
+        f"{each.name!r} states {each.stated:.1%} and measures {each.measured:.1%}." for each in leaders
     )
     if agreement.score < 0:
         relation = "is the reverse of" if agreement.score <= _REVERSED else "runs against"
@@ -54,11 +57,9 @@ def compare_orders(audited: AuditedModel) -> list[Finding]:
     if agreement.score < _LOW:
         message = f"The stated order disagrees with the measured one: {score}. {shares}"
         return [DIFFERENT.finding(audited, message)]
-    for each in firsts:
+    for each in leaders:
         least, most = sorted([each.stated, each.measured])
         if most > _MAJORITY and least < most / 3:
-            message = (
-                f"The stated shares disagree with the measured ones on what leads. {shares} Order: {score}."
-            )
-            return [DIFFERENT.finding(audited, message, each.name)]
+            message = f"The stated shares disagree with the measured ones on what leads. {shares}"
+            return [DIFFERENT.finding(audited, f"{message} Order: {score}.", each.name)]
     return [AGREES.finding(audited, f"The stated order agrees with the measured one: {score}.")]

@@ -7,7 +7,6 @@ a pair of them, adds what is not smooth: postcodes, bands and interactions.
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -28,15 +27,13 @@ _MOST_CODES = 8
 _MOST_MEANS, _MOST_CATEGORIES = 8, 4
 
 
-@dataclass(frozen=True)
-class Proxies:
+class Proxies(NamedTuple):
     """Each figure runs from 0, for no better than a constant, to 1, for a perfect stand-in."""
 
     together: float
     singly: Mapping[str, float]  # the strongest first
     main_inputs: Sequence[str]  # those that give most of `together`
     rows: int
-    is_an_input: bool = False
 
 
 class _Explained(NamedTuple):
@@ -44,13 +41,13 @@ class _Explained(NamedTuple):
     inputs: Sequence[str]
 
 
-def find_proxies(sample: Sample, column: str, leaving_out: Collection[str] = ()) -> Proxies:
-    """Among the model's inputs, for a column of the sample's table."""
+def find_proxies(sample: Sample, column: str, leaving_out: Collection[str]) -> Proxies | None:
+    """Among the model's inputs, for a column of the sample's table. None if the column is an input."""
     dataset = sample.dataset
     index = dataset.table.require(column)
     used = [each for each in dataset.inputs if not each.is_optional and each.name not in leaving_out]
-    if own := [each.name for each in used if dataset.positions[each.name] == index]:
-        return Proxies(1.0, dict.fromkeys(own, 1.0), own, len(sample), is_an_input=True)
+    if any(dataset.positions[each.name] == index for each in used):
+        return None
     if texts := [each.name for each in used if each.is_text]:
         raise UnsupportedError(f"{sample.model.label}: the words of {listing(texts)} are not searched.")
     wanted = _read_column(sample, index)
@@ -64,10 +61,10 @@ def find_proxies(sample: Sample, column: str, leaving_out: Collection[str] = ())
     if not len(Basis(wanted.at(rows)).fitted):
         raise DataError(f"{dataset.table.name}: {column!r} has one value, or hardly any that repeats.")
     inputs = {name: each for name, each in all_variables(sample, rows).items() if name not in leaving_out}
-    return proxies_among(inputs, wanted.at(rows))
+    return _proxies_among(inputs, wanted.at(rows))
 
 
-def proxies_among(inputs: Variables, wanted: Variable) -> Proxies:
+def _proxies_among(inputs: Variables, wanted: Variable) -> Proxies:
     """`wanted` has no gaps."""
     count = len(wanted.values)
     order = np.random.default_rng(0).permutation(count)
@@ -99,12 +96,11 @@ class _Fold:
     def __init__(self, inputs: Variables, wanted: Variable, fitted: Ints, judged: Ints) -> None:
         self.input_count = len(inputs)
         plain = Basis(wanted).plain(wanted.values)
-        cells: dict[tuple[str, ...], Ints] = {
-            (name,): cells_of(each, len(fitted)) for name, each in inputs.items()
-        }
-        cells |= {
-            pair: joint_cells(inputs, pair) for pair in likely_pairs(inputs, plain[:_MOST_CATEGORIES], fitted)
-        }
+        cells: dict[tuple[str, ...], Ints] = {}
+        for name, each in inputs.items():
+            cells[name,] = cells_of(each, len(fitted))
+        for pair in likely_pairs(inputs, plain[:_MOST_CATEGORIES], fitted):
+            cells[pair] = joint_cells(inputs, pair)
         means = {names: CellMeans(each, plain, fitted) for names, each in cells.items()}
         self.by_cells = {names: each.explained(judged) for names, each in means.items()}
         self.best_cells = sorted(means, key=lambda names: -means[names].explained(fitted))[:_MOST_MEANS]

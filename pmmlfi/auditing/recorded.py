@@ -20,6 +20,7 @@ from pmmlfi.auditing.verdicts import (
 from pmmlfi.document.provenance import VERSION, Provenance
 from pmmlfi.errors import PmmlfiError, collected_notes
 from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.ranking import Ranking
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import METHODS
 
@@ -36,37 +37,37 @@ class Repeater:
         self._measurements: dict[str, Measurement] = {}
 
     def measurement(self, path: str) -> Measurement:
-        if path not in self._measurements:
-            self._measurements |= self._already_measured(path)
+        if ranking := self._own_ranking(path):
+            return ranking.measurement
         if path not in self._measurements:
             with collected_notes():  # they were given when the file was annotated
                 self._measurements |= self._measure(path)
         return self._measurements[path]
 
-    def _already_measured(self, path: str) -> dict[str, Measurement]:
+    def _own_ranking(self, path: str) -> Ranking | None:
         """The audit's own ranking serves where it has the record's settings, as after a plain `annotate`."""
         record, evidence = self.records[path], self.evidence
         if path != "/" or (record.version, record.method) != (VERSION, evidence.method.name):
-            return {}
+            return None
         ranking = evidence.measured
-        return (
-            {path: ranking.measurement} if ranking and ranking.provenance.settings == record.settings else {}
-        )
+        return ranking if ranking and ranking.provenance.settings == record.settings else None
 
     def _measure(self, path: str) -> dict[str, Measurement]:
         record = self.records[path]
+        if record.method not in METHODS:
+            raise PmmlfiError("this version of pmmlfi has no such method.")
+        for name in _OUTSIDE:
+            if name in record.settings:
+                raise PmmlfiError(f"it was measured with a {name} that is not at hand.")
         method = METHODS[record.method].from_record(record)
         study = self.evidence.study.as_recorded(record).member(path)
         pace = study.pace.part(VERIFYING, STEPS)
         members = [each.model.path for each in study.scope.walk()][1:]
         alike = {each for each in members if self._is_recorded_alike(each, record, method)}
         if len(alike) > len(members) / 2:
+            alike.add(path)
             together = method.measure_members(study.but(pace=pace))
-            return {
-                each.segment: found
-                for each, found in together
-                if each.segment in alike or each.segment == path
-            }
+            return {each.segment: found for each, found in together if each.segment in alike}
         pace = pace.part(list(self.records).index(path), len(self.records))
         return {path: method.measure(study.but(pace=pace))}
 
@@ -85,11 +86,10 @@ def verdict_by_record(audited: AuditedModel, record: Provenance, repeater: Repea
     """A member gets a finding only where it is wrong."""
     method = record.method
     try:
-        measurement = _repeated(audited, record, repeater)
+        measurement = repeater.measurement(audited.model.path)
     except ValueError as error:
-        yield UNVERIFIABLE.finding(
-            audited, f"unverifiable: the recorded {method} cannot be repeated: {error}"
-        )
+        message = f"unverifiable: the recorded {method} cannot be repeated: {error}"
+        yield UNVERIFIABLE.finding(audited, message)
         return
     moved = distance(audited, measurement)
     is_same_data = measurement.details.get("dataHash") == record.settings.get("dataHash")
@@ -103,15 +103,6 @@ def verdict_by_record(audited: AuditedModel, record: Provenance, repeater: Repea
             yield CONFIRMED.finding(audited, f"approximately confirmed: {gap}")
         else:
             yield UNVERIFIABLE.finding(audited, f"unverifiable: {gap}")
-
-
-def _repeated(audited: AuditedModel, record: Provenance, repeater: Repeater) -> Measurement:
-    if record.method not in METHODS:
-        raise PmmlfiError("this version of pmmlfi has no such method.")
-    for name in _OUTSIDE:
-        if name in record.settings:
-            raise PmmlfiError(f"it was measured with a {name} that is not at hand.")
-    return repeater.measurement(audited.model.path)
 
 
 def _on_the_same_data(
@@ -128,9 +119,7 @@ def _on_the_same_data(
         yield NOT_REPRODUCED.finding(audited, message, worst)
         yield CONTRADICTED.finding(audited, f"contradicted: the recorded {method} does not reproduce.")
     elif moved > EXACT:
-        message = (
-            f"the recorded {method} reproduces, but the stated values differ from it by {in_percent(moved)}."
-        )
-        yield CONTRADICTED.finding(audited, f"contradicted: {message}")
+        gap = f"the stated values differ from it by {in_percent(moved)}"
+        yield CONTRADICTED.finding(audited, f"contradicted: the recorded {method} reproduces, but {gap}.")
     elif audited.is_leading:
         yield CONFIRMED.finding(audited, f"confirmed: the recorded {method} reproduces on this data.")

@@ -1,7 +1,7 @@
 """Every rule, and choosing which of them run and which fail a build."""
 
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pmmlfi.auditing import advice, errors, forbidden, limits, order, soundness, verdicts
 from pmmlfi.auditing.findings import RULES, Finding
@@ -14,8 +14,7 @@ RULE_MODULES = (advice, errors, forbidden, limits, order, soundness, verdicts)
 _NOT_MEASURED = "W013"
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(NamedTuple):
     """Which findings fail a build: every error, and those that `--fail-on` names."""
 
     # The codes that each of its entries stands for.

@@ -1,6 +1,6 @@
 """Running the rules and the policies over one model."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 
 from pmmlfi.auditing import order, verdicts
 from pmmlfi.auditing.audited import AuditedModel
@@ -10,18 +10,13 @@ from pmmlfi.auditing.findings import CHECKS, RULES, SEVERITIES, Finding
 from pmmlfi.auditing.forbidden import MISSPELT, check_forbidden
 from pmmlfi.auditing.limits import check_direction, check_proxy, check_shares
 from pmmlfi.auditing.policy import Policy
-from pmmlfi.auditing.rules import chosen_codes
 
 
-def findings_of(
-    evidence: Evidence, codes: Collection[str] | None = None, policy: Policy | None = None
-) -> list[Finding]:
-    """The findings of the rules with these codes, or of all, and of the policy. The worst come first."""
-    codes = chosen_codes((), ()) if codes is None else set(codes)
-    scopes = [
-        each for each in evidence.study.scope.walk() if not each.parent or each.model.states_importances
-    ]
-    models = [AuditedModel(scope, evidence) for scope in scopes]
+def findings_of(evidence: Evidence, codes: Set[str], policy: Policy) -> list[Finding]:
+    """The findings of the rules with these codes, and of the policy. The worst come first."""
+    top, *members = evidence.study.scope.walk()
+    stating = (each for each in members if each.model.states_importances)
+    models = [AuditedModel(scope, evidence) for scope in (top, *stating)]
     # This compiles the model first, so that the failure is a finding and not a note as well.
     found = list(_checked(models[0], codes & {"E007"}))
     if evidence.has_data:
@@ -29,9 +24,9 @@ def findings_of(
     found += [each for audited in models for each in _checked(audited, codes - {"E007"})]
     if evidence.has_data:
         found += [each for each in _against_the_rows(models, codes) if each.code in codes]
-    if policy:
-        breaches = _breaches(models[0], policy)
-        found += [each for each in breaches if each.code != MISSPELT.code or each.code in codes]
+    found += [
+        each for each in _breaches(models[0], policy) if each.code != MISSPELT.code or each.code in codes
+    ]
     return worst_first(found)
 
 

@@ -66,10 +66,9 @@ def verdict_by_trial(audited: AuditedModel) -> Finding:
         return CONTRADICTED.finding(audited, f"contradicted: {message}")
     learner = Producer.of(audited.model).learner
     if best := _singled_out(tried, learner.measures):
-        message = f"the stated values differ by {in_percent(best.distance)} from {best.candidate.name}"
-        return CONFIRMED.finding(
-            audited, f"approximately confirmed: {message}, and more from any other method."
-        )
+        gap = f"differ by {in_percent(best.distance)} from {best.candidate.name}"
+        message = f"approximately confirmed: the stated values {gap}, and more from any other method."
+        return CONFIRMED.finding(audited, message)
     return _without_a_match(audited, tried, learner)
 
 
@@ -89,7 +88,7 @@ def _trials(audited: AuditedModel) -> Iterator[_Tried]:
 
 
 def _confirmed(audited: AuditedModel, match: _Tried) -> Finding:
-    if len({name for name, value in audited.rows or audited.fields.items() if value}) == 1:
+    if len({name for name, value in audited.values if value}) == 1:
         return CONFIRMED.finding(audited, "confirmed: one input has all the importance, by any method.")
     return CONFIRMED.finding(audited, f"confirmed: the stated values match {match.candidate.name}.")
 
@@ -97,10 +96,8 @@ def _confirmed(audited: AuditedModel, match: _Tried) -> Finding:
 def _is_miscounted(audited: AuditedModel, tried: _Tried) -> bool:
     values = list(audited.fields.values())
     splits = math.fsum(each.value for each in tried.measurement.measures)
-    # Some producers scale their values to sum to 100.
-    are_counts = max(values) > 1 and all(
-        value.is_integer() for _, value in audited.rows or audited.fields.items()
-    )
+    # The sum alone shows nothing: a model may have 100 splits, and values that are scaled to 100.
+    are_counts = max(values) > 1 and all(value.is_integer() for _, value in audited.values)
     return tried.candidate.kind == "splits" and are_counts and math.isclose(math.fsum(values), splits)
 
 

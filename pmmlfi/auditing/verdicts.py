@@ -59,7 +59,7 @@ def distance(audited: AuditedModel, measurement: Measurement) -> float:
         {name: stated.get(name, 0.0) for name in audited.model.inputs},
         split_equally(measured.items(), measurement.fields_behind),
     )
-    rows = split_equally(audited.rows, lambda name: [name])
+    rows = audited.row_sums
     if measurement.level == "feature" and rows and rows.keys() <= measured.keys():
         placed = {name: value for name, value in measured.items() if measurement.fields_behind(name)}
         return max(between_fields, _moved(rows, placed))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.auditing.findings import SEVERITIES
+from pmmlfi.auditing.policy import Policy
+from pmmlfi.auditing.rules import chosen_codes
 from pmmlfi.auditing.running import findings_of
 from pmmlfi.errors import PmmlfiError, collected_notes, note, recorded_notes
 from pmmlfi.importance.contributions.explainer import ExplainerSettings
@@ -51,7 +53,7 @@ class ModelPage:
     ) -> None:
         self.evidence, given = evidence, list(notes)
         with recorded_notes(given):
-            self.findings = findings_of(evidence)
+            self.findings = findings_of(evidence, chosen_codes((), ()), Policy())
             self.importances = Importances(evidence, is_method_chosen=is_method_chosen)
         with collected_notes() as later:  # each part would repeat those on the rows
             self.sample = _sample_of(evidence.measurable)

@@ -7,6 +7,8 @@ from markup import read, table
 from support import FIXTURES, LOANS, SHARED, answers, export_file, model, needs_shared, run
 
 import pmmlfi
+from pmmlfi.auditing.agreement import agreement_of
+from pmmlfi.auditing.audited import AuditedModel
 from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.methods.permutation import Permutation
 from pmmlfi.studies import study_of
@@ -221,5 +223,6 @@ def test_producers_own_tables_pass_and_their_reversals_do_not():
 
 def test_a_group_is_held_against_the_sum_of_its_fields():
     written = read(model(body=table(a=3, b=2, c=1, d=0.5), inputs={"a": 4, "b": 3, "c": 2, "d": 1}), "abcdy")
-    agreement = Evidence(study_of(written, ROWS), Permutation(groups={"both": ["a", "b"]})).agreement
+    evidence = Evidence(study_of(written, ROWS), Permutation(groups={"both": ["a", "b"]}))
+    agreement = agreement_of(AuditedModel(written.scope, evidence))
     assert (agreement.score, agreement.shares[0][:2]) == (1, ("both", 0.7))
