@@ -13,7 +13,7 @@ import numpy as np
 from numpy import uint64 as index
 
 from pmmlfi.scoring.faults import CAUSE_MASK, CAUSE_SHIFT
-from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.jit import inlined
 from pmmlfi.scoring.trees.chains import FAILED, MISSING, NO, YES
 from pmmlfi.scoring.trees.lanes import LANES, lanes_above
 
@@ -33,13 +33,18 @@ class Question(NamedTuple):
     with_missing: bool  # whether MISSING goes to the right too
 
 
-@kernel
+@inlined
 def answer(threshold: float, members: int, sets: Any, value: float) -> Any:
     """NO, YES, MISSING or FAILED."""
     if value != value:
-        has_failed = (np.float64(value).view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK
-        return np.uint32(FAILED if has_failed else MISSING)
-    return np.uint32(sets[index(members + int(value))] if members >= 0 else value > threshold)
+        return answer_to_nan(value)
+    return np.uint32(sets[index(members + np.int64(value))] if members >= 0 else value > threshold)
+
+
+@inlined
+def answer_to_nan(value: float) -> Any:
+    has_failed = (np.float64(value).view(np.int64) >> CAUSE_SHIFT) & CAUSE_MASK
+    return np.uint32(FAILED if has_failed else MISSING)
 
 
 @inlined
