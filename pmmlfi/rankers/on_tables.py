@@ -22,8 +22,8 @@ from pmmlfi.networks.export.checking import named_bytes
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.targets import read_truth
 from pmmlfi.rankers.formulas import absolute_correlations, normalised
+from pmmlfi.rankers.held_out import held_out_record
 from pmmlfi.rankers.labelled import LabelledTable
-from pmmlfi.tables.reading import read_table
 
 TRAINED_NETWORK = "The trained network"
 MOST_TRAINED_TERMS = 2000  # of one column
@@ -35,7 +35,6 @@ FALSE_TERMS = 0.1
 class TrainedTable:
     content: bytes  # the network's PMML
     original: Study
-    target: str
     fidelity: float  # R² on the held-out rows
     has_skill: bool
 
@@ -54,14 +53,11 @@ class TrainedTable:
     @cached_property
     def study(self) -> Study:
         """The study of the network's PMML, on the same table."""
-        assert self.original.data is not None
-        scope = Scope(PmmlFile(named_bytes(self.content, TRAINED_NETWORK)).model)
-        rows, original = read_table(self.original.data), self.original
-        return Study(scope, rows, self.target, original.weights, pace=original.pace.part(1, 2))
+        return _study_of(self.content, self.original)
 
     def described(self, measurement: Measurement) -> Measurement:
         """A measurement of `study`, with what a reader must know of the training."""
-        fit = self.study.fit
+        fit = measurement.fit or self.study.fit
         if fit and not self.has_skill:
             fit = fit._replace(has_skill=False)
         return replace(measurement, fit=fit).with_details({"fidelity": self.fidelity, "assumed": self.remark})
@@ -72,7 +68,7 @@ class _Rows:
     """Those that have a target, without the identifiers."""
 
     table: LabelledTable
-    frame: pd.DataFrame
+    frame: pd.DataFrame  # its index has their numbers in the table
     y: "pd.Series[Any]"
     truth: Floats
     weights: Floats
@@ -93,10 +89,11 @@ def table_correlations(study: Study) -> Measurement:
 
 def train_on_table(study: Study, seed: int) -> TrainedTable:
     rows = _read(study, is_for_training=True)
+    from pmmlfi.networks.export.markup import appended
     from pmmlfi.networks.export.writing import behind_encoding, write_network
     from pmmlfi.networks.training import split_rows, train_network
 
-    _, training = split_rows(len(rows.truth), seed)
+    held_out, training = split_rows(len(rows.truth), seed)
     encoding = find_encoding(
         rows.frame, lambda x: _telling_terms(x[training], rows.truth[training], rows.weights[training])
     )
@@ -112,7 +109,14 @@ def train_on_table(study: Study, seed: int) -> TrainedTable:
         progress=study.pace.part(0, 2).progress,
     )
     content = write_network(behind_encoding(trained.network, encoding), target, classes)
-    return TrainedTable(content, study, target, trained.fidelity, trained.has_skill)
+    original = replace(study, data=rows.table.table, target=target)
+    record = held_out_record(_study_of(content, original), rows.frame.index.to_numpy()[held_out])
+    return TrainedTable(appended(content, record), original, trained.fidelity, trained.has_skill)
+
+
+def _study_of(content: bytes, original: Study) -> Study:
+    scope = Scope(PmmlFile(named_bytes(content, TRAINED_NETWORK)).model)
+    return Study(scope, original.data, original.target, original.weights, pace=original.pace.part(1, 2))
 
 
 def _telling_terms(x: Matrix, truth: Floats, weights: Floats) -> Ints:

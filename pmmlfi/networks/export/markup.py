@@ -98,8 +98,13 @@ def with_verification(
         recordCount=len(rows),
         fieldCount=len(fields),
     )
-    etree.indent(verification, INDENT, level=2)
-    text = f"{INDENT * 2}{etree.tostring(verification, encoding='unicode')}\n"
+    return appended(content, verification)
+
+
+def appended(content: bytes, child: Element) -> bytes:
+    """The document with an element at the end of its model."""
+    etree.indent(child, INDENT, level=2)
+    text = f"{INDENT * 2}{etree.tostring(child, encoding='unicode')}\n"
     before, end, after = content.rpartition(END_OF_MODEL)
     return b"".join([before, text.encode(), end, after])
 
