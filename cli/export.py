@@ -17,6 +17,8 @@ from .output import progress_bar, tell
 def _classes(text: str | None) -> list[object] | None:
     if text is None:
         return None
+    if text.lower() == "none":
+        return []
     labels = next(csv.reader([text], skipinitialspace=True), [])
     are_integers = all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in labels)
     return [int(label) if are_integers else label for label in labels]
@@ -38,7 +40,8 @@ def _classes(text: str | None) -> list[object] | None:
     "--classes",
     metavar="A,B",
     callback=lambda _, __, text: _classes(text),
-    help="The classes, in the order of the output units.  [default: the data's, or 0,1,...]",
+    help="The classes, in the order of the output units, or 'none' if a sigmoid predicts a number.  "
+    "[default: the data's, or 0,1,...]",
 )
 @data_options(keep=("names",))
 @options.weights

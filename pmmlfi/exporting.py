@@ -27,7 +27,7 @@ def from_keras(
     `names` are those of the network's columns: a list in its order, a dict with a list for each input, or
     a file of them. An input that takes one column needs none if it has a name itself. `target` names
     the prediction, or each of several. `classes` are in the order of the output units; a single unit is the
-    second of two.
+    second of two. With `classes=[]` the network predicts numbers, as a sigmoid fitted to fractions does.
 
     The document is scored on made-up rows, and returned only if it agrees with the network. Some of those
     rows are its ModelVerification. A layer that PMML cannot express raises `UnsupportedError`.
@@ -59,9 +59,11 @@ def export_annotated(study: Study, classes: Sequence[object] | None, seed: int) 
     for message in notes:
         if message.startswith(fed.sample.label):
             note(message)
-    document = from_keras(
-        fed.sample.forward.network, fed.names, target, classes or fed.sample.classes or None
-    )
+    sample = fed.sample
+    if classes is None and sample.truth is not None:
+        are_numbers = ((sample.truth != 0) & (sample.truth != 1)).any()
+        classes = [] if are_numbers else sample.classes or None
+    document = from_keras(sample.forward.network, fed.names, target, classes)
     written = Study(document.scope, table, column, study.weights, pace=study.pace)
     document.annotate(Permutation(seed=seed).rank(written))
     return document

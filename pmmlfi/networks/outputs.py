@@ -1,5 +1,6 @@
 """What a Keras model's outputs are called, and what its losses say that they mean."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,7 +13,8 @@ from pmmlfi.errors import DataError, listing
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.inputs import Network
 
-DISTANCES = ("meansquarederror", "meanabsoluteerror", "huber", "logcosh", "mse", "mae")
+# The losses of numbers, by the names and abbreviations that Keras takes for them.
+DISTANCES = re.compile(r"mean(squared|absolute)\w*error|mse|mae|msle|mape|huber|logcosh|poisson")
 
 
 def in_output_order(network: Network, per_output: Any) -> Any:
@@ -73,7 +75,7 @@ def is_fitted_by_distance(network: Network) -> bool:
     """Whether it is compiled with squared error or the like, and so predicts in the target's units."""
     (loss,) = _losses(network, 1)
     name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
-    return name.replace("_", "").lower() in DISTANCES
+    return bool(DISTANCES.fullmatch(name.replace("_", "").lower()))
 
 
 def _losses(network: Network, outputs: int) -> list[Any]:

@@ -88,6 +88,8 @@ class TableFeeder:
         if self.classes is None:
             are_classes = not is_number(values.dtype) or (are_whole and gives_classes(self.network))
             return labels.astype("category") if are_classes else values
+        if not self.classes:
+            return values
         spelled, own = labels.astype("string"), list(map(str, self.classes))
         if unknown := sorted(set(spelled.dropna()) - set(own)):
             raise DataError(

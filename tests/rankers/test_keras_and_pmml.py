@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 from support import SHARED, needs_shared, rows_of, run
 
 import pmmlfi
@@ -317,3 +318,28 @@ def test_the_papers_perturbation_takes_a_text_as_one_input(mixed):
     assert "V001" in {finding.code for finding in pmmlfi.audit(document, rows)}
     of_file = document.model.field_importances
     assert of_file["note"] / of_file["size"] == pytest.approx(expected["note"] / expected["size"], rel=1e-3)
+
+
+@pytest.mark.parametrize("from_logits", [False, True])
+def test_a_sigmoid_that_was_fitted_to_fractions_predicts_a_number(from_logits, keras, mlp, frame, tmp_path):
+    network, saved, file = (
+        mlp(1, None if from_logits else "sigmoid"),
+        tmp_path / "n.keras",
+        tmp_path / "m.pmml",
+    )
+    network.compile(loss=keras.losses.BinaryCrossentropy(from_logits))
+    network.save(saved)
+    outputs = network(frame.to_numpy()).numpy()[:, 0]
+    rows = frame.assign(rate=special.expit(outputs) if from_logits else outputs)
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    (names := tmp_path / "names.txt").write_text("\n".join(frame))
+    for options in ["--data", data], ["--classes", "none"], ["--classes", "none", "--data", data]:
+        assert run("export", saved, "--names", names, "--target", "rate", "-o", file, *options).code == 0
+        assert_allclose(pmmlfi.Scorer(file).predict(frame).rate, rows.rate, rtol=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["mse", "msle", "mean_absolute_percentage_error", "poisson"])
+def test_a_sigmoid_with_a_loss_for_numbers_predicts_a_number(loss, mlp):
+    network = mlp(1, "sigmoid")
+    network.compile(loss=loss)
+    assert from_keras(network).xpath("//NeuralNetwork/@functionName") == ["regression"]

@@ -63,26 +63,24 @@ class Head:
 def read_head(
     network: Network, activation: str, target: str | Sequence[str], classes: Iterable[object] | None
 ) -> Head:
-    """Without `classes`, a network is a classifier if it ends in a softmax, a lone sigmoid, or logits."""
+    """With `classes=None`, a network is a classifier if it ends in a softmax, a lone sigmoid, or logits."""
     widths = [prod(tensor.shape[1:]) for tensor in network.outputs]
     units, links = sum(widths), set(logit_links(network, widths))
     if len(links) > 1:
         raise UnsupportedError(f"Only some outputs of the network {network.name!r} are logits.")
     link = "" if activation in PROBABILITIES and len(widths) == 1 else links.pop()
     ending, is_by_distance = link or activation, is_fitted_by_distance(network)
-    if len(widths) > 1 and (classes is not None or ending == "softmax"):
+    if classes is None:
+        is_classifier = ending == "softmax" or (ending == "sigmoid" and units == 1 and not is_by_distance)
+        classes = range(max(units, 2)) if is_classifier else ()
+    labels, class_type = _labels(classes)
+    if not labels:
+        return Head(_targets(network, target, units), [], "", link)
+    if len(widths) > 1:
         raise UnsupportedError(
             f"The network {network.name!r} has several outputs, which can only be written if all are "
             "numbers. Export a keras.Model with one of them."
         )
-    if classes is None and (
-        ending == "softmax" or (ending == "sigmoid" and units == 1 and not is_by_distance)
-    ):
-        classes = range(max(units, 2))
-    if classes is None:
-        return Head(_targets(network, target, units), [], "", link)
-
-    labels, class_type = _labels(classes)
     if len(labels) != max(units, 2):
         raise DataError(
             f"The network tells {max(units, 2)} classes apart, and `classes=` has {listing(labels)}."
