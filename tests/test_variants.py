@@ -9,9 +9,14 @@ from support import FIXTURE_NAMES, FIXTURES, LOANS, derived, document
 import pmmlfi
 from pmmlfi.scoring.dataset import read_dataset
 from pmmlfi.scoring.program import Values
-from pmmlfi.scoring.trees import binding, varying
+from pmmlfi.scoring.trees import binding, forest, varying
 from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, readers_in
+
+
+@pytest.fixture(autouse=True)
+def small_jobs_are_varied_too(monkeypatch):
+    monkeypatch.setattr(forest, "_TESTS_WORTH_VARYING", 0)
 
 
 def assert_equals_rescoring(source, data, groups=None, repeats=3, tolerance=1e-12):

@@ -16,16 +16,20 @@ from pmmlfi.threads import check_interrupted
 # Enough for long lists at each test, and few enough to stay in the cache.
 ROWS_PER_WALK = 2**13
 _ROWS_PER_SWEEP = 2**15
+# Fewer tests than this, over all variants, are run again in a millisecond. A small job then need not wait
+# seconds for the kernel of variants to compile.
+_TESTS_WORTH_VARYING = 2**21
 
 
 class Walk:
     """Some rows, in [columns, rows], to send through trees."""
 
     def __init__(self, trees: Trees, x: Floats) -> None:
-        from pmmlfi.scoring.trees.walking import batch_of
+        from pmmlfi.scoring.trees.walking import batch_of, find_worst
 
         self.trees, self.x = trees, x
         self._batch = batch_of(x, len(trees.tests), x.shape[1])
+        find_worst(self._batch)
         self.leaves: Ints = self._batch.leaves
 
     def tally(self, trees: slice, amounts: Floats, totals: Floats) -> None:
@@ -64,19 +68,24 @@ class Forest:
     def rounds_inputs(self) -> bool:
         return self.trees.dtype is np.float32
 
-    def prepare_to_vary(self, changed: Mapping[int, Groups], groups: Groups) -> Callable[..., Floats]:
+    def prepare_to_vary(self, changed: Mapping[int, Groups], groups: Groups) -> Callable[..., Floats | None]:
         return partial(self._vary, TreeVariants(self.trees, self.values, changed, groups))
 
     def _sums(self, x: Floats) -> Floats:
-        from pmmlfi.scoring.trees.kernels import add_by_sweeping, add_by_walking
+        from pmmlfi.scoring.trees.kernels import ROWS_PER_BATCH, add_by_sweeping, add_by_walking
+        from pmmlfi.scoring.trees.lanes import aligned_zeros
+        from pmmlfi.scoring.trees.walking import batch_of
 
-        trees = self.trees
+        trees, sums = self.trees, np.zeros((self.values.shape[1], x.shape[1]))
+        arrays = trees.tests, trees.sets, trees.roots
         if trees.are_small:
-            arrays = trees.tests, trees.sets, trees.roots, trees.first_test
-            return np.asarray(add_by_sweeping(*arrays, x, self.values, self.in_float32))
-        return np.asarray(
-            add_by_walking(trees.tests, trees.sets, trees.roots, x, self.values, self.in_float32)
-        )
+            room = aligned_zeros(x[:, :ROWS_PER_BATCH].size, x.dtype)
+            batch = batch_of(room.reshape(len(x), -1), 0, 0)
+            add_by_sweeping(*arrays, trees.first_test, x, batch, self.values, self.in_float32, sums)
+        else:
+            batch = batch_of(x, len(trees.tests), x.shape[1])
+            add_by_walking(*arrays, batch, self.values, self.in_float32, sums)
+        return sums
 
     def _vary(
         self,
@@ -85,7 +94,10 @@ class Forest:
         columns: Sequence[Floats],
         changed: Mapping[int, Varied],
         groups: Groups,
-    ) -> Floats:
+    ) -> Floats | None:
+        variant_rows = len(groups) * next(iter(changed.values())).values[0].size
+        if variant_rows * len(self.trees.tests) < _TESTS_WORTH_VARYING:
+            return None
         sums = variants.sums(result, columns, [varied.values for varied in changed.values()])
         if (unknown := ~np.isfinite(result).all(axis=0)).any():  # nothing can be added to these
             repeats = sums.shape[2]

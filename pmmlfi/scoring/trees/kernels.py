@@ -1,6 +1,7 @@
 """The compiled work on trees: scoring rows, scoring their variants, and tallying them along their paths.
 
 `x` is always [columns, rows], and `values` is what the leaves predict, in [leaves, outputs].
+The kernels are plain loops over arrays that they are given, since those compile quickly.
 """
 
 from typing import Any
@@ -8,49 +9,59 @@ from typing import Any
 import numpy as np
 from numpy import uint64 as index
 
-from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.jit import in_place, inlined
 from pmmlfi.scoring.trees.chains import MISSING, NO, YES
-from pmmlfi.scoring.trees.lanes import LANES, add_to_lanes, zeros_in_lanes
-from pmmlfi.scoring.trees.parting import LANES_SHIFT, group_of, row_of
-from pmmlfi.scoring.trees.parting import answer as answer
-from pmmlfi.scoring.trees.walking import Tally, Variants, batch_of, walk_tree, worst_answer
+from pmmlfi.scoring.trees.lanes import LANES, add_to_lanes
+from pmmlfi.scoring.trees.parting import LANES_SHIFT, answer, group_of, row_of
+from pmmlfi.scoring.trees.walking import Tally, find_worst, walk_tree, worst_answer
 
 # Few enough for all their columns to stay in the cache.
-_ROWS_PER_SWEEP = 512
+ROWS_PER_BATCH = 512
 
 
-@kernel
-def add_by_walking(tests: Any, sets: Any, roots: Any, x: Any, values: Any, in_float32: bool) -> Any:
-    """[outputs, rows]: the sums over the trees."""
-    batch, sums = batch_of(x, len(tests), x.shape[1]), np.zeros((values.shape[1], x.shape[1]))
+@in_place
+def add_by_walking(
+    tests: Any, sets: Any, roots: Any, batch: Any, values: Any, in_float32: bool, sums: Any
+) -> None:
+    """Add the rows' leaves in all trees to [outputs, rows]."""
+    find_worst(batch)
     for root in roots:
         walk_tree(tests, sets, root, batch, None, None)
         _add_leaves(sums, index(0), batch.leaves, values, in_float32)
-    return sums
 
 
-@kernel
+@in_place
 def add_by_sweeping(
-    tests: Any, sets: Any, roots: Any, first_test: Any, x: Any, values: Any, in_float32: bool
-) -> Any:
-    """The same, for small trees. Every test is put to all rows, which vector instructions make the faster."""
-    sums = np.zeros((values.shape[1], x.shape[1]))
-    for start in range(0, x.shape[1], _ROWS_PER_SWEEP):
-        rows = min(_ROWS_PER_SWEEP, x.shape[1] - start)
-        batch, worst = np.empty((len(x), rows), x.dtype), np.empty(len(x), np.int64)
+    tests: Any,
+    sets: Any,
+    roots: Any,
+    first_test: Any,
+    x: Any,
+    batch: Any,
+    values: Any,
+    in_float32: bool,
+    sums: Any,
+) -> None:
+    """The same, for small trees. Every test is put to all rows, which vector instructions make the faster.
+
+    The rows of `x` take turns in `batch`.
+    """
+    for start in range(0, x.shape[1], ROWS_PER_BATCH):
+        branch_at = batch.leaves[: x.shape[1] - start]
+        rows = index(len(branch_at))
         for column in range(len(x)):
-            _copy(batch[column], x[column, start:])
-            worst[column] = worst_answer(batch[column])
-        branch_at = np.empty(rows, np.int32)
-        for tree, root in enumerate(roots):
-            branch_at.fill(root)
+            _copy(batch.x[column, :rows], x[column, start:])
+            batch.worst[column] = worst_answer(batch.x[column, :rows], np.int64(YES))
+        for tree in range(len(roots)):
+            for row in range(rows):
+                branch_at[row] = roots[tree]
             for number in range(first_test[tree + 1] - 1, first_test[tree] - 1, -1):
                 test = tests[number]
-                _sweep(test, np.int32(number), sets, batch[test.column], worst[test.column], branch_at)
-            for row in range(index(rows)):
+                own, worst = batch.x[test.column, :rows], batch.worst[test.column]
+                _sweep(test, np.int32(number), sets, own, worst, branch_at)
+            for row in range(rows):
                 branch_at[row] = ~branch_at[row]
             _add_leaves(sums, index(start), branch_at, values, in_float32)
-    return sums
 
 
 @inlined
@@ -85,72 +96,56 @@ def _copy(into: Any, values: Any) -> None:
         into[at] = values[at]
 
 
-@kernel
+@in_place
 def tally(tests: Any, sets: Any, roots: Any, batch: Any, amounts: Any, totals: Any) -> None:
     """Add each row's [amounts, rows] to `totals[test, answer]`, for every test on its path."""
     for root in roots:
         walk_tree(tests, sets, root, batch, None, Tally(amounts, totals))
 
 
-@kernel
+@in_place
 def shift_by_variants(
-    tests: Any,
-    sets: Any,
-    layout: Any,
-    x: Any,
-    changed: Any,
-    values: Any,
-    first_repeat: int,
-    span: Any,
-    sums: Any,
+    tests: Any, sets: Any, batch: Any, variants: Any, changed: Any, values: Any, start: int, sums: Any
 ) -> None:
     """Add how the variants' sums differ from their rows' to [outputs, groups, repeats, rows].
 
-    `changed` is [changes, repeats, rows]. One call does a span of the rows, and a repeat for each lane.
+    `changed` is [changes, repeats, rows]. The batch holds the rows from `start` on.
     """
-    (start, stop), outputs, groups = span, len(sums), sums.shape[1]
-    rows, repeats = stop - start, min(LANES, changed.shape[1] - first_repeat)
-    own = np.empty((len(x), rows), x.dtype)
-    for column in range(len(x)):
-        _copy(own[column], x[column, start:])
-    capacity = rows * groups * repeats + 1
-    batch = batch_of(own, len(tests), capacity + rows)
-    variants = Variants(
-        layout=layout,
-        donors=zeros_in_lanes(len(changed) * rows, changed),
-        with_row=np.empty((groups, rows), np.uint8),
-        entries=np.empty(capacity, index),
-        spare=np.empty(capacity, index),
-        arrived=np.empty(capacity, index),
-        leaves=np.empty(capacity, np.uint32),
-    )
-    for column in range(len(x)):
+    layout, (groups, rows), own_values = variants.layout, variants.with_row.shape, variants.own_values
+    first_repeat, repeats = variants.first_repeat, variants.repeats
+    find_worst(batch)
+    for column in range(len(batch.x)):
         for change in range(layout.first_change[column], layout.first_change[column + 1]):
             for lane in range(repeats):
-                donors = changed[change, first_repeat + lane][start:stop]
-                _copy(variants.donors[change * rows * LANES + lane :: LANES][:rows], donors)
-                batch.worst[column] = max(batch.worst[column], worst_answer(donors))
+                donors = changed[change, first_repeat + lane, start : start + rows]
+                for row in range(index(rows)):
+                    variants.donors[(index(change * rows) + row) * index(LANES) + index(lane)] = donors[row]
+                batch.worst[column] = worst_answer(donors, batch.worst[column])
 
-    shifts, own_values = zeros_in_lanes(outputs * groups * rows, values), np.empty(rows)
     for root in layout.roots:
-        variants.with_row.fill((1 << repeats) - 1)
-        arrivals = walk_tree(tests, sets, root, batch, variants, None)
-        for output in range(outputs):
+        for group in range(groups):
             for row in range(index(rows)):
-                own_values[row] = values[batch.leaves[row], output]
+                variants.with_row[group, row] = (1 << repeats) - 1
+        arrivals = walk_tree(tests, sets, root, batch, variants, None)
+        for output in range(len(sums)):
+            for row in range(index(rows)):
+                own_values[row] = values[np.uint32(batch.leaves[row]), output]
             for at in range(arrivals):
                 entry, value = variants.arrived[at], values[variants.leaves[at], output]
                 cell = (index(output * groups) + group_of(entry)) * index(rows) + row_of(entry)
-                add_to_lanes(shifts, cell, entry >> LANES_SHIFT, value - own_values[row_of(entry)])
+                add_to_lanes(variants.shifts, cell, entry >> LANES_SHIFT, value - own_values[row_of(entry)])
 
-    by_lane = shifts.reshape(outputs, groups, rows, LANES)
-    for output, group, lane in np.ndindex(outputs, groups, repeats):
-        _shift(sums[output, group, first_repeat + lane][start:stop], by_lane[output, group, :, lane])
+    for output in range(len(sums)):
+        for group in range(groups):
+            for lane in range(repeats):
+                shifts = variants.shifts[(output * groups + group) * rows * LANES + lane :]
+                _shift(sums[output, group, first_repeat + lane, start : start + rows], shifts)
 
 
 @inlined
 def _shift(sums: Any, shifts: Any) -> None:
+    """Add the first of each group of lanes."""
     for row in range(index(len(sums))):
-        shifted = sums[row] + shifts[row]
+        shifted = sums[row] + shifts[row * index(LANES)]
         # A share of the votes that falls to 0 must not stop a rounding error short of it.
         sums[row] = 0.0 if abs(shifted) < 1e-13 * abs(sums[row]) else shifted

@@ -11,18 +11,15 @@ from llvmlite import ir  # type: ignore[import-untyped, unused-ignore]
 from numba import types
 from numba.extending import intrinsic
 
-from pmmlfi.scoring.jit import kernel
-
 LANES = 8
 _CACHE_LINE = 64
 
 
-@kernel
-def zeros_in_lanes(count: int, like: Any) -> Any:
-    """Room for `count` groups of lanes, none of which straddles two cache lines."""
-    values = np.zeros((count + 2) * LANES, like.dtype)
-    first = -np.int64(values.ctypes.data) % _CACHE_LINE // values.itemsize
-    return values[first : first + count * LANES]
+def aligned_zeros(count: int, dtype: Any) -> Any:
+    """They start at a cache line, so that no group of lanes straddles two."""
+    values = np.zeros(count + _CACHE_LINE, dtype)
+    first = -values.ctypes.data % _CACHE_LINE // values.itemsize
+    return values[first : first + count]
 
 
 @intrinsic  # type: ignore[untyped-decorator]

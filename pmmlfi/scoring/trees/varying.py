@@ -63,6 +63,7 @@ class TreeVariants:
         """[outputs, groups, repeats, rows], given each changed column's [groups, repeats, rows] in order."""
         from pmmlfi.scoring.trees.kernels import shift_by_variants
         from pmmlfi.scoring.trees.lanes import LANES
+        from pmmlfi.scoring.trees.walking import batch_of, variants_of
 
         trees, (repeats, rows) = self._trees, changed[0].shape[1:]
         x = np.concatenate([columns[at] for at in self._columns], dtype=trees.dtype).reshape(-1, rows)
@@ -73,10 +74,11 @@ class TreeVariants:
         most = min(max(_BYTES_PER_WALK // bytes_per_row, _FEWEST_ROWS), _MOST_ROWS)
         walks = -(-rows // most)
         for walk in range(walks):
-            span = rows * walk // walks, rows * (walk + 1) // walks
+            start, stop = rows * walk // walks, rows * (walk + 1) // walks
+            own = np.ascontiguousarray(x[:, start:stop])
             for layout, repeat in product(self._layouts, range(0, repeats, LANES)):
                 check_interrupted()
-                shift_by_variants(
-                    trees.tests, trees.sets, layout, x, donors, self._values, repeat, span, sums
-                )
+                variants = variants_of(layout, donors, repeat, stop - start, len(sums))
+                batch = batch_of(own, len(trees.tests), len(variants.entries) + stop - start)
+                shift_by_variants(trees.tests, trees.sets, batch, variants, donors, self._values, start, sums)
         return sums

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64 as index
 
-from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.jit import in_place, inlined
 from pmmlfi.scoring.trees.chains import FAILED, NO, YES
+from pmmlfi.scoring.trees.lanes import LANES, aligned_zeros
 from pmmlfi.scoring.trees.parting import (
     ONE,
-    answer,
+    answer_to_nan,
     append,
     branch_off,
     part,
@@ -50,12 +51,16 @@ class Variants(NamedTuple):
     """The variants of a batch's rows, and the lists that they are walked in."""
 
     layout: Any  # a `varying.Layout`
+    first_repeat: int
+    repeats: int  # one for each lane that is used
     donors: Any  # the changed values, as [changes, rows] groups of lanes
     with_row: Any  # [groups, rows]: the lanes that are still on their row's own path
     entries: Any
     spare: Any
     arrived: Any  # the entries that have reached a leaf
     leaves: Any  # and those leaves
+    own_values: Any  # what the rows' own leaves predict
+    shifts: Any  # how the variants' sums differ from their rows', as [outputs, groups, rows] groups of lanes
 
 
 class Tally(NamedTuple):
@@ -63,26 +68,55 @@ class Tally(NamedTuple):
     totals: Any  # [tests, answers, amounts]
 
 
+def batch_of(x: Any, tests: int, entries: int) -> Batch:
+    """Each branch that waits has an entry in a list, and was left by a pass over some test."""
+    rows = x.shape[1]
+    return Batch(
+        x=x,
+        worst=np.empty(len(x), np.int64),
+        rows=np.empty(rows, index),
+        spare=np.empty(rows, index),
+        pending=np.empty(min(entries, FAILED * tests) + 2, _PENDING),
+        leaves=aligned_zeros(rows, np.int32),
+    )
+
+
+def variants_of(layout: Any, changed: Any, first_repeat: int, rows: int, outputs: int) -> Variants:
+    """Room for some rows and repeats of `changed`, which is [changes, repeats, rows]."""
+    groups, repeats = layout.change_at.shape[1], min(LANES, changed.shape[1] - first_repeat)
+    capacity = rows * groups * repeats + 1
+    return Variants(
+        layout=layout,
+        first_repeat=first_repeat,
+        repeats=repeats,
+        donors=aligned_zeros(len(changed) * rows * LANES, changed.dtype),
+        with_row=np.empty((groups, rows), np.uint8),
+        entries=np.empty(capacity, index),
+        spare=np.empty(capacity, index),
+        arrived=np.empty(capacity, index),
+        leaves=np.empty(capacity, np.uint32),
+        own_values=np.empty(rows),
+        shifts=aligned_zeros(outputs * groups * rows * LANES, float),
+    )
+
+
+@in_place
+def find_worst(batch: Batch) -> None:
+    """Fill in `worst`, which a walk needs."""
+    for column in range(len(batch.x)):
+        batch.worst[column] = worst_answer(batch.x[column], np.int64(YES))
+
+
 @inlined
-def worst_answer(values: Any) -> int:
+def worst_answer(values: Any, worst: Any) -> Any:
+    """The last of `worst` and the values' answers."""
     gaps = 0
     for at in range(index(len(values))):
         gaps += values[at] != values[at]
-    worst = YES
-    for value in values[: len(values) if gaps else 0]:
-        if value != value:
-            worst = max(worst, answer(0.0, -1, values, value))
+    for at in range(index(len(values) if gaps else 0)):
+        if values[at] != values[at] and worst < FAILED:
+            worst = np.int64(answer_to_nan(values[at]))
     return worst
-
-
-@kernel
-def batch_of(x: Any, tests: int, entries: int) -> Batch:
-    """Each branch that waits has an entry in a list, and was left by a pass over some test."""
-    worst, rows = np.empty(len(x), np.int64), x.shape[1]
-    for column in range(len(x)):
-        worst[column] = worst_answer(x[column])
-    pending = np.empty(min(entries, FAILED * tests) + 2, _PENDING)
-    return Batch(x, worst, np.empty(rows, index), np.empty(rows, index), pending, np.empty(rows, np.uint32))
 
 
 @inlined
