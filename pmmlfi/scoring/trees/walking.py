@@ -178,11 +178,18 @@ def _wait(pending: Any, branch: int, worst: int, rows: Any, variants: Any, group
 
 @inlined
 def _add_up(tally: Tally, test: int, side: int, rows: Any) -> None:
+    """In four sums, since each addition to one would wait for the last."""
+    in_fours = index(len(rows) - len(rows) % 4)
     for amount in range(len(tally.amounts)):
-        total = 0.0
-        for row in rows:
-            total += tally.amounts[amount, row]
-        tally.totals[test, side, amount] += total
+        values, first, second, third, fourth = tally.amounts[amount], 0.0, 0.0, 0.0, 0.0
+        for at in range(index(0), in_fours, index(4)):
+            first += values[rows[at]]
+            second += values[rows[at + index(1)]]
+            third += values[rows[at + index(2)]]
+            fourth += values[rows[at + index(3)]]
+        for row in rows[in_fours:]:
+            first += values[row]
+        tally.totals[test, side, amount] += (first + second) + (third + fourth)
 
 
 @inlined
