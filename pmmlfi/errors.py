@@ -4,12 +4,16 @@ A message names an option as Python spells it, in backticks: `target=`. The comm
 """
 
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from typing import NamedTuple
+
+# Control codes other than a tab, line separators, the marks that reorder text, and undecodable bytes.
+_UNPRINTABLE = r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class PmmlfiError(ValueError):
@@ -88,6 +92,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """A name in a file must not be able to break a line or steer the terminal."""
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, lambda match: repr(match[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:
