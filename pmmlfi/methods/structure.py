@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from pmmlfi.document.provenance import Provenance
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
-from pmmlfi.methods.settings import FLAG, NUMBER, TEXT, Kind, setting
+from pmmlfi.methods.settings import FLAG, NUMBER, TEXT, setting
 
 if TYPE_CHECKING:
     from pmmlfi.importance.structure.per_tree import PerTree
@@ -21,15 +20,8 @@ if TYPE_CHECKING:
 class TreeMethod(Method):
     """A measure of each tree, taken once, and summed for every model around the trees."""
 
-    # Records in provenance format 1 hold the measures as release 0.1.0 defined them.
-    is_format_1: bool = setting(False, Kind(FLAG.description, FLAG.accepts))
-
     @abstractmethod
     def per_tree(self, study: Study) -> PerTree: ...
-
-    @classmethod
-    def from_record(cls, record: Provenance) -> Self:
-        return replace(super().from_record(record), is_format_1=record.version == 1)
 
     def measure(self, study: Study) -> Measurement:
         return self.per_tree(study).measurement(study.scope)
@@ -54,7 +46,7 @@ class Splits(TreeMethod):
         from pmmlfi.importance.structure.splits import count_splits, shapes_of
 
         trees = trees_under(study.scope, self.name)
-        if self.is_format_1:
+        if study.is_format_1:
             return count_tested_children(trees)
         return count_splits(trees, shapes_of(study, trees))
 
@@ -76,14 +68,14 @@ class Gain(TreeMethod):
         from pmmlfi.importance.structure.splits import shapes_of
 
         trees = trees_under(study.scope, self.name)
-        settings = GainSettings(self.criterion, self.reg_lambda, self.average, self.is_format_1)
+        settings = GainSettings(self.criterion, self.reg_lambda, self.average)
         if study.data is None:
             gains = recorded_gain(trees, shapes_of(study, trees), settings)
         else:
             from pmmlfi.importance.structure.gain import gain
 
             gains = gain(study, settings)
-        return gains if self.is_format_1 else gains.as_the_learner_combines(trees)
+        return gains if study.is_format_1 else gains.as_the_learner_combines(trees)
 
 
 @dataclass(frozen=True, kw_only=True)

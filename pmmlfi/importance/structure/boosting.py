@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,22 +54,6 @@ class Boosting:
     class_weights: Floats | None = None
     weighs_start: bool = True  # whether the class weights count for the margin that training starts from
 
-    @staticmethod
-    def of(
-        sample: Sample, learner: Learner, link: Link, classes: Sequence[Sequence[float]], sums: Sequence[Sum]
-    ) -> Boosting:
-        sequences = [
-            [
-                Stage(forest.trees, at, steps)
-                for forest, steps in each.forests
-                for at in range(len(forest.trees.roots))
-            ]
-            for each in sums
-        ]
-        objective = Objective.default(link, learner, len(sums))
-        constants = np.array([each.constant for each in sums])
-        return Boosting(sample, learner, objective, classes, constants, sequences)
-
     @property
     def length(self) -> int:
         return max(map(len, self.sequences))
@@ -88,6 +72,11 @@ class Boosting:
             [*(each._replace(steps=each.steps - start / size) for each in stages[:size]), *stages[size:]]
             for stages, start in zip(self.sequences, hidden, strict=True)
         ]
+
+    def as_one_round(self, trees: slice = slice(None)) -> Boosting:
+        """The account that these trees were all fitted to the first residuals, as a forest's are."""
+        sequences = [stages[trees] for stages in self.sequences]
+        return replace(self, sequences=sequences, trees_per_round=max(map(len, sequences)))
 
     def extra_lambdas(self, trees: Trees) -> Floats:
         """For each test, the penalty that the learner adds to λ."""
@@ -144,11 +133,22 @@ def boosters_in(sample: Sample, learners: Mapping[str, Learner]) -> list[Boostin
         groups = _inner_groups(sample)
     boosters = []
     for link, classes, own in groups:
-        paths = [path for each in own for forest, _ in each.forests for path in forest.trees.paths]
+        sequences = list(map(_stages, own))
+        paths = (stage.trees.paths[stage.tree] for stages in sequences for stage in stages)
         learner = next((learners[path] for path in paths if path in learners), None)
         if learner and all(each.forests and not each.features for each in own):
-            boosters.append(Boosting.of(sample, learner, link, classes, own))
+            objective = Objective.default(link, learner, len(own))
+            constants = np.array([each.constant for each in own])
+            boosters.append(Boosting(sample, learner, objective, classes, constants, sequences))
     return boosters
+
+
+def _stages(score: Sum) -> list[Stage]:
+    return [
+        Stage(forest.trees, tree, steps)
+        for forest, steps in score.forests
+        for tree in range(len(forest.trees.roots))
+    ]
 
 
 class _Scores(NamedTuple):

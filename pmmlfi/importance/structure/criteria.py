@@ -20,8 +20,6 @@ class GainSettings(NamedTuple):
     criterion: str | None = None
     reg_lambda: float | None = None
     average: bool = False
-    # Records in provenance format 1 hold plain sums, measured with nothing inferred but λ.
-    is_format_1: bool = False
 
     def criteria_among(self, fitting: Sequence[str], label: str) -> Sequence[str]:
         """The criterion that was asked for, or else all that fit the trees."""

@@ -12,10 +12,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from pmmlfi.document.producer import SPARK, UNKNOWN_LEARNER
+from pmmlfi.document.producer import HISTOGRAM_BOOSTING, SPARK, UNKNOWN_LEARNER
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.structure.boosted_gain import BoostedReplay, replay_as_trained
+from pmmlfi.importance.structure.boosted_gain import BoostedReplay
 from pmmlfi.importance.structure.boosting import Boosting, boosters_in
 from pmmlfi.importance.structure.criteria import GainSettings
 from pmmlfi.importance.structure.direct_gain import DirectReplay, are_of_the_target
@@ -28,6 +28,7 @@ from pmmlfi.importance.structure.per_tree import (
     reads_only_outputs,
     trees_under,
 )
+from pmmlfi.importance.structure.training import replay_as_trained
 from pmmlfi.importance.study import Study
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.context import Fitted
@@ -46,9 +47,11 @@ _REPLAYS: WeakKeyDictionary[Sample, dict[tuple[str, bool], list[Replay]]] = Weak
 
 
 def gain(study: Study, settings: GainSettings) -> PerTree:
-    grown = [each.grown(settings, study.label) for each in _replays(study, settings.is_format_1)]
-    if len({each.criterion for each in grown}) > 1:
-        grown = _by_one_criterion(study, settings, grown[0].criterion)
+    replays = _replays(study)
+    grown = [each.grown(settings, study.label) for each in replays]
+    if len({each.criterion for each in grown}) > 1:  # only gains by one criterion can be added
+        alike = settings._replace(criterion=grown[0].criterion)
+        grown = [each.grown(alike, study.label) for each in replays]
     totals: dict[str, Mapping[str, float]] = {}
     counts: dict[str, Mapping[str, float]] = {}
     for trees, gains in (pair for each in grown for pair in each.gains.items()):
@@ -60,15 +63,10 @@ def gain(study: Study, settings: GainSettings) -> PerTree:
 
 def criterion_choices(study: Study) -> Sequence[str]:
     """The criteria that these trees can be measured by, the usual one first."""
-    return _replays(study, is_format_1=False)[0].criteria
+    return _replays(study)[0].criteria
 
 
-def _by_one_criterion(study: Study, settings: GainSettings, criterion: str) -> list[Grown]:
-    settings = settings._replace(criterion=criterion)
-    return [each.grown(settings, study.label) for each in _replays(study, settings.is_format_1)]
-
-
-def _replays(study: Study, is_format_1: bool) -> list[Replay]:
+def _replays(study: Study) -> list[Replay]:
     trees, top = trees_under(study.scope, "gain"), study.top  # a boosted tree fits what the others left over
     sample = top.sample
     if sample.truth is None:
@@ -76,9 +74,9 @@ def _replays(study: Study, is_format_1: bool) -> list[Replay]:
             f"{sample.dataset.table.name}: has no column {sample.prediction.target!r}, and gain needs the "
             "target. Name it with `target=`."
         )
-    known, key = _REPLAYS.setdefault(sample, {}), (study.segment, is_format_1)
+    known, key = _REPLAYS.setdefault(sample, {}), (study.segment, study.is_format_1)
     if key not in known:
-        known[key] = _replayed(top, _for_the_target(sample, trees), is_format_1)
+        known[key] = _replayed(top, _for_the_target(sample, trees))
     return known[key]
 
 
@@ -92,19 +90,19 @@ def _for_the_target(sample: Sample, trees: Sequence[Scope]) -> Sequence[Scope]:
     return [tree for tree in trees if tree.model.path in paths] or trees
 
 
-def _replayed(study: Study, trees: Sequence[Scope], is_format_1: bool) -> list[Replay]:
-    learners = learners_of(trees)
+def _replayed(study: Study, trees: Sequence[Scope]) -> list[Replay]:
+    learners, infers = learners_of(trees), not study.is_format_1
     replays: list[Replay] = []
     if all(map(is_fitted_to_target, trees)):
         for group in _forests(study.sample, learners):
             learner = next(learners[path] for path in group[0].trees.paths if path in learners)
-            replays.append(DirectReplay.of(study.sample, group, learner, study.pace, infers=not is_format_1))
+            replays.append(DirectReplay.of(study.sample, group, learner, study.pace, infers=infers))
     else:
         for boosting in boosters_in(study.sample, learners):
-            if is_format_1:
-                replays.append(BoostedReplay.of(_as_in_format_1(boosting), study.pace))
-            else:
+            if infers:
                 replays.append(replay_as_trained(_with_rounds(boosting, trees), study.pace))
+            else:
+                replays.append(BoostedReplay.of(_as_in_format_1(boosting), study.pace))
     replayed = {path for each in replays for forest in each.totals for path in forest.paths}
     for tree in trees:
         # CatBoost ends in a tree that turns its score into a class.
@@ -131,11 +129,14 @@ def _with_rounds(boosting: Boosting, trees: Sequence[Scope]) -> Boosting:
     is_averaged = (
         parent and parent.model.element.find("Segmentation[@multipleModelMethod='average']") is not None
     )
-    return replace(boosting, trees_per_round=boosting.length) if is_averaged else boosting
+    return boosting.as_one_round() if is_averaged else boosting
 
 
 def _as_in_format_1(boosting: Boosting) -> Boosting:
-    learner = UNKNOWN_LEARNER if boosting.learner is SPARK else boosting.learner
+    """It knew nothing of Spark's gradients, of the roots of histogram boosting, or of clipped steps."""
+    learner = boosting.learner
+    if learner in (SPARK, HISTOGRAM_BOOSTING):
+        learner = replace(UNKNOWN_LEARNER, grows_by_newton=learner.grows_by_newton)
     return replace(boosting, learner=learner, objective=replace(boosting.objective, largest_step=np.inf))
 
 
@@ -145,10 +146,8 @@ def _details(study: Study, grown: Sequence[Grown], settings: GainSettings) -> di
     weights = None
     if first.class_weights is not None:
         names = study.prediction.class_names
-        pairs = zip(
-            names if len(names) == len(first.class_weights) else _BINARY, first.class_weights, strict=True
-        )
-        weights = ", ".join(f"{name}={weight:.4g}" for name, weight in pairs)
+        names = names if len(names) == len(first.class_weights) else _BINARY
+        weights = ", ".join(map("{}={:.4g}".format, names, first.class_weights))
     sentences = [
         first.fitted_to and f"The trees are taken as fitted to {first.fitted_to}.",
         weights and f"The trees show the class weights {weights}.",

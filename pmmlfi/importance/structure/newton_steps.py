@@ -39,7 +39,7 @@ class NewtonSteps:
         tree, (_, sums, hessians, steps) = tree[is_real], table[is_real].T
         weighted, position = steps * hessians, np.array([at for at, _ in placed])
 
-        def rates_of(values: Floats) -> Floats:
+        def rates_of(values: Floats, residuals: Floats) -> Floats:
             products = _by(tree, values * residuals, len(placed))
             return np.asarray(np.nan_to_num(products / _by(tree, residuals**2, len(placed))))
 
@@ -51,17 +51,23 @@ class NewtonSteps:
             residuals = np.where(is_clipped, np.sign(sums) * largest_step * hessians, sums)
             # Take out what each tree's own rate can explain. The rest is linear in λ.
             penalised = np.where(is_clipped, 0, steps)
-            rest, per_lambda = (each - rates_of(each)[tree] * residuals for each in (weighted, penalised))
+            rest = weighted - rates_of(weighted, residuals)[tree] * residuals
+            per_lambda = penalised - rates_of(penalised, residuals)[tree] * residuals
             reg_lambda = _plainest_lambda(rest, per_lambda, weighted, default)
         errors = rest + reg_lambda * per_lambda
         squares, sizes = (_by(position[tree], each**2, boosting.length) for each in (errors, weighted))
-        rates = _by(position, rates_of(weighted + reg_lambda * penalised), boosting.length)
+        rates = _by(position, rates_of(weighted + reg_lambda * penalised, residuals), boosting.length)
         misfit = float(np.nan_to_num(np.sqrt(squares.sum() / sizes.sum()), nan=1.0))
         # Each tree's rate, and λ, can make one leaf fit.
         can_tell = are_all_reached and len(steps) > len(set(tree.tolist())) + (reg_lambda != default)
         return NewtonSteps(
             np.sqrt(squares / sizes), misfit, rates, reg_lambda, can_tell and misfit <= TOLERANCE
         )
+
+    def keeps_rate(self, share: float) -> bool:
+        """Whether the last third of the trees have more than this share of the first third's rate."""
+        early, _, late = self.rates.repeat(3).reshape(3, -1).mean(axis=1)
+        return bool(late > share * early > 0)
 
 
 def _by(groups: Ints, values: Floats, count: int) -> Floats:

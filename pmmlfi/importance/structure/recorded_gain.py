@@ -21,9 +21,8 @@ def recorded_gain(trees: Sequence[Scope], shapes: Sequence[Shape], options: Gain
             "`data=`."
         )
     is_classifier = trees[0].model.element.get("functionName") == "classification"
-    criterion = options.criteria_among(IMPURITIES if is_classifier else ("squared_error", "poisson"), label)[
-        0
-    ]
+    criteria = IMPURITIES if is_classifier else ("squared_error", "poisson")
+    criterion = options.criteria_among(criteria, label)[0]
     totals = {}
     for tree, shape in zip(trees, shapes, strict=True):
         amounts = _recorded_amounts(shape, is_classifier)
