@@ -27,7 +27,7 @@ class Shift(NamedTuple):
 
     def describe(self) -> str:
         sizes = f"{self.mean_change:.3g} on average, and {self.largest_change:.3g} at most"
-        text = f"Predictions: {self.quantity} moves by {sizes}."
+        text = f"{self.quantity} moves by {sizes}."
         if self.old_mean is not None:
             text += f" Its mean goes from {self.old_mean:.4g} to {self.new_mean:.4g}."
         return text
@@ -39,6 +39,9 @@ class Flips(NamedTuple):
     cutoff: float
     share: float
     is_chosen: bool  # by the user; otherwise the cut-off is the old version's mean probability
+
+    def cutoff_in_words(self) -> str:
+        return f"a cut-off of {self.cutoff:.4g}" + ("" if self.is_chosen else ", the old version's mean")
 
 
 class _Predictions(NamedTuple):
@@ -98,12 +101,11 @@ class Behaviour:
                 f"new one {self.only_new:,}."
             )
         if self.shift:
-            lines.append(self.shift.describe())
+            lines.append(f"Predictions: {self.shift.describe()}")
         if self.flipped is not None:
             lines.append(f"Decisions: {self.flipped:.1%} flip, of {self.rows:,} rows.")
         if flips := self.at_cutoff:
-            origin = "" if flips.is_chosen else ", the old version's mean"
-            lines.append(f"Decisions at a cut-off of {flips.cutoff:.4g}{origin}: {flips.share:.1%} flip.")
+            lines.append(f"Decisions at {flips.cutoff_in_words()}: {flips.share:.1%} flip.")
         for version, fit in (("Old", self.old_fit), ("New", self.new_fit)):
             if fit:
                 lines.append(f"{version} fit{fit.describe().removeprefix('Fit')}")

@@ -10,8 +10,6 @@ from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath, write_atomically
 from pmmlfi.plots.fonts import find_fonts_for
 
-_LONGEST_NAME = 48
-
 
 def save(figure: Figure, path: FilePath) -> None:
     """Write a figure as .png or .svg. The same figure gives the same bytes."""
@@ -30,7 +28,8 @@ def render(figure: Figure, image_format: str) -> bytes:
     return image.getvalue()
 
 
-def shortened(name: str) -> str:
+def shortened(name: str, most: int = 48) -> str:
+    """It is cut in the middle, since names often differ only at their ends."""
     name = "".join(character if character.isprintable() else " " for character in name)
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+    half = most // 2
+    return name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}"

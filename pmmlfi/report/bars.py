@@ -1,7 +1,5 @@
 """Charts of shares. They are tables with bars in them, so names wrap, and a long one runs over pages."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,22 +43,24 @@ class BarChart:
 
     @cached_property
     def ticks(self) -> list[float]:
-        ends = [end for row in self.rows for bar in row.bars if bar for end in bar[:3] if end is not None]
-        least, most = self._limits(ends)
+        ends = [end for bar in self._bars for end in (bar.length, bar.low, bar.high) if end is not None]
+        least, most = min(ends, default=0.0), max(ends, default=0.0) or 1.0
+        if least >= -0.05 * most:  # an interval that barely reaches below 0 is not worth a step of the axis
+            least = 0.0
         locator = MaxNLocator(5 if self.columns else 3, steps=[1, 2, 5, 10])
         return [float(each) for each in locator.tick_values(least, most)]
 
     @property
     def has_intervals(self) -> bool:
-        return any(bar and bar.low is not None for row in self.rows for bar in row.bars)
+        return any(bar.low is not None for bar in self._bars)
 
     @property
     def has_unclear(self) -> bool:
-        return any(bar and not bar.is_clear for row in self.rows for bar in row.bars)
+        return not all(bar.is_clear for bar in self._bars)
 
     @property
     def has_negatives(self) -> bool:
-        return self.ticks[0] < 0 and any(bar and bar.length < 0 for row in self.rows for bar in row.bars)
+        return self.ticks[0] < 0 and any(bar.length < 0 for bar in self._bars)
 
     def position(self, value: float) -> float:
         """In percent of the axis."""
@@ -72,11 +72,9 @@ class BarChart:
         left, right = sorted(map(self.position, (start, end)))
         return f"left:{left:g}%;width:{right - left:.2f}%"
 
-    @staticmethod
-    def _limits(ends: Sequence[float]) -> tuple[float, float]:
-        """An interval that barely reaches below 0 is not worth a whole step of the axis."""
-        least, most = min(ends, default=0.0), max(ends, default=0.0) or 1.0
-        return (least if least < -0.05 * most else 0.0), most
+    @property
+    def _bars(self) -> list[Bar]:
+        return [bar for row in self.rows for bar in row.bars if bar]
 
 
 class Figures(NamedTuple):

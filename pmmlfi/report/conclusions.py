@@ -9,11 +9,11 @@ from pmmlfi.auditing.evidence import Evidence
 from pmmlfi.auditing.findings import RULES, Finding
 from pmmlfi.document.provenance import Fit, in_words
 from pmmlfi.errors import counted
-from pmmlfi.importance.related.fields import RelatedField
+from pmmlfi.importance.related.fields import RelatedField, describe
 from pmmlfi.importance.sample import Sample
 from pmmlfi.report.bars import BarChart
 from pmmlfi.report.identity import quoted, some_names
-from pmmlfi.report.rendering import in_a_sentence, number, percent
+from pmmlfi.report.rendering import capitalised, in_a_sentence, number, percent
 from pmmlfi.report.shares import Importances
 
 _NAMED_DRIVERS = 3
@@ -57,9 +57,8 @@ def _fit_in_words(fit: Fit, sample: Sample) -> str:
     loss = in_words(fit.metric)
     sentences.append(f"Its {loss} is {number(fit.loss)}, against {number(fit.constant_loss)} for a constant.")
     if fit.predicted is not None:
-        sentences.append(
-            f"The mean prediction is {number(fit.predicted)}, and {number(fit.observed)} is observed."
-        )
+        predicted, observed = number(fit.predicted), number(fit.observed)
+        sentences.append(f"The mean prediction is {predicted}, and {observed} is observed.")
     if fit.is_reversed or not fit.has_skill:
         sentences.insert(0, fit.remark)
     else:
@@ -76,7 +75,7 @@ def drivers_sentence(importances: Importances) -> str:
         return "None can be named. These rows show no skill, so any shares would be noise."
     if chart is None:
         return "None can be named, as no field's importance can be told from zero."
-    whole = importances.feature_chart if importances.is_led_by_features else importances.field_chart
+    whole = importances.main_chart
     measured = [bar for row in whole.rows if (bar := row.bars[-1])] if whole else []
     if all(bar.is_clear for bar in measured[: min(len(chart.rows), _NAMED_DRIVERS)]):
         sentences = [f"By {ranking.method}, {_matter_most(chart)}."]
@@ -111,7 +110,7 @@ def stated_sentence(evidence: Evidence, findings: Sequence[Finding]) -> str:
     warnings = [each for each in judged if each.severity == "warning"]
     # What is wrong comes first. Beside an error, that some method comes near the values would mislead.
     others = [each for each in judged if each.severity == "note" and not faults]
-    said = [_capitalised(each.message) for each in [*warnings, *others]]
+    said = [capitalised(each.message) for each in [*warnings, *others]]
     return " ".join([*sentences, *said]) or "They are all zero, so there is nothing to check."
 
 
@@ -125,9 +124,8 @@ def concerns_of_findings(findings: Sequence[Finding]) -> Iterator[Concern]:
         member = "" if first.segment == "/" else f"In the member {first.segment}: "
         field = f"{quoted(first.field)}: " if first.field else ""
         more = f", and {len(others):,} more like it" if others else ""
-        yield Concern(
-            first.severity, f"{member}{field}{_capitalised(first.message)} ({code}{more})", "findings"
-        )
+        message = f"{member}{field}{capitalised(first.message)} ({code}{more})"
+        yield Concern(first.severity, message, "findings")
 
 
 def concerns_of_fit(importances: Importances) -> Iterator[Concern]:
@@ -145,20 +143,15 @@ def concerns_of_fit(importances: Importances) -> Iterator[Concern]:
         )
 
 
-def concerns_of_related(related: Sequence[RelatedField]) -> Iterator[Concern]:
+def concerns_of_notes(notes: Sequence[str], related: Sequence[RelatedField]) -> Iterator[Concern]:
+    """The long note on related fields gives way to a short one, as they have a section."""
+    yield from (Concern("note", each) for each in notes if not each.endswith(describe(related)))
     if related:
         names = some_names((each.field for each in related), 4)
         yield Concern("note", f"Other fields nearly determine {names}, so shares can mislead.", "related")
 
 
-def _leaders(chart: BarChart) -> str:
-    top = [(row.name, bar.share) for row in chart.rows[:_NAMED_DRIVERS] if (bar := row.bars[0])]
-    return in_a_sentence(f"{quoted(name)} ({percent(share)})" for name, share in top)
-
-
 def _matter_most(chart: BarChart) -> str:
-    return f"{_leaders(chart)} {'matters' if len(chart.rows) == 1 else 'matter'} most"
-
-
-def _capitalised(message: str) -> str:
-    return message[:1].upper() + message[1:]
+    top = [(row.name, bar.share) for row in chart.rows[:_NAMED_DRIVERS] if (bar := row.bars[0])]
+    leaders = in_a_sentence(f"{quoted(name)} ({percent(share)})" for name, share in top)
+    return f"{leaders} {'matters' if len(top) == 1 else 'matter'} most"

@@ -11,7 +11,7 @@ from pmmlfi.plots.figures import shortened
 from pmmlfi.report.bars import Bar, BarChart, BarRow, bars_of
 from pmmlfi.report.conclusions import Concern
 from pmmlfi.report.identity import Identity, quoted, some_names
-from pmmlfi.report.rendering import in_a_sentence, number, path_of, percent, render_page, sampling_of
+from pmmlfi.report.rendering import capitalised, in_a_sentence, number, percent, render_page
 from pmmlfi.report.shares import is_noise
 from pmmlfi.studies import ModelLike
 from pmmlfi.tables.source import Data
@@ -30,11 +30,10 @@ def page_of_diff(found: ModelDiff, old: ModelLike, new: ModelLike, data: Data | 
     models = {"Both": before.sentence} if is_alike else {"Old": before.sentence, "New": after.sentence}
     return render_page(
         "diff_page.html",
-        [before.path, after.path, path_of(data)],
+        data,
+        [before.path, after.path],
         old=before,
         new=after,
-        data_path=path_of(data),
-        sampling=sampling_of(data),
         found=found,
         answers={
             **models,
@@ -49,10 +48,10 @@ def page_of_diff(found: ModelDiff, old: ModelLike, new: ModelLike, data: Data | 
 
 
 def _chart(found: ModelDiff) -> BarChart:
-    measured = [bars_of(each) if each else {} for each in (found.old, found.new)]
+    before, after = (bars_of(each) if each else {} for each in (found.old, found.new))
     rows = []
     for each in found.changes:
-        pair = [bars.get(each.field, Bar(share)) for bars, share in zip(measured, each[1:3], strict=True)]
+        pair = [before.get(each.field, Bar(each.old)), after.get(each.field, Bar(each.new))]
         change = f"{100 * each.change:+.1f}".replace("-", "−") if abs(each.change) >= 0.0005 else "0.0"
         rows.append(BarRow(each.field, [bar._replace(is_clear=True) for bar in pair], [change, each.verdict]))
     return BarChart("Field", ["Old", "New"], rows, {"Points": "number", "Verdict": "name"})
@@ -71,13 +70,9 @@ def _predictions_sentence(behaviour: Behaviour | None) -> str:
         rows = counted(behaviour.rows, "row")
         sentences.append(f"The predicted class differs in {percent(behaviour.flipped)} of {rows}.")
     if flips := behaviour.at_cutoff:
-        origin = "" if flips.is_chosen else ", the old version's mean"
-        sentences.append(
-            f"At a cut-off of {flips.cutoff:.4g}{origin}, {percent(flips.share)} of decisions flip."
-        )
+        sentences.append(f"At {flips.cutoff_in_words()}, {percent(flips.share)} of decisions flip.")
     if behaviour.shift:
-        shift = behaviour.shift.describe().removeprefix("Predictions: ")
-        sentences.append(shift[0].upper() + shift[1:])
+        sentences.append(capitalised(behaviour.shift.describe()))
     return " ".join(sentences) or "Not compared. The notes say why."
 
 
@@ -144,10 +139,10 @@ def _concerns(found: ModelDiff) -> Iterator[Concern]:
             yield Concern("warning", f"The new version fits worse. {_fit_sentence(behaviour)}", "fit")
         for version, count in (("old", behaviour.only_old), ("new", behaviour.only_new)):
             if count:
-                message = (
-                    f"Only the {version} version scores {counted(count, 'row')}. The comparison omits them."
+                rows = counted(count, "row")
+                yield Concern(
+                    "warning", f"Only the {version} version scores {rows}. The comparison omits them."
                 )
-                yield Concern("warning", message)
     for verdict in ("added", "dropped"):
         if fields := [each.field for each in found.changes if each.verdict.startswith(verdict)]:
             yield Concern("note", f"The new version has {verdict} {some_names(fields)}.", "shares")

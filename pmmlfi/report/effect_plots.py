@@ -41,29 +41,21 @@ def effects_figure(effects: Effects) -> Figure:
         axes = figure.add_subplot(grid[divmod(at, columns)])
         axes.set_ylim(low - 0.12 * span, high + 0.06 * span)
         _draw(axes, effects.curves[name])
-        axes.set_title(_cut(name, 84 // columns), fontsize=9, loc="left", pad=3, parse_math=False, y=1)
+        axes.set_title(shortened(name, 84 // columns), fontsize=9, loc="left", pad=3, parse_math=False, y=1)
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.tick_params(labelsize=7, length=2, labelleft=at % columns == 0)
         axes.spines[["top", "right"]].set_visible(False)
 
     kind = "Accumulated local effects on" if effects.is_accumulated else "Partial dependence of"
-    left_out = len(effects.curves) - len(names)
-    title = f"{kind} {effects.quantity.words()}" + (
-        f" ({left_out:,} weaker fields left out)" if left_out else ""
-    )
+    title = f"{kind} {effects.quantity.words()}"
+    if left_out := len(effects.curves) - len(names):
+        title += f" ({left_out:,} weaker fields left out)"
     figure.text(0.01, 1 - 0.1 / height, title, va="top", fontsize=10, parse_math=False)
     classes = effects.quantity.classes[:_MOST_CLASSES]
-    labels = [_cut(str(each), _LONGEST_LEVEL) for each in classes] if len(classes) > 1 else ["effect"]
+    labels = [shortened(str(each), _LONGEST_LEVEL) for each in classes] if len(classes) > 1 else ["effect"]
     handles = [*(Line2D([], [], color=each) for each in _COLOURS[: len(labels)]), Patch(color=_GREY)]
-    legend = figure.legend(
-        handles,
-        [*labels, "rows"],
-        loc="upper left",
-        ncols=len(handles),
-        fontsize=7,
-        frameon=False,
-        columnspacing=1,
-    )
+    style = {"ncols": len(handles), "fontsize": 7, "frameon": False, "columnspacing": 1}
+    legend = figure.legend(handles, [*labels, "rows"], loc="upper left", **style)
     legend.set_bbox_to_anchor((0, 1 - 0.26 / height))
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -78,9 +70,11 @@ def interactions_figure(interactions: Interactions) -> Figure:
     ranked = sorted(strengths, key=lambda pair: -strengths[pair])
     every = list(dict.fromkeys(name for pair in ranked for name in pair))
     names = every[:_MOST_FIELDS]
-    cells = np.array(
-        [[strengths.get((a, b), strengths.get((b, a), np.nan)) for b in names] for a in names]  # type: ignore[call-overload]
-    ).reshape(len(names), len(names))
+    cells = np.full((len(names), len(names)), np.nan)
+    for (one, other), strength in strengths.items():
+        if one in names and other in names:
+            row, column = names.index(one), names.index(other)
+            cells[row, column] = cells[column, row] = strength
     figure = Figure(figsize=(_WIDTH, 2.4 + 0.25 * max(len(names), 6)), layout="constrained")
     axes = figure.add_subplot()
     largest = max(strengths.values(), default=0)
@@ -91,7 +85,7 @@ def interactions_figure(interactions: Interactions) -> Figure:
         return figure
     colours = colormaps["Blues"].with_extremes(bad=_GREY)
     mesh = axes.pcolormesh(cells, cmap=colours, vmin=0, vmax=largest or 1, edgecolors="white", linewidth=1)
-    centres, labels = np.arange(len(names)) + 0.5, [_cut(name, 34) for name in names]
+    centres, labels = np.arange(len(names)) + 0.5, [shortened(name, 34) for name in names]
     axes.set_xticks(centres, labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set_yticks(centres, labels, parse_math=False)
     axes.set(aspect=1, ylim=(len(names), 0))
@@ -101,15 +95,14 @@ def interactions_figure(interactions: Interactions) -> Figure:
     if np.isnan(cells).sum() > len(names):
         remarks.append("Grey pairs were not measured.")
     axes.set_title(" ".join(remarks), loc="left", fontsize=8)
-    label = "strength" + (
-        ", in the class where it is largest" if len(interactions.quantity.classes) > 1 else ""
-    )
+    has_classes = len(interactions.quantity.classes) > 1
+    label = "strength, in the class where it is largest" if has_classes else "strength"
     figure.colorbar(mesh, ax=axes, shrink=0.8, label=label).ax.tick_params(labelsize=8)
     return figure
 
 
 def _spread(curve: Curve) -> float:
-    """The standard deviation of the effect over the rows."""
+    """The variance of the effect over the rows."""
     effects, weights = np.nan_to_num(curve.effects), curve.rows * np.isfinite(curve.effects[0]) + 1e-9
     centred = effects - np.average(effects, axis=1, weights=weights)[:, None]
     return float(np.average(centred**2, axis=1, weights=weights).sum())
@@ -177,10 +170,4 @@ def _label(curve: Curve, at: int) -> str:
         start = interval[1:].split(", ")[0]
         number = finite_number(start)
         return start.replace("-inf", "") if number is None else f"{float(f'{number:.4g}'):g}"
-    return "missing" if curve.values[at] is None else _cut(str(curve.values[at]), _LONGEST_LEVEL)
-
-
-def _cut(text: str, most: int) -> str:
-    """In the middle, since names often differ only at their ends."""
-    text, half = shortened(text), most // 2
-    return text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}"
+    return "missing" if curve.values[at] is None else shortened(str(curve.values[at]), _LONGEST_LEVEL)

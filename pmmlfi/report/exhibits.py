@@ -1,7 +1,5 @@
 """The sections of a model's page that explain its ranking. One that cannot be computed says why."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -46,6 +44,9 @@ class Exhibits:
     def __init__(self, importances: Importances, sample: Sample | None, settings: ExplainerSettings) -> None:
         self.importances, self.settings = importances, settings
         self.related: Sequence[RelatedField] = ()
+        # To sort the fields by. Noise would give them no order.
+        ranking = None if importances.is_noise else importances.ranking
+        self._values = {each.name: each.value for each in ranking.by_field()} if ranking else {}
         study = importances.evidence.measurable
         self._study, self._background = study.but(pace=study.pace.silent()), sample
         if sample:
@@ -77,13 +78,10 @@ class Exhibits:
     def _chosen_fields(self, sample: Sample, most: int) -> tuple[list[str], str]:
         """The fields to draw, and a sentence on how they were chosen. A free text has no values to draw."""
         texts = {each.name for each in sample.model.inputs if each.is_text}
-        fields = [
-            name for name in sample.model.fields if name not in {*texts, *sample.prediction.fixed_fields}
-        ]
-        ranking, which = self.importances.ranking, f"first {most}"
-        if ranking and not self.importances.is_noise:
-            values = {each.name: each.value for each in ranking.by_field()}
-            fields, which = sorted(fields, key=lambda name: -values.get(name, 0.0)), f"{most} most important"
+        left_out = texts.union(sample.prediction.fixed_fields)
+        fields = [name for name in sample.model.fields if name not in left_out]
+        fields.sort(key=lambda name: -self._values.get(name, 0.0))
+        which = f"{most} most important" if self._values else f"first {most}"
         remarks = [f"Shown are the {which} of {len(fields):,} fields."] if len(fields) > most else []
         if texts:
             remarks.append(f"Free text is left out: {some_names(sorted(texts))}.")
@@ -151,10 +149,8 @@ class Exhibits:
             return Exhibit(["The model reads no two fields that could be related."])
         if ranking is None:
             return Exhibit([f"Not computed. {self.importances.obstacle}"])
-        values = {each.name: each.value for each in ranking.by_field()}
-        related = self.related = nearly_determined(sample, ranking.measurement)
-        if not self.importances.is_noise:
-            related = sorted(related, key=lambda each: -values.get(each.field, 0.0))
+        self.related = nearly_determined(sample, ranking.measurement)
+        related = sorted(self.related, key=lambda each: -self._values.get(each.field, 0.0))
         threshold = f"{NEARLY_DETERMINED:.0%} or more"
         if not related:
             return Exhibit([f"No field was found of which the others explain {threshold}."])

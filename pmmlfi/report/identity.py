@@ -51,10 +51,7 @@ class Identity(NamedTuple):
         """Of a Document or a Scorer."""
         model = study_of(source, None).scope.model
         root = model.outline.root
-        application = root.find("Header/Application")
-        exporter = (
-            "" if application is None else " ".join(application.get(n, "") for n in ("name", "version"))
-        )
+        exporter = " ".join(root.xpath(f"string(Header/Application/@{each})") for each in ("name", "version"))
         content = source.to_bytes() if isinstance(source, Document) else _bytes_as_read(model)
         digest = sha256(content).hexdigest() if content else ""
         sentence = _sentence(model) if model.element is not root else "Transformations, with no model."

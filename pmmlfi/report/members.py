@@ -31,14 +31,12 @@ def member_shares(study: Study) -> MemberShares:
     values = {each.model.path: by_source(each) for each in members if each.model.states_importances}
     if not values and (trees := [each for each in members if each.model.kind == "TreeModel"]):
         basis = "splits"
-        rankings = {each.segment: each for each in Splits().rank_members(Study(study.scope))}
-        values = {
-            each.model.path: split_equally(
-                (row[:2] for row in rankings[each.model.path].by_field()), each.source_names
-            )
-            for each in trees
-            if each.model.path in rankings
-        }
+        # With the study's rows, its trees are not read again.
+        per_tree = Splits().per_tree(study)
+        for tree in trees:
+            counts = per_tree.measurement(tree)
+            by_field = split_equally((each[:2] for each in counts.measures), counts.fields_behind)
+            values[tree.model.path] = split_equally(by_field.items(), tree.source_names)
     fields = list(dict.fromkeys(name for each in values.values() for name in each if each[name] > 0))
     if not fields:
         raise UnsupportedError("The members state no importances, and have no splits to count.")
@@ -54,17 +52,11 @@ def heat_map(found: MemberShares) -> Figure:
     # A few members that hold one field alone would otherwise wash out all the rest.
     top = float(np.quantile(shown[shown > 0], 0.99))
     image = axes.imshow(shown, aspect="auto", cmap="Blues", vmin=0, vmax=top, interpolation="none")
-    axes.set_yticks(
-        range(len(shown)), list(map(shortened, found.fields[:MOST_FIELDS])), parse_math=False, fontsize=8
-    )
+    labels = list(map(shortened, found.fields[:MOST_FIELDS]))
+    axes.set_yticks(range(len(shown)), labels, parse_math=False, fontsize=8)
     ticks = np.unique(np.linspace(0, len(found.members) - 1, MOST_TICKS).round().astype(int))
     axes.set_xticks(ticks, [found.members[at] for at in ticks], fontsize=8)
     axes.set_xlabel("member")
-    figure.colorbar(
-        image,
-        aspect=40,
-        format=lambda share, _: f"{share:.0%}",
-        label=f"share of its {found.basis}",
-        extend="max",
-    )
+    label = f"share of its {found.basis}"
+    figure.colorbar(image, aspect=40, format=lambda share, _: f"{share:.0%}", label=label, extend="max")
     return figure

@@ -24,7 +24,7 @@ from pmmlfi.methods.permutation import Permutation
 from pmmlfi.methods.registry import choose_method, is_given
 from pmmlfi.report.diff_page import page_of_diff
 from pmmlfi.report.identity import Identity
-from pmmlfi.report.model_page import ModelPage
+from pmmlfi.report.model_page import page_of_model
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data
 
@@ -97,8 +97,8 @@ def report_page(
     # The beeswarm has a use for these, whether the method has or not.
     shared = {"background": background, "samples": samples, "seed": seed}
     chosen = choose_method(chosen, study, **{each.name: shared.get(each.name) for each in fields(chosen)})
-    page = ModelPage(Evidence(study, chosen), explaining, notes, is_method_chosen=is_chosen)
-    return page.html(Identity.of(model))
+    evidence = Evidence(study, chosen)
+    return page_of_model(Identity.of(model), evidence, explaining, notes, is_method_chosen=is_chosen)
 
 
 def _as_page(compare: Callable[P, ModelDiff]) -> Callable[P, str]:

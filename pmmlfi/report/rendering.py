@@ -5,8 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
-from importlib.resources import files
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import jinja2
@@ -34,12 +33,14 @@ class Span(NamedTuple):
     is_code: bool = False
 
 
-def render_page(template: str, paths: Iterable[str], **values: object) -> str:
-    """`paths` are those of the files that messages may name. The page leaves their folders out."""
-    names = short_names(paths)
+def render_page(template: str, data: Data | None, paths: Iterable[str], **values: object) -> str:
+    """`paths` are those of the other files that messages may name. The page leaves their folders out."""
+    names = _short_names([*paths, path_of(data)])
     known = {
         "spans": partial(_spans, names=names),
-        "short_names": {"": "", **names},
+        "short_names": names,
+        "data_name": names.get(path_of(data), ""),
+        "sampling": _sampling_of(data),
         "folded_rows": FOLDED_ROWS,
         "most_rows": MOST_ROWS,
         "most_features": MOST_FEATURES,
@@ -66,14 +67,14 @@ def path_of(data: Data | None) -> str:
     return "stdin" if source == STANDARD_STREAM else str(source)
 
 
-def sampling_of(data: Data | None) -> str:
+def _sampling_of(data: Data | None) -> str:
     """A sentence if only a sample of a table was read, and else nothing."""
     if not isinstance(data, DataSource) or data.max_rows is None:
         return ""
     return f"Only a random sample of at most {data.max_rows:,} rows was read, with the seed {data.seed}."
 
 
-def short_names(paths: Iterable[str]) -> dict[str, str]:
+def _short_names(paths: Iterable[str]) -> dict[str, str]:
     """Each file's name, with only as many of its folders as tell it from the others."""
     parts = {path: PurePosixPath(path.replace("\\", "/")).parts for path in paths if path}
     names = {}
@@ -99,9 +100,8 @@ def _spans(message: str, names: Mapping[str, str]) -> Iterator[Span]:
 
 @cache
 def _environment() -> jinja2.Environment:
-    folder = files("pmmlfi.report")
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(lambda name: folder.joinpath(name).read_text(encoding="utf-8")),
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -132,6 +132,10 @@ def alike(values: Iterable[float]) -> Callable[[float | None], str]:
 
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:z.1%}".replace("-", "−")
+
+
+def capitalised(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
 
 
 def in_a_sentence(words: Iterable[str]) -> str:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from pmmlfi.auditing.evidence import Evidence
-from pmmlfi.document.provenance import Provenance
 from pmmlfi.document.stated import Ranked, named_shares
 from pmmlfi.errors import DataError, InvalidMarkupError, PmmlfiError, UnsupportedError
 from pmmlfi.importance.ranking import Ranking
@@ -84,12 +83,6 @@ class Importances:
         }
         return {subject: rows for subject, (rows, chart) in tables.items() if not _shows(chart, rows)}
 
-    @cached_property
-    def record(self) -> Provenance | None:
-        with suppress(InvalidMarkupError):
-            return self.evidence.leading.model.provenance if self.evidence.leading else None
-        return None
-
     @property
     def figures(self) -> Figures | None:
         return figures_of(self.ranking) if self.ranking else None
@@ -110,16 +103,20 @@ class Importances:
         """Of a model that reads one text, it is the terms that say something."""
         return len(self.evidence.study.fields) == 1 and self.feature_chart is not None
 
+    @property
+    def main_chart(self) -> BarChart | None:
+        return self.feature_chart if self.is_led_by_features else self.field_chart
+
     @cached_property
     def leading_chart(self) -> BarChart | None:
         """The few largest shares that are clear: the measured ones, or else the stated ones."""
-        chart = self.feature_chart if self.is_led_by_features else self.field_chart
-        if chart is None:
+        if (chart := self.main_chart) is None:
             return None
         rows = [
-            BarRow(shortened(row.name), [bar]) for row in chart.rows if (bar := row.bars[-1]) and bar.is_clear
+            BarRow(shortened(row.name), [bar])
+            for row in chart.rows
+            if (bar := row.bars[-1]) and bar.is_clear and bar.length > 0
         ]
-        rows = [row for row in rows if row.bars[0] and row.bars[0].length > 0]
         return BarChart(chart.subject, chart.series[-1:], rows[:_LEADING_BARS]) if rows else None
 
     def _stated(self, *, features: bool) -> list[Ranked]:
@@ -158,7 +155,8 @@ def _chart(subject: str, stated: Mapping[str, float], ranking: Ranking | None) -
         return BarChart(subject, ["Stated"], rows) if rows else None
     bars, figures = bars_of(ranking), figures_of(ranking)
     # A group's stated share is that of its fields. What is stated but not measured is shown too.
-    parts = {name: [name] if ranking.by_feature else _fields_of(name, ranking) for name in bars}
+    has_groups = ranking.measurement.level == "field"
+    parts = {name: ranking.measurement.fields_behind(name) if has_groups else [name] for name in bars}
     covered = {each for own in parts.values() for each in own}
     parts |= {name: [name] for name in stated if name not in covered}
     headers = list(figures.columns)
@@ -166,10 +164,5 @@ def _chart(subject: str, stated: Mapping[str, float], ranking: Ranking | None) -
     for name, own in parts.items():
         beside = [Bar(sum(stated.get(each, 0.0) for each in own))] if stated else []
         rows.append(BarRow(name, [*beside, bars.get(name)], figures.cells.get(name, [""] * len(headers))))
-    return BarChart(
-        subject, ["Stated", "Measured"] if stated else ["Measured"], rows, dict.fromkeys(headers, "number")
-    )
-
-
-def _fields_of(name: str, ranking: Ranking) -> list[str]:
-    return ranking.measurement.fields_behind(name) if ranking.measurement.level == "field" else [name]
+    series = ["Stated", "Measured"] if stated else ["Measured"]
+    return BarChart(subject, series, rows, dict.fromkeys(headers, "number"))
