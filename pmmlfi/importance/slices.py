@@ -14,7 +14,7 @@ MISSING = "(missing)"
 def slices_of(study: Study, column: str) -> dict[str, Study]:
     """By each value, in their order. Those with too few rows are left out, and a note names them."""
     dataset = study.dataset
-    table, records = dataset.table, dataset.records
+    table, records = dataset.table, dataset.records if study.rows is None else study.rows
     codes, values = pd.factorize(
         pd.Series(typed_column(table, table.require(column))).iloc[records], sort=True
     )

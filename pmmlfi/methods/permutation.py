@@ -36,6 +36,7 @@ class Permutation(Method):
     groups: GroupChoice = setting(None, GROUPS)
 
     def measure(self, study: Study) -> Measurement:
+        from pmmlfi.rankers.held_out import HELD_OUT, held_out_study
         from pmmlfi.threads import meanwhile
 
         if study.network:
@@ -45,6 +46,8 @@ class Permutation(Method):
 
             trained = train_on_table(study, self.seed)
             return trained.described(self.measure(trained.study))
+        if held_out := held_out_study(study):
+            return replace(self.measure(held_out), fit=held_out.fit).with_details(HELD_OUT)
         model = self._shuffleable(study)
         chosen = chosen_groups(self.groups, study.sample, features=self.features)
         groups = grouped_inputs(study.label, model.fields_of, chosen)
@@ -58,6 +61,9 @@ class Permutation(Method):
 
     def measure_group(self, study: Study, members: Sequence[str]) -> Measure:
         """Only these inputs, shuffled together."""
+        from pmmlfi.rankers.held_out import held_out_study
+
+        study = held_out_study(study) or study
         return self._measure_groups(study, self._shuffleable(study), {"": members}).measures[0]
 
     def shuffle(self, study: Study, model: Shuffleable, groups: Groups, metric: Metric) -> Shuffled:
