@@ -60,17 +60,7 @@ def compare(
     if not isinstance(by, str | None):
         raise DataError(f"`by=` must be the name of a column, not {type(by).__name__}.")
     study = study_of(
-        model,
-        data,
-        segment=segment,
-        target=target,
-        weights=weights,
-        output=output,
-        network=network,
-        names=names,
-        columns=[by] if by else [],
-        jobs=jobs,
-        progress=progress,
+        model, data, segment, target, weights, output, names, jobs, progress, network=network, columns=[by]
     )
     metrics = _as_list(metrics)
     chosen = _methods(

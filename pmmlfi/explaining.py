@@ -1,24 +1,18 @@
 """The public functions that explain predictions."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import ParamSpec
-
-import pandas as pd
 
 from pmmlfi.errors import DataError
 from pmmlfi.files import FilePath
+from pmmlfi.frames import giving_a_frame
 from pmmlfi.importance.contributions.explainer import ExplainerSettings
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.tables import explain_table
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.quantity import Label, Scale
-from pmmlfi.importance.study import named_rows
 from pmmlfi.methods.settings import FLAG, GROUPS, SEED, TEXT
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data
-
-P = ParamSpec("P")
 
 
 def explain(
@@ -72,31 +66,11 @@ def explain(
     ):
         if not kind.accepts(value):
             raise DataError(f"`{name}=` must be {kind.description}, not {value!r}.")
-    study = study_of(
-        model,
-        data,
-        segment=segment,
-        target=target,
-        weights=weights,
-        output=output,
-        names=names,
-        columns=[] if id is None else [id],
-        jobs=jobs,
-        progress=progress,
-    )
-    background = named_rows(background, names)
+    study = study_of(model, data, segment, target, weights, output, names, jobs, progress, columns=[id])
     settings = ExplainerSettings(features, background, samples, seed, class_, scale, groups)
     return explain_table(study, settings, id, row)
 
 
-def _as_frame(function: Callable[P, Explanation]) -> Callable[P, pd.DataFrame]:
-    @wraps(function, assigned=())
-    def contributions(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
-        """`explain(...).frame()`: a column for each field, then `base`. `attrs` says what it holds."""
-        return function(*args, **kwargs).frame()
-
-    contributions.__qualname__ = contributions.__name__  # so that it can be pickled for workers
-    return contributions
-
-
-contributions = _as_frame(explain)
+contributions = giving_a_frame(
+    explain, "contributions", "a column for each field, then `base`. `attrs` says what it holds."
+)

@@ -59,17 +59,7 @@ def effects(
         progress: A function that is called with the fraction done.
     """
     settings = EffectSettings(fields, grid, class_, scale, ale, sample, seed)
-    study = study_of(
-        model,
-        data,
-        segment=segment,
-        target=target,
-        weights=weights,
-        output=output,
-        names=names,
-        jobs=jobs,
-        progress=progress,
-    )
+    study = study_of(model, data, segment, target, weights, output, names, jobs, progress)
     found = Effects.of(study, settings)
     if plot is not None:
         from pmmlfi.plots.figures import save
@@ -120,17 +110,7 @@ def interactions(
         progress: A function that is called with the fraction done.
     """
     settings = PairSettings(fields, class_, scale, sample, seed)
-    study = study_of(
-        model,
-        data,
-        segment=segment,
-        target=target,
-        weights=weights,
-        output=output,
-        names=names,
-        jobs=jobs,
-        progress=progress,
-    )
+    study = study_of(model, data, segment, target, weights, output, names, jobs, progress)
     found = Interactions.of(study, settings)
     if plot is not None:
         from pmmlfi.plots.figures import save

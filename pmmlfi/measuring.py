@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import TYPE_CHECKING, ParamSpec
+from typing import TYPE_CHECKING
 
 from pmmlfi.files import FilePath
+from pmmlfi.frames import giving_a_frame
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
@@ -19,8 +19,6 @@ from pmmlfi.tables.source import Data
 
 if TYPE_CHECKING:
     import pandas as pd
-
-P = ParamSpec("P")
 
 
 def measure(
@@ -75,18 +73,7 @@ def measure(
         jobs: The number of threads. It never changes a result.
         progress: A function that is called with the fraction done.
     """
-    study = study_of(
-        model,
-        data,
-        segment=segment,
-        target=target,
-        weights=weights,
-        output=output,
-        network=network,
-        names=names,
-        jobs=jobs,
-        progress=progress,
-    )
+    study = study_of(model, data, segment, target, weights, output, names, jobs, progress, network=network)
     chosen = choose_method(
         method,
         study,
@@ -104,16 +91,7 @@ def measure(
     return chosen.rank(study) if retain is None else ranked_with_retention(chosen, study, retain)
 
 
-def _as_frame(function: Callable[P, Ranking]) -> Callable[P, pd.DataFrame]:
-    @wraps(function, assigned=("__module__",))
-    def rank(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
-        """`measure(...).frame()`: the table that the `rank` command prints. `attrs` has the settings."""
-        return function(*args, **kwargs).frame()
-
-    return rank
-
-
-rank = _as_frame(measure)
+rank = giving_a_frame(measure, "rank", "the table that the `rank` command prints. `attrs` has the settings.")
 
 
 def permutation_importance(

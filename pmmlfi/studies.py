@@ -24,20 +24,22 @@ ModelLike: TypeAlias = Union[FilePath, Document, "Scorer"]
 def study_of(
     model: ModelLike | None,
     data: Data | None,
-    *,
     segment: str = "/",
     target: TargetChoice = None,
     weights: str | None = None,
     output: str | None = None,
-    network: object = None,
     names: FilePath | Sequence[str] | None = None,
-    columns: Sequence[str] = (),
     jobs: int | None = None,
     progress: Callable[[float], None] | None = None,
+    *,
+    network: object = None,
+    columns: Sequence[str | None] = (),
 ) -> Study:
+    """`columns` are further ones that will be asked for, such as an id."""
     source = None if model is None else _source_of(model)
     rows, pace = named_rows(data, names), Pace(jobs, progress)
-    return Study(source, rows, target, weights, output, network, pace, columns).member(segment)
+    named = [name for name in columns if name is not None]
+    return Study(source, rows, target, weights, output, network, pace, named).member(segment)
 
 
 def _source_of(model: ModelLike) -> Scope | CompiledModel:

@@ -75,6 +75,12 @@ def test_annotating_with_a_ranking_writes_what_the_command_does(tmp_path):
     assert record["settings"]["dataHash"].startswith("sha256:")
 
 
+@pytest.mark.parametrize("name", ["rank", "contributions", "diff"])
+def test_functions_that_give_a_frame_can_be_sent_to_workers(name):
+    function = getattr(pmmlfi, name)
+    assert pickle.loads(pickle.dumps(function)) is function
+
+
 def test_a_ranking_of_another_models_fields_is_refused():
     with pytest.raises(DataError, match="has no 'children'"):
         pmmlfi.read(BOOSTED).annotate(pmmlfi.measure(FIXTURES / "logistic.pmml", LOANS))
