@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import jinja2
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from pmmlfi.files import STANDARD_STREAM
@@ -51,6 +52,12 @@ def render_page(template: str, data: Data | None, paths: Iterable[str], **values
 
 def inline_svg(figure: Figure) -> str:
     """matplotlib escapes the text. HTML needs no prolog or namespaces, and group ids would repeat."""
+    if layout := figure.get_layout_engine():
+        # Saving would draw the whole figure once more, only to lay it out. An SVG has 72 dots an inch.
+        FigureCanvasSVG(figure)
+        figure.set_dpi(72)
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     svg = render(figure, "svg").decode()
     opening, rest = svg[svg.index("<svg") :].split(">", 1)
     rest = re.sub(r"<metadata>.*?</metadata>", "", rest, count=1, flags=re.DOTALL)
