@@ -135,8 +135,8 @@ class Compiler(Compilation):
 
     def _input(self, context: ModelContext, name: str, mining_field: Element) -> Column:
         scope = context.scope
-        outside = scope.lookup_outside(name)
-        if scope.parent is None and outside and outside.kind == "source" and outside.element is not None:
+        outside = None if scope.parent else scope.lookup_outside(name)
+        if outside and outside.kind == "source" and outside.element is not None:
             self.inputs[name] = found = Input.of(context, name, mining_field, outside.element)
             # Rows with a rejected value are set aside when the data is read, so this step need not fail.
             column = self.build.apply(found, Column(found.slot), type=found.type)

@@ -18,13 +18,19 @@ NODE = np.dtype(
         ("score_number", float),
         ("record_count", float),
         ("id", object),
-        ("position", int),  # among its tree's Nodes, from 1
+        ("position", np.int32),  # among its tree's Nodes, from 1
         ("has_children", bool),
     ]
 )
 # A ScoreDistribution. `node` is its Node's position in the table of Nodes that goes with it.
 SHARE = np.dtype(
-    [("node", int), ("label", object), ("record_count", float), ("probability", float), ("confidence", float)]
+    [
+        ("node", np.int32),
+        ("label", object),
+        ("record_count", float),
+        ("probability", float),
+        ("confidence", float),
+    ]
 )
 
 _IGNORED = ("Extension", "Partition")

@@ -24,7 +24,6 @@ from pmmlfi.scoring.trees.chains import Chains
 from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import Conventions, Families
 from pmmlfi.scoring.trees.nodes import Nodes
-from pmmlfi.scoring.trees.tags import Texts
 from pmmlfi.threads import in_threads
 
 # Enough to make numpy's calls worth their while, and few enough for the arrays to stay in the cache.
@@ -47,7 +46,7 @@ class Shape:
     # False for a surrogate, and where a test only confirms what its siblings imply, as a last child's can.
     is_split: Bools
     thresholds: Floats  # NaN where it has none that is a number
-    threshold_texts: Texts
+    threshold_texts: np.ndarray  # not Python's strings, which take four times the memory
     is_inclusive: Bools
     members: np.ndarray  # a tuple of texts where it tests a set, else None
 
@@ -120,7 +119,7 @@ def _read(batch: _Batch) -> list[Shape]:
             branches=renumbered[chains.branches[tests]],
             is_split=chains.is_split[tests],
             thresholds=chains.thresholds[tests],
-            threshold_texts=chains.threshold_texts[tests],
+            threshold_texts=chains.threshold_texts[tests].astype(np.dtypes.StringDType()),
             is_inclusive=chains.is_inclusive[tests],
             members=chains.members[tests],
         )

@@ -19,7 +19,7 @@ def spread_scores(context: ModelContext, strategy: str, classes: list[float]) ->
     families: list[list[int]] = [[] for _ in elements]
     for child, parent in enumerate(nodes.parent[2:].tolist(), 1):
         families[parent - 1].append(child)
-    leaves = Leaves(context, nodes.stated, nodes.shares)
+    leaves = Leaves(context, [nodes.stated], [nodes.shares])
     by_confidence = strategy == "weightedConfidence"
     values = np.nan_to_num((leaves.confidences() if by_confidence else leaves.counts())[1:])
     columns = [leaves.classes.index(each) for each in classes]

@@ -27,6 +27,8 @@ Texts = np.ndarray[Any, np.dtype[np.object_]]
 # A tag up to its first `>`.
 _PLAIN_TAG = r'^<(/[\w.-]+|[\w.-]+(\s+[\w:.-]+="[^"\t\n\r]*")*)\s*/?$'
 _TAG_NAME, _ATTRIBUTE_NAME = re.compile(r"<(/?[^\s/]+)"), re.compile(r"(\S+)=$")
+# Arrow's own allocator would keep tens of megabytes for each thread.
+_POOL = pa.system_memory_pool()
 
 
 class Attribute(NamedTuple):
@@ -38,7 +40,7 @@ class Attribute(NamedTuple):
     def distinct(self) -> Texts:
         """The values, and then None, which is what the code -1 picks."""
         texts = np.array([*self.values.to_pylist(), None], object)
-        for at in np.flatnonzero(_flags(pc.match_substring(self.values, "&"))):
+        for at in np.flatnonzero(_flags(pc.match_substring(self.values, "&", memory_pool=_POOL))):
             texts[at] = attribute_value(texts[at])
         return texts
 
@@ -48,7 +50,7 @@ class Attribute(NamedTuple):
     def numbers(self) -> Floats:
         """NaN where there is no number."""
         try:
-            numbers = _numpy(self.values.cast(pa.float64()))
+            numbers = _numpy(self.values.cast(pa.float64(), memory_pool=_POOL))
         except pa.ArrowInvalid:  # it takes fewer spellings than XML does
             numbers = np.array([read_number(text) for text in self.distinct()[:-1]], dtype=float)
         return np.append(numbers, np.nan)[self.codes]
@@ -61,11 +63,11 @@ class Tags:
         self._outline, self._roots = outline, roots
         self._elements: dict[int, Element] = {}
         distinct = self._cut([outline.body_markup(root) or _plain(root) for root in roots])
-        is_plain = pc.all(pc.match_substring_regex(distinct, _PLAIN_TAG)).as_py()
-        if not is_plain or pc.any(pc.match_substring(distinct, "xmlns")).as_py():
+        is_plain = _flags(pc.match_substring_regex(distinct, _PLAIN_TAG, memory_pool=_POOL)).all()
+        if not is_plain or _flags(pc.match_substring(distinct, "xmlns", memory_pool=_POOL)).any():
             distinct = self._cut([_plain(outline.body(root)) for root in roots])
         self._take_apart(distinct.view(pa.large_string()))
-        self._nest(_flags(pc.ends_with(distinct, "/")))
+        self._nest(_flags(pc.ends_with(distinct, "/", memory_pool=_POOL)))
 
     def named(self, *names: str) -> Bools:
         """Which tags start an element of one of these names."""
@@ -76,7 +78,7 @@ class Tags:
         wanted, is_wanted = self._distinct_at[tags], np.zeros(self._distinct_count, bool)
         is_wanted[wanted] = True
         (pieces,) = np.nonzero(is_named & is_wanted[self._owner])
-        values = self._pieces.take(_arrow(self._before_value[pieces] + 1)).dictionary_encode()
+        values = self._encoded(self._before_value[pieces] + 1)
         codes = np.full(self._distinct_count, -1)
         codes[self._owner[pieces]] = _numpy(values.indices)
         return Attribute(codes[wanted], values.dictionary)
@@ -101,14 +103,15 @@ class Tags:
         starts = np.flatnonzero(np.frombuffer(self._markup, np.uint8) == ord("<"))
         self._offsets = np.append(starts, len(self._markup)).astype(np.int64)
         buffers = [None, pa.py_buffer(self._offsets), pa.py_buffer(self._markup)]
-        tags = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers).dictionary_encode()
+        tags = pa.Array.from_buffers(pa.large_binary(), len(starts), buffers)
+        tags = pc.dictionary_encode(tags, memory_pool=_POOL)
         self._distinct_at, self._distinct_count = _numpy(tags.indices), len(tags.dictionary)
-        halves = pc.split_pattern(tags.dictionary, ">", max_splits=1)
-        return halves.values.take(halves.offsets[:-1])
+        halves = pc.split_pattern(tags.dictionary, ">", max_splits=1, memory_pool=_POOL)
+        return pc.take(halves.values, halves.offsets[:-1], memory_pool=_POOL)
 
     def _take_apart(self, distinct: Any) -> None:
         """Between a tag's quotes, names and values alternate."""
-        split = pc.split_pattern(distinct, '"')
+        split = pc.split_pattern(distinct, '"', memory_pool=_POOL)
         self._pieces, firsts = split.values, _numpy(split.offsets)
         attribute_counts = np.diff(firsts) // 2
         self._owner = np.repeat(np.arange(len(distinct)), attribute_counts)
@@ -118,9 +121,13 @@ class Tags:
         self._name_at = name_at[self._distinct_at]
 
     def _names_in(self, pieces: Ints, pattern: re.Pattern[str]) -> tuple[list[str], Ints]:
-        encoded = self._pieces.take(_arrow(pieces)).dictionary_encode()
+        encoded = self._encoded(pieces)
         names = [pattern.findall(text)[0] for text in encoded.dictionary.to_pylist()]
         return [*names, ""], _numpy(encoded.indices)
+
+    def _encoded(self, pieces: Ints) -> Any:
+        positions = pa.Array.from_buffers(pa.int64(), len(pieces), [None, pa.py_buffer(pieces.astype("i8"))])
+        return pc.dictionary_encode(pc.take(self._pieces, positions, memory_pool=_POOL), memory_pool=_POOL)
 
     def _nest(self, is_empty: Bools) -> None:
         self.is_start: Bools = np.array([not name.startswith("/") for name in self._names])[self._name_at]
@@ -149,13 +156,9 @@ def _plain(root: Element) -> bytes:
 
 
 # Arrow's own conversions from and to numpy import pandas, which counting splits does not need.
-def _arrow(positions: Ints) -> Any:
-    return pa.Array.from_buffers(pa.int64(), len(positions), [None, pa.py_buffer(positions.astype(np.int64))])
-
-
 def _numpy(array: Any) -> Any:
     return np.from_dlpack(array)
 
 
 def _flags(array: Any) -> Bools:
-    return np.asarray(_numpy(array.cast(pa.uint8())), bool)
+    return np.asarray(_numpy(array.cast(pa.uint8(), memory_pool=_POOL)), bool)
