@@ -5,14 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from pmmlfi.errors import Note, check_whole, counted, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
 from pmmlfi.importance.contributions.exact import Exact
-from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
 from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.sampling import Sampler
 from pmmlfi.importance.contributions.values import Contributions
@@ -23,6 +22,9 @@ from pmmlfi.importance.study import Study, named_rows
 from pmmlfi.scoring.program import Rows
 from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.threads import in_threads
+
+if TYPE_CHECKING:
+    from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
 
 Done = TypeVar("Done")
 
@@ -76,6 +78,8 @@ class Explainer:
                 background, sums, self.layout, study.pace.jobs, as_in_format_1=study.is_format_1
             )
         else:
+            from pmmlfi.importance.contributions.feature_sampling import FeatureSampler  # it loads SciPy
+
             rows = len(background) if settings.background is None else _NOMINAL_ROWS
             sampler = FeatureSampler if settings.features else Sampler
             self.engine = sampler(
@@ -86,11 +90,6 @@ class Explainer:
     def samples(self) -> int | None:
         """None where contributions are exact."""
         return None if isinstance(self.engine, Exact) else 2 * self.engine.pairs
-
-    @property
-    def weighs_trees(self) -> bool:
-        """Whether the background weighs the nodes of trees."""
-        return isinstance(self.engine, Exact) and self.engine.has_trees
 
     @property
     def baseline(self) -> str:

@@ -182,9 +182,7 @@ class Explanation:
 
         outputs = self.leading_outputs()
         figure = impact_figure(
-            Impacts(
-                self.rows, self.layout, self.names, self.contributions, outputs, self.quantity, self.baseline
-            )
+            Impacts(self.rows, self.layout, self.contributions, outputs, self._quantity, self.baseline)
         )
         if path is not None:
             save(figure, path)

@@ -129,8 +129,7 @@ class FeatureSampler:
             return np.array([self._shares @ each.T for each in np.hstack(parts)])
 
         draws = np.stack(list(in_threads(draw, range(len(table)), jobs)), axis=2)
-        found, errors = draws.mean(axis=-1), draws.std(axis=-1, ddof=1) / np.sqrt(self.pairs)
-        return Contributions(found, predicted - found.sum(axis=1), errors, draws=draws)
+        return Contributions.of_draws(draws, predicted - draws.mean(axis=-1).sum(axis=1))
 
     def _walk(self, kept: Values, own: Floats, donors: Floats, turns: Ints) -> Floats:
         """[outputs, pairs, features]: what each feature adds to one row, as the mean of both orders."""

@@ -1,62 +1,138 @@
 """Exact contributions of sums and votes of trees, whose nodes are weighted by the background's rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmmlfi.arrays import Floats, Ints
+from pmmlfi.arrays import Floats
 from pmmlfi.document.producer import CATBOOST
-from pmmlfi.importance.additive import Vote
+from pmmlfi.importance.additive import Sum, Vote
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.surrogates import Decided, Surrogates
 from pmmlfi.importance.contributions.treeshap import TreeShap
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.jit import in_place
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Forest, Trees, Walk
 from pmmlfi.threads import chunked, in_threads
 
+_SHARE = np.dtype([("player", "u4"), ("column", "u4"), ("size", "f8")])
 
-class CoveredTrees:
-    """Trees, and the weight of the background's rows that give each answer to each test.
 
-    A player is a feature that the trees test, or a compound predicate.
-    """
+class _PlayedTrees:
+    """Trees, and their players: the features that they test, and their compound predicates."""
 
-    def __init__(self, model: CompiledModel, trees: Trees, *, by_feature: bool, as_in_format_1: bool) -> None:
+    def __init__(self, model: CompiledModel, trees: Trees, layout: ColumnLayout, as_in_format_1: bool):
         features = model.feature_columns
         if as_in_format_1:  # it credited the first feature with compound predicates, and no surrogate
             first = next(iter(features), "")
             trees = replace(trees, features=[each if each in features else first for each in trees.features])
-        elif model.declarations.learner == CATBOOST and not by_feature:
+        elif model.declarations.learner == CATBOOST and not layout.by_feature:
             trees = replace(trees, features=_one_for_each_field(model, trees.features))
-        self.slots, self._surrogates = trees.slots, Surrogates(trees)
+        self._slots, self._surrogates = trees.slots, Surrogates(trees)
         self.trees, self._credits_surrogates = self._surrogates.trees, not as_in_format_1
-        # Each player, with the features that share its contribution.
-        self.players = {
-            name: [name] if name in features else _features_behind(model, slot)
-            for name, slot in zip(trees.features, trees.slots, strict=True)
-        }
-        number_of = {name: at for at, name in enumerate(self.players)}
+
+        slot_of = dict(zip(trees.features, trees.slots, strict=True))
+        number_of = {name: at for at, name in enumerate(slot_of)}
         self._players = np.array([number_of[name] for name in self.trees.features], np.uint32)
-        self.covers = np.zeros((len(trees.tests), 4))
+        shares = []
+        for name, slot in slot_of.items():
+            behind = [name] if name in features else _features_behind(model, slot)
+            for columns in map(layout.columns_of, behind):
+                shares += [(number_of[name], each, 1 / len(behind) / len(columns)) for each in columns]
+        self.shares, self._count = np.array(shares, _SHARE), len(slot_of)
 
     def decide(self, values: Mapping[int, Floats]) -> Decided:
-        return self._surrogates.decide(np.array([values[slot] for slot in self.slots]))
+        return self._surrogates.decide(np.array([values[slot] for slot in self._slots]))
 
-    def tally(self, values: Mapping[int, Floats], weights: Floats) -> Floats:
-        """The covers of some rows."""
-        totals = np.zeros((*self.covers.shape, 1))
+    def covers(self, values: Mapping[int, Floats], weights: Floats) -> Floats:
+        """[tests, answers]: the weight of the rows that give each."""
+        totals = np.zeros((len(self.trees.tests), 4, 1))
         Walk(self.trees, self.decide(values).x).tally(slice(None), np.array([weights]), totals)
         return totals[..., 0]
 
-    def by_players(self, decided: Decided) -> Iterator[tuple[slice | Ints, Ints]]:
-        """The rows in groups, each with the player of every column."""
+    def explain(self, shap: TreeShap, decided: Decided, jobs: int) -> Floats:
+        """[players, rows]. Rows go together if the same players decide their splits."""
         if not (len(decided.deciders) and self._credits_surrogates):
-            yield slice(None), self._players
-            return
+            return shap.explain(decided.x, self._players, self._count, jobs)
+        found = np.empty((self._count, decided.x.shape[1]))
         patterns, pattern_at = np.unique(self._players[decided.deciders], axis=1, return_inverse=True)
         for number, pattern in enumerate(patterns.T):
-            yield np.flatnonzero(pattern_at == number), np.append(self._players[: len(self.slots)], pattern)
+            rows, players = pattern_at == number, np.append(self._players[: len(self._slots)], pattern)
+            found[:, rows] = shap.explain(decided.x[:, rows], players, self._count, jobs)
+        return found
+
+
+class _Part(NamedTuple):
+    """What some trees add to one output."""
+
+    output: int
+    shap: TreeShap
+    abstentions: Forest | None = None  # of a vote: the share of the trees that give no prediction
+
+
+class Forests:
+    """The `forests` in some sums or votes, of which each output has one."""
+
+    def __init__(
+        self,
+        background: Sample,
+        sums: Sequence[Sum | Vote],
+        forests: Iterable[Trees],
+        layout: ColumnLayout,
+        jobs: int | None,
+        *,
+        as_in_format_1: bool,
+    ) -> None:
+        played = {each: _PlayedTrees(background.model, each, layout, as_in_format_1) for each in forests}
+        covers = _covers(played, background, jobs)
+        self._parts: dict[_PlayedTrees, list[_Part]] = {each: [] for each in played.values()}
+        self.bases = np.zeros(len(sums))
+        for output, each in enumerate(sums):
+            if isinstance(each, Vote):
+                own = played[each.forest.trees]
+                # A tree that abstains is taken to vote for the base. Over those that vote, that adds up.
+                votes = TreeShap(own.trees, each.votes, covers[own]).base
+                self.bases[output] = votes / (1 - TreeShap(own.trees, each.abstentions, covers[own]).base)
+                shap = TreeShap(own.trees, each.votes + self.bases[output] * each.abstentions, covers[own])
+                self._parts[own].append(_Part(output, shap, Forest(own.trees, each.abstentions[:, None])))
+                continue
+            for forest, steps in each.forests:
+                own = played[forest.trees]
+                shap = TreeShap(own.trees, steps, covers[own])
+                self._parts[own].append(_Part(output, shap))
+                self.bases[output] += shap.base
+        self.cost = sum(part.shap.cost for parts in self._parts.values() for part in parts)
+
+    def add_to(self, found: Floats, values: Mapping[int, Floats], jobs: int) -> None:
+        """Add to [outputs, columns and then the base, rows]."""
+        for trees, parts in self._parts.items():
+            decided = trees.decide(values)
+            for output, shap, abstentions in parts:
+                by_player = trees.explain(shap, decided, jobs)
+                if abstentions:
+                    by_player /= 1 - abstentions(*decided.x)
+                _add_shares(by_player, trees.shares, found[output])
+
+
+def _covers(
+    played: Mapping[Trees, _PlayedTrees], background: Sample, jobs: int | None
+) -> dict[_PlayedTrees, Floats]:
+    """Send the background's rows through the trees."""
+    program = background.model.program
+    plan = program.plan(slot for trees in played for slot in trees.slots)
+
+    def tally(rows: slice) -> dict[_PlayedTrees, Floats]:
+        values = program.evaluate_on(plan, background.rows, rows)
+        return {each: each.covers(values, background.weights_at(rows)) for each in played.values()}
+
+    totals: dict[_PlayedTrees, Floats] = {}
+    chunks = chunked(len(background), 2 * len(plan), fewest=2048, most=ROWS_PER_WALK, parts=16)
+    for part in in_threads(tally, chunks, jobs):
+        totals = {each: covers + totals.get(each, 0) for each, covers in part.items()}
+    return totals
 
 
 def _one_for_each_field(model: CompiledModel, features: list[str]) -> list[str]:
@@ -67,54 +143,11 @@ def _one_for_each_field(model: CompiledModel, features: list[str]) -> list[str]:
 
 def _features_behind(model: CompiledModel, slot: int) -> list[str]:
     name_at = {each.slot: name for name, copies in model.feature_columns.items() for each in copies}
-    return list(
-        dict.fromkeys(name_at[each] for each in model.program.plan([slot], name_at) if each in name_at)
-    )
+    return sorted({name_at[each] for each in model.program.plan([slot], name_at) if each in name_at})
 
 
-def cover(all_trees: Iterable[CoveredTrees], background: Sample, jobs: int | None) -> None:
-    """Send the background's rows through the trees."""
-    forests, program = list(all_trees), background.model.program
-    plan = program.plan(slot for each in forests for slot in each.slots)
-
-    def tally(rows: slice) -> list[Floats]:
-        values = program.evaluate_on(plan, background.rows, rows)
-        return [each.tally(values, background.weights_at(rows)) for each in forests]
-
-    chunks = chunked(len(background), 2 * len(plan), fewest=2048, most=ROWS_PER_WALK, parts=16)
-    for covers in in_threads(tally, chunks, jobs):
-        for each, own in zip(forests, covers, strict=True):
-            each.covers += own
-
-
-@dataclass(frozen=True)
-class TreePart:
-    """What some trees add to one output."""
-
-    output: int
-    trees: CoveredTrees
-    shap: TreeShap
-    base: float
-    abstentions: Forest | None = None  # of a vote: the share of the trees that give no prediction
-
-    @staticmethod
-    def of(output: int, trees: CoveredTrees, values: Floats) -> "TreePart":
-        shap = TreeShap(trees.trees, values, trees.covers)
-        return TreePart(output, trees, shap, shap.base)
-
-    @staticmethod
-    def of_vote(output: int, trees: CoveredTrees, vote: Vote) -> "TreePart":
-        """A tree that abstains is taken to vote for the base. Divided by those that vote, that adds up."""
-        votes, abstentions = (
-            TreeShap(trees.trees, each, trees.covers).base for each in (vote.votes, vote.abstentions)
-        )
-        base = votes / (1 - abstentions)
-        shap = TreeShap(trees.trees, vote.votes + base * vote.abstentions, trees.covers)
-        return TreePart(output, trees, shap, base, Forest(trees.trees, vote.abstentions[:, None]))
-
-    def explain(self, decided: Decided, jobs: int) -> Floats:
-        """[players, rows]."""
-        found = np.empty((len(self.trees.players), decided.x.shape[1]))
-        for rows, players in self.trees.by_players(decided):
-            found[:, rows] = self.shap.explain(decided.x[:, rows], players, len(found), jobs)
-        return found if self.abstentions is None else found / (1 - self.abstentions(*decided.x))
+@in_place
+def _add_shares(by_player: Any, shares: Any, by_column: Any) -> None:
+    for share in shares:
+        for row in range(np.uint64(by_player.shape[1])):
+            by_column[share.column, row] += share.size * by_player[share.player, row]

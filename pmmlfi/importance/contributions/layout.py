@@ -1,18 +1,18 @@
 """The columns of a table of contributions, and what each of them sums."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from scipy import sparse
-
-from pmmlfi.importance.rollup import rollup, themselves
-
-# Stands for the base among the columns' names. XML cannot spell it.
-_BASE = "\0"
+import scipy  # it loads `scipy.sparse` on first use, which trees need not wait for
 
 
 @dataclass(frozen=True)
 class ColumnLayout:
+    """Columns are numbered in the order of `members`, and the base comes after the last."""
+
     members: Mapping[str, Sequence[str]]  # of each column: one field or feature, or those of a group
     by_feature: bool
     fields_of: Mapping[str, Sequence[str]]  # of each feature
@@ -25,21 +25,27 @@ class ColumnLayout:
     def is_group(self, name: str) -> bool:
         return self.members[name] != [name]
 
-    def of_fields(self, fields: Sequence[str]) -> sparse.csr_array:
-        """[columns and then the base, fields]: where each field's contribution goes."""
-        return self._shares(themselves(fields))
+    def columns_of(self, feature: str) -> list[int]:
+        """Those that share its contribution equally."""
+        fields = self.fields_of[feature]
+        if self.by_feature and not (fields and all(each in self.fixed_fields for each in fields)):
+            return [self._column_of[feature]] if feature in self._column_of else []
+        return [self._column_of[each] for each in fields]
 
-    def of_features(self) -> sparse.csr_array:
-        """[columns and then the base, features]. A feature is split equally among its fields."""
-        if not self.by_feature:
-            return self._shares(self.fields_of)
-        fixed = set(self.fixed_fields)
-        return self._shares(
-            {name: [_BASE if own and fixed.issuperset(own) else name] for name, own in self.fields_of.items()}
-        )
+    def of_features(self) -> scipy.sparse.csr_array:
+        """[columns and then the base, features]: where each feature's contribution goes."""
+        return self._shares(list(map(self.columns_of, self.fields_of)))
 
-    def _shares(self, parts: Mapping[str, Sequence[str]]) -> sparse.csr_array:
-        column_of = {member: name for name, members in self.members.items() for member in members}
-        column_of |= dict.fromkeys([*self.fixed_fields, _BASE], _BASE)
-        columns = {name: [column_of[each] for each in own] for name, own in parts.items()}
-        return rollup(list(parts), columns, [*self.members, _BASE])
+    def of_fields(self, fields: Sequence[str]) -> scipy.sparse.csr_array:
+        """The same for fields."""
+        return self._shares([[self._column_of[each]] for each in fields])
+
+    @cached_property
+    def _column_of(self) -> dict[str, int]:
+        own = {member: at for at, members in enumerate(self.members.values()) for member in members}
+        return own | dict.fromkeys(self.fixed_fields, len(self.members))
+
+    def _shares(self, columns: Sequence[Sequence[int]]) -> scipy.sparse.csr_array:
+        shares = [1 / len(own) for own in columns for _ in own]
+        cells = [each for own in columns for each in own], [at for at, own in enumerate(columns) for _ in own]
+        return scipy.sparse.csr_array((shares, cells), shape=(len(self.members) + 1, len(columns)))

@@ -1,6 +1,7 @@
 """Exact contributions of weighted features: each one's distance from its mean over the background."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -51,44 +52,44 @@ class _Weighted:
 class WeightedFeatures:
     """The features of some sums. Many terms or levels that are each a column of the layout stay sparse.
 
-    `in_trees` are the features that also get contributions from trees.
+    `in_trees` are the slots that also get contributions from trees.
     """
 
     def __init__(
-        self, background: Sample, sums: Sequence[Sum], layout: ColumnLayout, in_trees: Collection[str]
+        self, background: Sample, sums: Sequence[Sum], layout: ColumnLayout, in_trees: Collection[int]
     ):
         features, steps = background.model.feature_columns, background.model.program.steps
         slots = list(dict.fromkeys(slot for each in sums for slot in each.features))
         in_blocks = {slot for slot in slots if steps[slot].entry}
         sparse_slots = in_blocks if len(in_blocks) >= _FEWEST_SPARSE else set()
-        term_columns = {
-            features[name][0].slot: at
-            for at, name in enumerate(layout.members if layout.by_feature else ())
-            if not (layout.is_group(name) or name in in_trees or len(features[name]) > 1)
-            and features[name][0].slot in sparse_slots
+        names = layout.names if layout.by_feature else []
+        single = {name: copies[0].slot for name, copies in features.items() if len(copies) == 1}
+        terms = {
+            name: single[name]
+            for name in names
+            if not layout.is_group(name) and single.get(name) in sparse_slots and single[name] not in in_trees
         }
-        self._term_columns = np.array(list(term_columns.values()), np.intp)
-        self._terms = (
-            _Weighted(background, list(term_columns), sums, is_sparse=True) if term_columns else None
-        )
+        self._term_columns = np.flatnonzero([name in terms for name in names])
+        self._terms = _Weighted(background, list(terms.values()), sums, is_sparse=True) if terms else None
+        others = {name: members for name, members in layout.members.items() if name not in terms}
+        self.dense_layout = replace(layout, members=others)
 
-        # [the other columns and then the base, features]
-        self.shares = layout.of_features()[np.delete(np.arange(len(layout.members) + 1), self._term_columns)]
+        shares = self.dense_layout.of_features().tocsc()
         feature_at = {each.slot: at for at, copies in enumerate(features.values()) for each in copies}
         plain = [slot for slot in slots if slot not in sparse_slots]
-        summed = sorted(sparse_slots - term_columns.keys())
+        summed = sorted(sparse_slots.difference(terms.values()))
         self._parts: dict[_Weighted, sparse.csc_array] = {}
         for own, is_sparse in ((plain, False), (summed, True)):
             if own:
                 part = _Weighted(background, own, sums, is_sparse=is_sparse)
-                self._parts[part] = self.shares.tocsc()[:, [feature_at[slot] for slot in own]]
+                self._parts[part] = shares[:, [feature_at[slot] for slot in own]]
 
         parts = [*self._parts, *([self._terms] if self._terms else [])]
         self.plan = {slot for each in parts for slot in each.plan}
         self.bases = sum(each.weights @ each.means for each in parts)  # for each output
 
     def add_to(self, found: Floats, values: Values) -> None:
-        """Add to [outputs, the columns of `shares`, rows]."""
+        """Add to [outputs, the columns of `dense_layout` and then the base, rows]."""
         for part, shares in self._parts.items():
             part.add_to(found, shares, values)
 

@@ -5,12 +5,12 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.provenance import Measure
+from pmmlfi.importance.contributions.exact import Exact
 from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings, background_study
-from pmmlfi.importance.contributions.values import Contributions
+from pmmlfi.importance.contributions.values import Contributions, Folds
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.shuffling.intervals import deal_folds, half_widths
@@ -25,8 +25,8 @@ _TRIED_ROWS, _PARTS, _EXPLAINED_AGAIN = 400, 10, 64
 class _Sums(NamedTuple):
     """Over rows, each weighted by its share of all. Only what has no axis of outputs is their mean."""
 
-    sizes: Floats  # [folds, columns]
-    signed: Floats  # [outputs, folds, columns]
+    sizes: Floats  # [columns, folds]
+    signed: Floats  # [outputs, columns, folds]
     signs: Floats  # [outputs, columns]
     errors: Floats  # [columns]: the standard errors of sampled contributions
     by_pair: Floats  # [columns, pairs]: the size that each pair of samples alone would give
@@ -41,10 +41,11 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
     explainer.announce(len(sample))
     layout = explainer.layout
     is_wide = len(layout.members) * len(explainer.quantity.outputs.parts) > _WIDE
-    weights = _by_fold(sample, _FEW_FOLDS if is_wide else _FOLDS, settings.seed)
-    sums = _sums_over(explainer, sample, weights)
-    values = sums.sizes.sum(axis=0)
-    influences = _all_influences(study, explainer, sample, sums, weights)
+    folds = _dealt(sample, _FEW_FOLDS if is_wide else _FOLDS, settings.seed)
+    parts = explainer.map(lambda rows, found: _sums(found, folds.of_rows(rows)), sample.rows)
+    sums = reduce(lambda total, part: _Sums(*map(np.add, total, part)), parts)
+    values = sums.sizes.sum(axis=1)
+    influences = _all_influences(study, explainer, sums, folds)
 
     measures = [
         Measure(name, value, error if explainer.samples else None)
@@ -70,83 +71,70 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
     )
 
 
-def _by_fold(sample: Sample, most: int, seed: int) -> sparse.csc_array:
-    """[folds, rows]: each row's share of the weight, in its fold."""
+def _dealt(sample: Sample, most: int, seed: int) -> Folds:
     shares = sample.weights_at(slice(None)) / sample.total_weight
-    return sparse.csc_array((shares, (deal_folds(len(sample), most, seed), np.arange(len(sample)))))
+    return Folds(deal_folds(len(sample), most, seed), shares, min(len(sample), most))
 
 
-def _sums_over(explainer: Explainer, sample: Sample, by_fold: sparse.csc_array) -> _Sums:
-    parts = explainer.map(lambda rows, found: _sums(found, by_fold[:, rows].tocsr()), sample.rows)
-    return reduce(lambda total, part: _Sums(*map(np.add, total, part)), parts)
+def _sizes(found: Contributions, folds: Folds) -> Floats:
+    return np.asarray(np.mean([found.sums(np.abs, each, folds) for each in range(len(found.dense))], axis=0))
 
 
-def _sums(found: Contributions, by_fold: sparse.csr_array) -> _Sums:
-    outputs, weights = range(len(found.dense)), by_fold.sum(axis=0)
+def _sums(found: Contributions, folds: Folds) -> _Sums:
+    outputs = range(len(found.dense))
     errors, by_pair = np.zeros(found.width), np.zeros((found.width, 0))
     if found.errors is not None and found.draws is not None:
-        errors = found.errors.mean(axis=0) @ weights
-        by_pair = np.einsum("ocr,ocrp->cp", np.sign(found.dense) * weights / len(outputs), found.draws)
-    return _Sums(
-        np.mean([found.sums(np.abs, each, by_fold) for each in outputs], axis=0),
-        np.array([found.sums(np.asarray, each, by_fold) for each in outputs]),
-        np.array([found.sums(np.sign, each, sparse.csr_array(weights[None]))[0] for each in outputs]),
-        errors,
-        by_pair,
-    )
+        errors = found.errors.mean(axis=0) @ folds.weights
+        by_pair = np.einsum("ocr,ocrp->cp", np.sign(found.dense) * folds.weights / len(outputs), found.draws)
+    signed = np.array([found.sums(np.asarray, each, folds) for each in outputs])
+    signs = np.array([found.sums(np.sign, each, folds).sum(axis=1) for each in outputs])
+    return _Sums(_sizes(found, folds), signed, signs, errors, by_pair)
 
 
-def _all_influences(
-    study: Study, explainer: Explainer, sample: Sample, sums: _Sums, by_fold: sparse.csc_array
-) -> Floats | None:
+def _all_influences(study: Study, explainer: Explainer, sums: _Sums, folds: Folds) -> Floats | None:
+    sample, engine = study.unlabelled, explainer.engine
     is_own_background = explainer.background is sample
-    influences = _influences(sums, by_fold, is_own_background=is_own_background)
-    if not (is_own_background and explainer.weighs_trees):
+    influences = _influences(sums, folds, is_own_background=is_own_background)
+    if not (is_own_background and isinstance(engine, Exact) and engine.forests):
         return influences if len(sample) > 1 else None
-    counted = sample.among(sample.rows.selected[sample.weights_at(slice(None)) > 0])
+    counted = sample.among(sample.rows.selected[folds.weights > 0])
     # Members, which can be many, and the check of an old record go without intervals, to save time.
     if study.segment != "/" or study.is_format_1 or len(counted) < 2 * _PARTS:
         return None
-    return influences * _widening(study, explainer, counted)[:, None]
+    return influences * _widening(explainer, engine, counted, study.pace.threads)[:, None]
 
 
-def _influences(sums: _Sums, by_fold: sparse.csc_array, *, is_own_background: bool) -> Floats:
+def _influences(sums: _Sums, folds: Folds, *, is_own_background: bool) -> Floats:
     """[columns, folds]: how far each fold's rows, and its part of the samples, moved each importance."""
-    fold_weights = by_fold.sum(axis=1)
-    values, folds = sums.sizes.sum(axis=0), len(fold_weights)
-    sizes = sums.sizes
+    sizes, values = sums.sizes, sums.sizes.sum(axis=1)
     if is_own_background:  # a row also draws the base towards itself, and so shifts all others' contributions
-        sizes = sizes - (sums.signed * sums.signs[:, None]).mean(axis=0)
-    influences = (sizes - np.outer(fold_weights, sizes.sum(axis=0))).T * np.sqrt(folds / max(folds - 1, 1))
+        sizes = sizes - (sums.signed * sums.signs[..., None]).mean(axis=0)
+    influences = sizes - np.outer(sizes.sum(axis=1), folds.totals)
+    influences *= np.sqrt(folds.width / max(folds.width - 1, 1))
     pairs = sums.by_pair.shape[1]
     for pair, own in enumerate(sums.by_pair.T):
-        influences[:, pair % folds] += (own - values) / np.sqrt(pairs * (pairs - 1))
+        influences[:, pair % folds.width] += (own - values) / np.sqrt(pairs * (pairs - 1))
     return np.asarray(influences)
 
 
-def _widening(study: Study, explainer: Explainer, sample: Sample) -> Floats:
+def _widening(explainer: Explainer, engine: Exact, sample: Sample, jobs: int) -> Floats:
     """For each column, how much more a row matters as background than by shifting the base.
 
     Rows weigh trees' nodes too, and so change how fields share an interaction. Leaving out each part of some
     rows in turn shows by how much.
     """
-    quiet, settings = (
-        study.but(pace=study.pace.silent()),
-        explainer.settings._replace(groups=explainer.groups),
-    )
+
+    def explained(rows: Sample, background: Sample) -> Contributions:
+        return Exact(background, engine.sums, explainer.layout, jobs).explain(rows.rows, slice(None), jobs)
+
     tried = sample.thinned(_TRIED_ROWS)
-    again, by_part = tried.thinned(_EXPLAINED_AGAIN), _by_fold(tried, _PARTS, settings.seed)
-    whole = Explainer(quiet, tried, settings)
-    sums = _sums_over(whole, tried, by_part)
-
-    def sizes(against: Explainer) -> Floats:
-        return np.asarray(_sums_over(against, again, _by_fold(again, 1, 0)).sizes[0])
-
-    rests = (tried.among(tried.rows.selected[by_part.indices != part]) for part in range(_PARTS))
-    moves = (sizes(whole) - np.array([sizes(Explainer(quiet, rest, settings)) for rest in rests])).T
-    as_background = (moves - moves.mean(axis=1, keepdims=True)) * np.sqrt((_PARTS - 1) / _PARTS)
-    found = np.linalg.norm(_influences(sums, by_part, is_own_background=False) + as_background, axis=1)
-    assumed = np.linalg.norm(_influences(sums, by_part, is_own_background=True), axis=1)
+    again, parts = tried.thinned(_EXPLAINED_AGAIN), _dealt(tried, _PARTS, explainer.settings.seed)
+    sums, as_one = _sums(explained(tried, tried), parts), _dealt(again, 1, 0)
+    rests = (tried.among(tried.rows.selected[parts.positions != part]) for part in range(_PARTS))
+    without = np.hstack([_sizes(explained(again, rest), as_one) for rest in rests])
+    as_background = (without.mean(axis=1, keepdims=True) - without) * np.sqrt((_PARTS - 1) / _PARTS)
+    found = np.linalg.norm(_influences(sums, parts, is_own_background=False) + as_background, axis=1)
+    assumed = np.linalg.norm(_influences(sums, parts, is_own_background=True), axis=1)
     ratios = np.divide(found, assumed, out=np.ones(len(found)), where=assumed > 1e-9 * found)
     return np.asarray(np.maximum(ratios, 1))
 

@@ -1,6 +1,5 @@
 """Figures of contributions: a waterfall for one row, and a beeswarm for many."""
 
-from collections.abc import Callable, Sequence
 from itertools import cycle
 from textwrap import fill
 from typing import Any, NamedTuple
@@ -9,14 +8,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import sparse
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError
 from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.reasons import input_values, statement
 from pmmlfi.importance.contributions.rows import ExplainedRows
-from pmmlfi.importance.contributions.values import Contributions
+from pmmlfi.importance.contributions.values import Contributions, Folds
+from pmmlfi.importance.quantity import Quantity
 from pmmlfi.plots.figures import shortened
 
 MOST_NAMES, MOST_DOTS = 15, 1000
@@ -32,10 +31,9 @@ class Impacts(NamedTuple):
 
     rows: ExplainedRows
     layout: ColumnLayout
-    names: Sequence[str]
     contributions: Contributions  # of the scored rows
     leading_outputs: Ints  # for each row, that of its predicted class
-    quantity: Callable[[int | None], str]  # what one output's contributions add up to, or all outputs'
+    quantity: Quantity
     baseline: str
 
 
@@ -62,7 +60,7 @@ def waterfall(impacts: Impacts) -> Figure:
     steps = values[shown]
     if len(rest):
         labels, steps = [*labels, f"{len(rest):,} others"], np.append(steps, values[rest].sum())
-    figure, axes = _axes(labels, impacts.quantity(output), f"The base is {impacts.baseline}.", 0.33)
+    figure, axes = _axes(labels, impacts.quantity.words(output), f"The base is {impacts.baseline}.", 0.33)
     starts, total = base + steps[::-1].cumsum()[::-1] - steps, base + steps.sum()
     bars = axes.barh(range(len(steps)), steps, 0.6, starts, color=np.where(steps > 0, _RAISES, _LOWERS))
     axes.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3, fontsize="small")
@@ -85,7 +83,7 @@ def beeswarm(impacts: Impacts) -> Figure:
     y = np.array([at + _swarm(each) for at, each in enumerate(x)])
     inputs = _inputs(impacts, shown).iloc[scored[rows]]
 
-    quantity = impacts.quantity(None).replace("each class", "the predicted class")
+    quantity = impacts.quantity.words().replace("each class", "the predicted class")
     footer = f"The base is {impacts.baseline}. Grey is a missing number, or a minor category."
     figure, axes = _axes(list(inputs.columns), f"contribution to {quantity}", footer, 0.45)
     heights = np.array([_percentiles(column) for _, column in inputs.items()])
@@ -107,15 +105,14 @@ def beeswarm(impacts: Impacts) -> Figure:
 
 
 def _inputs(impacts: Impacts, columns: Ints) -> pd.DataFrame:
-    return input_values(impacts.rows, impacts.layout, [impacts.names[each] for each in columns])
+    names = impacts.layout.names
+    return input_values(impacts.rows, impacts.layout, [names[each] for each in columns])
 
 
 def _sizes(impacts: Impacts, outputs: Ints) -> Floats:
     """Each column's total absolute contribution, to each row's one of the `outputs`."""
-    sums = [
-        impacts.contributions.sums(np.abs, each, sparse.csr_array([outputs == each], dtype=float))[0]
-        for each in np.unique(outputs)
-    ]
+    by_output = Folds(outputs, np.ones(len(outputs)), outputs.max() + 1)
+    sums = [impacts.contributions.sums(np.abs, each, by_output)[:, each] for each in np.unique(outputs)]
     return np.asarray(np.sum(sums, axis=0))
 
 

@@ -73,11 +73,10 @@ def reason_codes(cells: Cells, rows: ExplainedRows, layout: ColumnLayout) -> np.
     result, dataset = rows.table.prediction.result, rows.table.dataset
     codes, positions = np.full(len(cells.rows), None, object), np.flatnonzero(rows.is_scored)[cells.rows]
     is_adverse = cells.contributions > 0 if result.higher_is_adverse else cells.contributions < 0
-    shares, features = layout.of_features().tocsc(), list(layout.fields_of)
     for reason in result.reasons:
         own, gaps = rows.values_of(reason.code)[positions], rows.values_of(reason.gap)[positions]
-        columns = shares[:, [features.index(reason.feature)]].indices
-        at = np.flatnonzero(np.isin(cells.columns, columns) & ~np.isnan(own) & (is_adverse | (gaps >= 0)))
+        is_own = np.isin(cells.columns, layout.columns_of(reason.feature))
+        at = np.flatnonzero(is_own & ~np.isnan(own) & (is_adverse | (gaps >= 0)))
         codes[at] = [
             _listed(earlier, dataset.symbols.texts[int(code)])
             for earlier, code in zip(codes[at], own[at], strict=True)

@@ -144,8 +144,7 @@ class Sampler:
         by_field = np.take_along_axis(np.diff(paths), self._turns[None, None], axis=-1).sum(axis=3) / 2
         draws = self._shares @ by_field.reshape(outputs * count * self.pairs, -1).T
         draws = draws.reshape(-1, outputs, count, self.pairs).swapaxes(0, 1)
-        errors = draws.std(axis=-1, ddof=1) / np.sqrt(self.pairs)
-        return Contributions(draws.mean(axis=-1), paths[..., 0, 0].mean(axis=-1), errors, draws=draws)
+        return Contributions.of_draws(draws, paths[..., 0, 0].mean(axis=-1))
 
     def _predict_mixes(self, own: Values, rows: slice, donors: Values, pairs: slice) -> Floats:
         """[outputs, rows, pairs, mixes]."""

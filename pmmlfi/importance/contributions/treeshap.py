@@ -10,6 +10,7 @@ down and the leaves' sum up, for a block of rows at once.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ import numpy as np
 from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.jit import inlined, kernel
+from pmmlfi.scoring.jit import in_place, inlined
 from pmmlfi.scoring.trees.chains import FAILED, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.parting import answer
@@ -135,19 +136,19 @@ def _calls(trees: Trees, depths: Ints) -> Iterator[_Call]:
     roots, sizes = trees.roots[splitting], np.diff(trees.first_test)[splitting]
     needs = (np.minimum(depths[roots], len(set(trees.features))) + 1) // 2
     for need in np.unique(needs):
-        points, weights = np.polynomial.legendre.leggauss(need)
         alike = np.flatnonzero(needs == need)
         call_at = (sizes[alike].cumsum() - 1) // _TESTS_AT_ONCE
         for own in np.split(alike, np.flatnonzero(np.diff(call_at)) + 1):
-            yield _Call(
-                roots[own],
-                int(sizes[own].sum()),
-                int(depths[roots[own]].max()),
-                np.array([points + 1, weights]) / 2,
-            )
+            yield _Call(roots[own], int(sizes[own].sum()), int(depths[roots[own]].max()), _points(need))
 
 
-@kernel
+@cache
+def _points(count: int) -> Floats:
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return np.array([points + 1, weights]) / 2
+
+
+@in_place
 def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) -> None:
     for test in range(len(tests)):  # a test's branches come before it
         for side in range(FAILED):
@@ -157,7 +158,7 @@ def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) ->
                 means[test] += shares[test, side] * (means[branch] if branch >= 0 else values[~branch])
 
 
-@kernel
+@in_place
 def _walk(model: _Model, roots: Any, block: _Block, path: _Path, found: Any) -> None:
     """Add the trees' contributions to [players, rows]."""
     for root in roots:

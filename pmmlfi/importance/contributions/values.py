@@ -4,11 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from pmmlfi.arrays import Floats, Ints
+
+
+class Folds(NamedTuple):
+    """Weighted rows, dealt into folds."""
+
+    positions: Ints  # each row's fold
+    weights: Floats
+    width: int  # the number of folds
+
+    def of_rows(self, rows: slice) -> Folds:
+        return Folds(self.positions[rows], self.weights[rows], self.width)
+
+    @property
+    def totals(self) -> Floats:
+        return np.asarray(np.bincount(self.positions, self.weights, self.width), np.float64)
 
 
 @dataclass(frozen=True)
@@ -18,7 +34,7 @@ class SparseTerms:
     columns: Ints  # their positions among all columns
     weights: Floats  # [outputs, terms]
     means: Floats
-    values: sparse.csr_array  # [rows, terms]
+    values: scipy.sparse.csr_array  # [rows, terms]
 
     def if_absent(self, output: int) -> Floats:
         """What each term contributes to a row that lacks it."""
@@ -40,6 +56,11 @@ class Contributions:
     draws: Floats | None = None
 
     @staticmethod
+    def of_draws(draws: Floats, bases: Floats) -> Contributions:
+        errors = draws.std(axis=-1, ddof=1) / np.sqrt(draws.shape[-1])
+        return Contributions(draws.mean(axis=-1), bases, errors, draws=draws)
+
+    @staticmethod
     def joined(parts: Sequence[Contributions]) -> Contributions:
         """One part's rows after another's, without the draws."""
         errors = [each.errors for each in parts if each.errors is not None]
@@ -48,7 +69,7 @@ class Contributions:
             np.concatenate([each.dense for each in parts], axis=2),
             np.concatenate([each.bases for each in parts], axis=1),
             np.concatenate(errors, axis=2) if errors else None,
-            replace(terms[0], values=sparse.vstack([each.values for each in terms])) if terms else None,
+            replace(terms[0], values=scipy.sparse.vstack([each.values for each in terms])) if terms else None,
         )
 
     @property
@@ -72,14 +93,20 @@ class Contributions:
             own[terms.columns[terms.values.indices], rows] = terms.if_present(output)
         return full
 
-    def sums(self, function: Callable[[Floats], Floats], output: int, weights: sparse.csr_array) -> Floats:
-        """[sums, columns] of a function of each contribution, weighted by [sums, rows]."""
-        found = np.empty((weights.shape[0], self.width))
-        found[:, self.dense_columns] = weights @ function(self.dense[output].T)
+    def sums(self, function: Callable[[Floats], Floats], output: int, folds: Folds) -> Floats:
+        """[columns, folds]: the weighted sums of a function of each contribution."""
+
+        def summed(columns: Ints, rows: Ints | slice, values: Floats) -> Floats:
+            cells, weighted = columns * folds.width + folds.positions[rows], values * folds.weights[rows]
+            totals = np.bincount(cells.ravel(), weighted.ravel(), self.width * folds.width)
+            return np.asarray(totals, np.float64).reshape(self.width, folds.width)
+
+        found = summed(self.dense_columns[:, None], slice(None), function(self.dense[output]))
         if terms := self.terms:
-            absent, stored = function(terms.if_absent(output)), terms.values.copy()
-            stored.data = function(terms.if_present(output)) - absent[stored.indices]
-            found[:, terms.columns] = (weights @ stored).toarray() + np.outer(weights.sum(axis=1), absent)
+            absent, stored = function(terms.if_absent(output)), terms.values.tocoo()
+            beyond_absent = function(terms.if_present(output)) - absent[stored.col]
+            found += summed(terms.columns[stored.col], stored.row, beyond_absent)
+            found[terms.columns] += np.outer(absent, folds.totals)
         return found
 
     def of_rows(self, rows: Ints) -> Contributions:
