@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 from pmmlfi.auditing.shares import ShareChange, measured_changes, stated_changes
 from pmmlfi.errors import DataError, recorded_notes
 from pmmlfi.files import FilePath
+from pmmlfi.frames import giving_a_frame
 from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.losses.names import MetricChoice
 from pmmlfi.importance.ranking import Ranking
@@ -19,14 +19,12 @@ from pmmlfi.importance.study import Study, TargetChoice, named_rows
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import choose_method, is_given
 from pmmlfi.studies import ModelLike, study_of
-from pmmlfi.tables.source import Data, DataSource
+from pmmlfi.tables.source import Data
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pmmlfi.auditing.behaviour import Behaviour
-
-P = ParamSpec("P")
 
 
 @dataclass(frozen=True, repr=False)
@@ -109,10 +107,9 @@ def compare_models(
     """
     if cutoff is not None and (data is None or not isinstance(cutoff, Real) or not math.isfinite(cutoff)):
         raise DataError("`cutoff=` must be a number, and needs rows. Give them with `data=`.")
-    rows = named_rows(data, names)
+    data = named_rows(data, names)  # both share one reading
     before, after = (
-        study_of(each, rows, target=target, weights=weights, output=output, jobs=jobs, progress=progress)
-        for each in (old, new)
+        study_of(each, data, "/", target, weights, output, None, jobs, progress) for each in (old, new)
     )
     settings = {
         "metric": metric,
@@ -121,38 +118,23 @@ def compare_models(
         "criterion": criterion,
         "reg_lambda": reg_lambda,
         "average": average,
-        "background": None if background is None else DataSource.of(background),
+        "background": named_rows(background, names),
         "samples": samples,
     }
-    if data is not None or method is not None:
-        return compare_studies(before, after, choose_method(method, before, seed=seed, **settings), cutoff)
+    is_measured = data is not None or method is not None
     for name, value in {**settings, "target": target, "weights": weights, "output": output}.items():
-        if is_given(value):
+        if is_given(value) and not is_measured:
             raise DataError(f"`{name}=` applies only where the two are measured. Give rows, with `data=`.")
-    return compare_studies(before, after, None)
-
-
-def _as_frame(function: Callable[P, ModelDiff]) -> Callable[P, pd.DataFrame]:
-    @wraps(function, assigned=("__module__",))
-    def diff(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
-        """`compare_models(...).frame()`: the table that the `diff` command prints."""
-        return function(*args, **kwargs).frame()
-
-    return diff
-
-
-diff = _as_frame(compare_models)
-
-
-def compare_studies(old: Study, new: Study, method: Method | None, cutoff: float | None = None) -> ModelDiff:
-    """By a method, or with None as stated. The two studies have the same data, or none."""
     notes: list[str] = []
     with recorded_notes(notes):
-        if method is None:
-            found = ModelDiff(stated_changes(old.scope.model, new.scope.model))
+        if is_measured:
+            found = _measured(before, after, choose_method(method, before, seed=seed, **settings), cutoff)
         else:
-            found = _measured(old, new, method, cutoff)
-    return replace(found, notes=list(dict.fromkeys([*old.all_notes, *new.all_notes, *notes])))
+            found = ModelDiff(stated_changes(before.scope.model, after.scope.model))
+    return replace(found, notes=list(dict.fromkeys([*before.all_notes, *after.all_notes, *notes])))
+
+
+diff = giving_a_frame(compare_models, "diff", "the table that the `diff` command prints.")
 
 
 def _measured(old: Study, new: Study, method: Method, cutoff: float | None) -> ModelDiff:

@@ -1,14 +1,12 @@
 """What a user requires of a model. A policy always runs, and one that cannot be checked is an error."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Literal, TypeAlias
 
 from pmmlfi.auditing.findings import declare
 from pmmlfi.errors import DataError
+from pmmlfi.files import FilePath
 
 Direction: TypeAlias = Literal["up", "down"]
 Names: TypeAlias = str | Iterable[str]
@@ -24,33 +22,39 @@ UNCHECKED = declare(
 )
 
 
-@dataclass(frozen=True)
 class Policy:
-    """The arguments of `pmmlfi.audit` that have these names."""
+    """The arguments of `pmmlfi.audit` that have these names, once they are checked."""
 
-    forbid: Sequence[str] = ()
-    allow: Sequence[str] = ()
-    max_share: float | None = None
-    monotone: Mapping[str, Direction] = field(default_factory=dict)
-    proxy: Sequence[str] = ()
-    max_proxy: float = DEFAULT_MAX_PROXY
-    names: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        for name, limit in (("max_share", self.max_share), ("max_proxy", self.max_proxy)):
+    def __init__(
+        self,
+        forbid: Names = (),
+        allow: Names = (),
+        max_share: float | None = None,
+        monotone: Mapping[str, Direction] | None = None,
+        proxy: Names = (),
+        max_proxy: float = DEFAULT_MAX_PROXY,
+        names: FilePath | Sequence[str] | None = None,
+    ) -> None:
+        self.forbid, self.allow = entries("forbid", forbid), entries("allow", allow)
+        self.max_share, self.monotone = max_share, monotone or {}
+        self.proxy, self.max_proxy = split_at_commas(entries("proxy", proxy)), max_proxy
+        for name, limit in (("max_share", max_share), ("max_proxy", max_proxy)):
             if limit is not None and not (isinstance(limit, Real) and 0 <= limit <= 1):
                 raise DataError(f"`{name}=` must be a number from 0 to 1, not {limit!r}.")
-        if self.max_proxy != DEFAULT_MAX_PROXY and not self.proxy:
+        if max_proxy != DEFAULT_MAX_PROXY and not self.proxy:
             raise DataError("`max_proxy=` goes with `proxy=`.")
         if self.allow and not self.forbid:
             raise DataError("`allow=` goes with `forbid=`.")
         if not isinstance(self.monotone, Mapping):
-            raise DataError(
-                f"`monotone=` must be a dict such as {{'income': 'down'}}, not {self.monotone!r}."
-            )
+            raise DataError(f"`monotone=` must be a dict such as {{'income': 'down'}}, not {monotone!r}.")
         for name, direction in self.monotone.items():
             if direction not in ("up", "down"):
                 raise DataError(f"`monotone=` takes 'up' or 'down' for {name!r}, not {direction!r}.")
+        self.names: list[str] = []
+        if names is not None and self.forbid:
+            from pmmlfi.tables.names import read_names
+
+            self.names = [each.name for each in read_names(names)]
 
 
 def entries(option: str, given: Names) -> list[str]:

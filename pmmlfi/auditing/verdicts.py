@@ -1,13 +1,18 @@
 """The verdicts on whether stated importances are what some method gives, and the distance they rest on."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from pmmlfi.auditing.audited import AuditedModel
 from pmmlfi.auditing.findings import declare
 from pmmlfi.document.stated import shares
-from pmmlfi.importance.measurement import Measurement
 from pmmlfi.lineage.features import split_equally
+
+if TYPE_CHECKING:
+    from pmmlfi.importance.measurement import Measurement
 
 NOT_REPRODUCED = declare(
     "E005",

@@ -16,12 +16,12 @@ def save(figure: Figure, path: FilePath) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".png", ".svg"):
         raise DataError(f"{path}: a plot's name must end in .png or .svg.")
+    find_fonts_for(figure, notes_gaps=suffix != ".svg")
     write_atomically(path, [render(figure, suffix[1:])])
 
 
 def render(figure: Figure, image_format: str) -> bytes:
     image = io.BytesIO()
-    find_fonts_for(figure, notes_gaps=image_format != "svg")
     # Text stays text in an SVG, so that it can be searched, and shown in the reader's fonts.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pmmlfi"}):
         figure.savefig(image, format=image_format, dpi=150, metadata={"Date": None})

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 from pmmlfi.api import read
 from pmmlfi.auditing.comparison import ModelDiff, compare_models
@@ -67,17 +67,15 @@ def report_page(
         samples: The samples for each row, where contributions are not exact.
     """
     model = _opened(model)
-    study = study_of(
-        model, data, target=target, weights=weights, output=output, names=names, jobs=jobs, progress=progress
-    )
+    study = study_of(model, data, "/", target, weights, output, names, jobs, progress)
     study = replace(study, source=study.scope)  # a Scorer is compiled again, for the notes that this gives
     background = named_rows(background, names)
     check_whole("`seed=`", seed, least=0)
     if samples is not None:
         check_whole("`samples=`", samples, least=4)
-    explaining = ExplainerSettings(
-        background=background, samples=samples, seed=seed, class_=class_, scale=scale
-    )
+    # The beeswarm has a use for these, whether the method has or not.
+    shared: dict[str, Any] = {"background": background, "samples": samples, "seed": seed}
+    explaining = ExplainerSettings(class_=class_, scale=scale, **shared)
     settings = {
         "metric": metric,
         "repeats": repeats,
@@ -94,8 +92,6 @@ def report_page(
     notes: list[str] = []
     with recorded_notes(notes):
         chosen = choose_method(method, study, **settings) if is_chosen else Permutation()
-    # The beeswarm has a use for these, whether the method has or not.
-    shared = {"background": background, "samples": samples, "seed": seed}
     chosen = choose_method(chosen, study, **{each.name: shared.get(each.name) for each in fields(chosen)})
     evidence = Evidence(study, chosen)
     return page_of_model(Identity.of(model), evidence, explaining, notes, is_method_chosen=is_chosen)

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.flags import OPTION, with_flags
 from pmmlfi.plots.figures import render
+from pmmlfi.plots.fonts import find_fonts_for
 from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.version import __version__
 
@@ -52,6 +53,7 @@ def render_page(template: str, data: Data | None, paths: Iterable[str], **values
 
 def inline_svg(figure: Figure) -> str:
     """matplotlib escapes the text. HTML needs no prolog or namespaces, and group ids would repeat."""
+    find_fonts_for(figure, notes_gaps=False)
     if layout := figure.get_layout_engine():
         # Saving would draw the whole figure once more, only to lay it out. An SVG has 72 dots an inch.
         FigureCanvasSVG(figure)

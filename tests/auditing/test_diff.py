@@ -165,3 +165,10 @@ def test_an_effect_is_not_reversed_by_a_margin_that_runs_the_other_way():
 def test_an_option_of_measuring_is_refused_without_data():
     with pytest.raises(DataError, match="`metric=` applies only"):
         pmmlfi.diff(pmmlfi.read(OLD), pmmlfi.read(NEW), metric="r2")
+
+
+def test_names_apply_to_the_background_too():
+    rows = pd.DataFrame({"a": [0.0, 2.0], "b": [0.0, 2.0]})
+    old, new = (document(linear(x1=1, x2=slope), ["x1", "x2", "y"]) for slope in (1, 3))
+    found = pmmlfi.diff(old, new, rows, "shap", background=rows.assign(b=1.0), names=["a", "b"])
+    assert found.set_index("field").new.to_dict() == pytest.approx({"x1": 0.25, "x2": 0.75})

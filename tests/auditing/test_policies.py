@@ -254,6 +254,10 @@ def test_a_wrong_policy_gets_a_clear_error(policy):
 def test_no_model_of_a_file_may_use_a_forbidden_field(write):
     path = write("m.pmml", document(linear(a=1) + linear(b=1)))
     assert [run("audit", path, "--forbid", "b", *choice).code for choice in ([], ["--model", 1])] == [1, 0]
+    for unchosen in (path.read_bytes(), pmmlfi.read(path)):
+        assert [each.code for each in pmmlfi.audit(unchosen, forbid="b", select="E")] == ["P001"]
+    assert breaches(pmmlfi.read(path, 1), forbid="b") == []
+    assert pmmlfi.audit_files(path.read_bytes(), model=1, forbid="b", select="E").rows == []
 
 
 def test_a_rule_to_fail_on_does_not_pass_unmeasured(write):
