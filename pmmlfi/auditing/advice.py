@@ -21,8 +21,9 @@ def no_importances(audited: AuditedModel) -> Iterator[Remark]:
 @rule("W002", "warning", example='`<MiningField name="Adjusted" usageType="target" importance="1"/>`.')
 def importance_on_target(audited: AuditedModel) -> Iterator[Remark]:
     """A field that is no input has an importance, which a careless reader will rank among the inputs."""
+    inputs = set(audited.model.inputs)
     for name, value in audited.fields.items():
-        if value and name not in audited.shares:
+        if value and name not in inputs:
             role = "the target" if name in audited.model.targets else "no active input"
             yield Remark(f"It is {role}, but has an importance of {value:.6g}.", name)
 

@@ -22,13 +22,13 @@ class AuditedModel:
         self.is_leading = scope is evidence.leading
         self.features = Features(scope)
         schema = self.model.stated_in
-        field_statements = stated.field_statements(schema)
-        self.row_statements = stated.feature_statements(schema)
+        self.not_numbers: list[Statement] = []
+        self.fields = dict(self._numbers(stated.field_statements(schema)))
+        row_statements = stated.feature_statements(schema)
+        self.rows = self._numbers(row_statements)
+        self.has_all_rows = len(self.rows) == len(row_statements)
         self.statistics = stated.statistic_statements(schema)
-        self.fields = dict(_values(field_statements))
-        self.rows = _values(self.row_statements)
-        every = field_statements + self.row_statements + self.statistics + stated.measure_statements(schema)
-        self.not_numbers = [each for each in every if each.value is None]
+        self._numbers([*self.statistics, *stated.measure_statements(schema)])
 
     @property
     def dependence(self) -> Dependence:
@@ -53,6 +53,12 @@ class AuditedModel:
         """Of the inputs only."""
         return dict(stated.named_shares((name, self.fields.get(name, 0.0)) for name in self.model.inputs))
 
-
-def _values(statements: Sequence[Statement]) -> list[tuple[str, float]]:
-    return [(each.name, value) for each in statements if (value := each.value) is not None]
+    def _numbers(self, statements: Sequence[Statement]) -> list[tuple[str, float]]:
+        """The others go to `not_numbers`."""
+        numbers = []
+        for each in statements:
+            if (value := each.value) is None:
+                self.not_numbers.append(each)
+            else:
+                numbers.append((each.name, value))
+        return numbers

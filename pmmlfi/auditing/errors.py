@@ -24,7 +24,7 @@ def not_a_number(audited: AuditedModel) -> Iterator[Remark]:
 @rule("E002", "error", example="A row was deleted by hand, and `numberOfImportances` still counts it.")
 def wrong_statistics(audited: AuditedModel) -> Iterator[Remark]:
     """The statistics that head the table are not those of its rows, so one of them was changed later."""
-    if len(audited.rows) < len(audited.row_statements):
+    if not audited.has_all_rows:
         return
     values = [value for _, value in audited.rows]
     actual = {"minImportance": 0.0, "maxImportance": 0.0} | summary_statistics(values)
@@ -49,14 +49,17 @@ def wrong_split(audited: AuditedModel) -> Iterator[Remark]:
         abs(value) for name, value in audited.rows if value and features.inputs(name) is None
     )
     slack = unplaced + TOLERANCE * math.fsum(abs(value) for _, value in audited.rows)
+    gaps = {
+        field: expected.get(field, 0.0) - audited.fields.get(field, 0.0) for field in audited.model.inputs
+    }
+    if not (wrong := [field for field, gap in gaps.items() if abs(gap) > slack]):
+        return
     products = [(name, value) for name, value in audited.rows if len(features.terms(name) or ()) > 1]
     from_products = split_equally(products, features.inputs)
-    for field in audited.model.inputs:
+    for field in wrong:
         own, due = audited.fields.get(field, 0.0), expected.get(field, 0.0)
-        if abs(own - due) <= slack:
-            continue
         message = f"It states {own:.6g}, but the table's equal split gives {due:.6g}."
-        if abs(own + from_products.get(field, 0.0) - due) <= slack:
+        if abs(from_products.get(field, 0.0) - gaps[field]) <= slack:
             lost = listing(name for name, _ in products if field in (features.inputs(name) or ()))
             message += f" The importance of the interactions {lost} is lost."
         yield Remark(message, field)
@@ -105,6 +108,6 @@ def rules_out_unused(audited: AuditedModel) -> bool:
 
 
 def important_but_unused(audited: AuditedModel) -> list[str]:
-    if not any(audited.shares.values()):  # finding what is unused scans the trees
+    if not any(value > 0 for value in audited.fields.values()):  # finding what is unused scans the trees
         return []
     return [name for name in audited.dependence.unused_inputs if audited.shares[name] > 1e-12]
