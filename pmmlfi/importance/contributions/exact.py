@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from pmmlfi.importance.contributions.forests import Forests
     from pmmlfi.importance.contributions.linear import WeightedFeatures
 
+# Progress is shown, and Ctrl-C gets in, well within a second.
+_OPERATIONS_PER_CHUNK = 2**29
+
 
 class Exact:
     """There is one of the `sums` for each output."""
@@ -62,7 +65,8 @@ class Exact:
         cells = len(self._plan) + self._width * len(self.sums)
         if not self.forests:
             return chunked(rows, cells, fewest=64, parts=1)
-        return chunked(rows, cells, fewest=256, most=2048, parts=8)  # idle threads share a chunk's trees
+        most = min(max(_OPERATIONS_PER_CHUNK // self.cost, 256), 4096)
+        return chunked(rows, cells, fewest=256, most=most)  # idle threads share a chunk's rows and trees
 
     def on(self, rows: Rows) -> Callable[[slice, int], Contributions]:
         """A function that explains a chunk of these rows, on so many threads."""

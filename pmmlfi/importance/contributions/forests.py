@@ -129,7 +129,7 @@ def _covers(
         return {each: each.covers(values, background.weights_at(rows)) for each in played.values()}
 
     totals: dict[_PlayedTrees, Floats] = {}
-    chunks = chunked(len(background), 2 * len(plan), fewest=2048, most=ROWS_PER_WALK, parts=16)
+    chunks = chunked(len(background), 2 * len(plan), fewest=4096, most=ROWS_PER_WALK, parts=16)
     for part in in_threads(tally, chunks, jobs):
         totals = {each: covers + totals.get(each, 0) for each, covers in part.items()}
     return totals

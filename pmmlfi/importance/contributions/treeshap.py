@@ -12,6 +12,7 @@ down and the leaves' sum up, for a block of rows at once.
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +22,12 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.jit import in_place, inlined
 from pmmlfi.scoring.trees.chains import FAILED, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
+from pmmlfi.scoring.trees.lanes import aligned_zeros
 from pmmlfi.scoring.trees.parting import answer
 from pmmlfi.threads import chunked, in_threads
 
-_ROWS_AT_ONCE = 256
+# The rows of a block, and those that one step of its vectorised loops takes.
+_ROWS_AT_ONCE, _ROWS_IN_STEP = 256, 32
 # One call of the kernel walks about so many tests. Threads can share the calls, and Ctrl-C gets in between.
 _TESTS_AT_ONCE = 2**14
 _WORTH_THREADS = 2**21  # operations
@@ -40,11 +43,12 @@ class _Model(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Some rows. Each array has an entry for each of the trees' columns."""
+    """As many rows as stay in the cache."""
 
     x: Any  # [columns, rows]
-    has_gaps: Any
-    players: Any
+    found: Any  # [players, rows]
+    has_gaps: Any  # for each column
+    players: Any  # of each column
 
 
 class _Call(NamedTuple):
@@ -80,14 +84,21 @@ class _Path(NamedTuple):
             test=np.empty(levels, np.uint32),
             player=np.empty(levels, np.uint32),
             side=np.empty(levels, np.int32),
-            goes_to=np.empty((levels, rows), np.int32),
-            products=np.ones((levels, points.shape[1], rows)),
-            sums=np.empty((levels, points.shape[1], rows)),
+            goes_to=_aligned(levels, rows, dtype=np.int32),
+            products=_aligned(levels, points.shape[1], rows, value=1),
+            sums=_aligned(levels, points.shape[1], rows),
             z=np.ones(players),
-            o=np.ones((players, rows)),
+            o=_aligned(players, rows, value=1),
             z_before=np.empty(levels),
-            o_before=np.empty((levels, rows)),
+            o_before=_aligned(levels, rows),
         )
+
+
+def _aligned(*shape: int, value: int = 0, dtype: Any = np.float64) -> Any:
+    """The walk takes a third less time where no vector straddles two cache lines."""
+    array = aligned_zeros(prod(shape), dtype).reshape(shape)
+    array.fill(value)
+    return array
 
 
 class TreeShap:
@@ -112,21 +123,24 @@ class TreeShap:
 
     def explain(self, x: Floats, players: Ints, count: int, jobs: int) -> Floats:
         """[count of players, rows], given the trees' [columns, rows] and each column's player."""
-        found = np.zeros((count, x.shape[1]))
-        blocks = chunked(x.shape[1], 0, fewest=1, most=_ROWS_AT_ONCE, parts=-(-x.shape[1] // _ROWS_AT_ONCE))
-        tasks = list(product(blocks, self._calls))
-        has_gaps = np.isnan(x).any(axis=1)
+        rows, x, has_gaps = x.shape[1], np.ascontiguousarray(x), np.isnan(x).any(axis=1)
+        threads = jobs if self.cost * rows > _WORTH_THREADS else 1
+        spans = chunked(rows, 0, fewest=_ROWS_AT_ONCE, parts=threads)
+        tasks = list(product(spans, self._calls))
 
         def walk(task: tuple[slice, _Call]) -> Floats:
-            rows, call = task
-            block = _Block(np.ascontiguousarray(x[:, rows]), has_gaps, players)
-            own = np.zeros((count, block.x.shape[1]))
-            _walk(self._model, call.roots, block, _Path.empty(call.depth + 1, call.points, *own.shape), own)
+            span, call = task
+            own = np.empty((count, x[:, span].shape[1]))
+            blocks = ceil(own.shape[1] / _ROWS_AT_ONCE)
+            size = ceil(own.shape[1] / blocks / _ROWS_IN_STEP) * _ROWS_IN_STEP
+            block = _Block(_aligned(len(x), size), _aligned(count, size), has_gaps, players)
+            path = _Path.empty(call.depth + 1, call.points, count, size)
+            _walk_blocks(self._model, call.roots, block, path, x, span.start, own)
             return own
 
-        threads = jobs if self.cost * x.shape[1] > _WORTH_THREADS else 1
-        for (rows, _), own in zip(tasks, in_threads(walk, tasks, threads), strict=True):
-            found[:, rows] += own
+        found = np.zeros((count, rows))
+        for (span, _), own in zip(tasks, in_threads(walk, tasks, threads), strict=True):
+            found[:, span] += own
         return found
 
 
@@ -159,14 +173,30 @@ def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) ->
 
 
 @in_place
-def _walk(model: _Model, roots: Any, block: _Block, path: _Path, found: Any) -> None:
-    """Add the trees' contributions to [players, rows]."""
+def _walk_blocks(
+    model: _Model, roots: Any, block: _Block, path: _Path, x: Any, first: int, found: Any
+) -> None:
+    """Fill [players, rows] with the trees' contributions to the rows of `x` from the first on."""
+    for start in range(0, found.shape[1], block.x.shape[1]):
+        rows = index(min(block.x.shape[1], found.shape[1] - start))  # the rest of the block is not read out
+        for column in range(len(x)):
+            for row in range(rows):
+                block.x[column, row] = x[column, index(first + start) + row]
+        _walk(model, roots, block, path)
+        for player in range(len(found)):
+            for row in range(rows):
+                found[player, index(start) + row] = block.found[player, row]
+                block.found[player, row] = 0.0
+
+
+@inlined
+def _walk(model: _Model, roots: Any, block: _Block, path: _Path) -> None:
     for root in roots:
         level = 0
         _enter(model, block, path, level, root)
         while level >= 0:
             if path.side[level] != _NO_SIDE:
-                _credit(path, level, found)
+                _credit(path, level, block.found)
             path.side[level] = _next_side(model, path, level)
             if path.side[level] == _NO_SIDE:
                 _leave(path, level)
