@@ -9,30 +9,16 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.faults import fill_missing
-from pmmlfi.scoring.linear import Linear, Pick, stack
+from pmmlfi.scoring.linear import Pick
+from pmmlfi.scoring.lines import Part as Part
+from pmmlfi.scoring.lines import line_of, unscaled
 from pmmlfi.scoring.models.combining import conclude
-from pmmlfi.scoring.program import Program, Step
+from pmmlfi.scoring.program import Program
 from pmmlfi.scoring.transforms.aggregates import AGGREGATES
 from pmmlfi.scoring.trees.forest import Forest
 
 # The scale of the other class's score, where it is not the same.
 _MIRRORED_SCALES = {"complementary log-log": "log-log", "log-log": "complementary log-log"}
-
-
-class Part(NamedTuple):
-    """One row of a slot, times a factor, plus a constant."""
-
-    slot: int
-    row: int = 0
-    factor: float = 1.0
-    constant: float = 0.0
-
-    def scaled(self, factor: float, constant: float = 0.0) -> "Part":
-        return self._replace(factor=self.factor * factor, constant=self.constant * factor + constant)
-
-    def read(self, values: Floats) -> Floats:
-        """From the slot's [rows] or [width, rows]."""
-        return np.asarray(np.atleast_2d(values)[self.row] * self.factor + self.constant)
 
 
 @dataclass(frozen=True)
@@ -100,7 +86,7 @@ def _trace(program: Program, output: Part, features: set[int]) -> Sum | None:
                 found.features[slot] = weight
             elif (forests := _forests(program, slot, row)) is not None:
                 found.forests[:0] = [WeightedForest(each.forest, weight * each.steps) for each in forests]
-            elif (line := _line(program.steps[slot], row)) is not None:
+            elif (line := line_of(program.steps[slot], row)) is not None:
                 found.constant += weight * line.constant
                 for term in (each for each in line.terms if each.factor):
                     rows = pending.setdefault(term.slot, {})
@@ -108,26 +94,6 @@ def _trace(program: Program, output: Part, features: set[int]) -> Sum | None:
             else:
                 return None
     return found
-
-
-class _Line(NamedTuple):
-    constant: float
-    terms: list[Part]
-
-
-def _line(step: Step, row: int) -> _Line | None:
-    """One row of a step, if that is a constant plus multiples of its inputs' rows."""
-    if isinstance(step.function, Linear):
-        slopes = zip(step.inputs, step.function.weights[row].tolist(), strict=True)
-        return _Line(float(step.function.intercepts[row]), [Part(each, 0, slope) for each, slope in slopes])
-    if isinstance(step.function, Pick):
-        return _Line(0.0, [Part(step.inputs[0], step.function.row)])
-    if step.function is stack:
-        return _Line(0.0, [Part(step.inputs[row])])
-    if step.slopes is not None:
-        slopes = zip(step.inputs, step.slopes[1:], strict=True)
-        return _Line(step.slopes[0], [Part(each, row, slope) for each, slope in slopes])
-    return None
 
 
 def _forests(program: Program, slot: int, row: int) -> list[WeightedForest] | None:
@@ -147,13 +113,8 @@ def _forests(program: Program, slot: int, row: int) -> list[WeightedForest] | No
 
 
 def _vote(program: Program, part: Part) -> Vote | None:
+    part = unscaled(program, part)
     step = program.steps[part.slot]
-    if (line := _line(step, part.row)) is not None:
-        terms = [each for each in line.terms if each.factor]
-        if len(terms) != 1:
-            return None
-        inner = terms[0].scaled(1, line.constant).scaled(part.factor, part.constant)
-        return _vote(program, inner)
     if not (isinstance(step.function, partial) and step.function.func is conclude):
         return None
     forest = program.steps[step.inputs[0]].function

@@ -58,10 +58,12 @@ class Ranking:
 
     def frame(self) -> pd.DataFrame:
         """A row for each field or feature, the largest first: `importance`, `share`, `std`, `low`, `high`."""
+        import numpy as np
         import pandas as pd
 
-        frame = pd.DataFrame([row[1:] for row in self.rows()], columns=self.columns[1:], dtype=float)
-        frame.index = pd.Index([row.name for row in self.ranked()], name=self.columns[0])
+        rows, (title, *columns) = self.rows(), self.columns
+        cells = np.array([row[1:] for row in rows], float).reshape(len(rows), len(columns))
+        frame = pd.DataFrame(cells, pd.Index([row[0] for row in rows], name=title), columns)
         settings = {"method": self.method, **self.settings}
         frame.attrs = {name: value for name, value in settings.items() if value is not None}
         return frame

@@ -130,17 +130,21 @@ class Sample:
         inputs = sorted(
             (each for each in self.dataset.inputs if not each.is_optional), key=lambda each: each.name
         )
-        columns = ((each(self.rows.columns[each.slot][self.rows.selected]), each.type) for each in inputs)
-        extras = [(self.truth, self.result.value.type), (self.weights, "double")]
-        for group in (columns, extras):
-            for values, data_type in group:
-                if values is not None and data_type == "string":
-                    codes, distinct = pd.factorize(values)
-                    digest.update(repr([self.dataset.symbols.texts[int(each)] for each in distinct]).encode())
-                    digest.update(codes.astype("<i8").tobytes())
-                elif values is not None:
-                    digest.update(np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes())
+        for each in inputs:
+            digest.update(self._as_bytes(each(self.rows.columns[each.slot][self.rows.selected]), each.type))
+        for values, data_type in (self.truth, self.result.value.type), (self.weights, "double"):
+            if values is not None:
+                digest.update(self._as_bytes(values, data_type))
         return f"sha256:{digest.hexdigest()}"
+
+    def _as_bytes(self, values: Floats, data_type: str) -> bytes | memoryview:
+        if data_type == "string":
+            codes, distinct = pd.factorize(values)
+            texts = [self.dataset.symbols.texts[int(each)] for each in distinct]
+            return repr(texts).encode() + codes.astype("<i8").tobytes()
+        if faults.has_nan(values):
+            values = np.where(np.isnan(values), np.nan, values)
+        return np.add(values, 0.0, dtype="<f8").data  # which makes -0 a plain 0
 
 
 def _read_weights(dataset: Dataset, name: str) -> Floats:

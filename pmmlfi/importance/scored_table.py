@@ -25,7 +25,8 @@ class Readout(NamedTuple):
     def arranged(self, values: Floats) -> Floats:
         """The slot's values with the outputs as the first axis."""
         values = values if self.is_matrix else values[None]
-        return values if (self.factor, self.constant) == (1, 0) else values * self.factor + self.constant
+        values = values if self.factor == 1 else values * self.factor
+        return values + self.constant if self.constant else values
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
-from pmmlfi.scoring.faults import causes
+from pmmlfi.scoring.faults import causes, has_nan
 from pmmlfi.scoring.values import CALENDAR_TYPES, CLOCKS, Symbols, from_moment
 from pmmlfi.tables import columns
 from pmmlfi.tables.cells import AmbiguousCellError, is_missing, plain_category, unguard
@@ -60,12 +60,11 @@ class CellReader:
     ) -> Floats:
         words = _TRUTHS if data_type == "boolean" else None
         values, is_other = columns.numbers(self.table, index, missing_texts, words)
-        is_nan = np.isnan(values)
-        if is_nan.any() and causes(values[is_nan]).any():  # a NaN from elsewhere can look like a failure
-            values = np.where(is_nan, np.nan, values)
+        if has_nan(values) and causes(values).any():  # a NaN from elsewhere can look like a failure
+            values = np.where(np.isnan(values), np.nan, values)
         if data_type in ("integer", "boolean"):
             fits = np.isin(values, (0, 1)) if data_type == "boolean" else values == np.floor(values)
-            if not (fits := fits | is_nan).all():
+            if not (fits := fits | np.isnan(values)).all():
                 values = np.where(fits, values, unreadable)
         return values if is_other is None else np.where(is_other, unreadable, values)
 

@@ -16,7 +16,7 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.cells import CellReader
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.decoding import decode
-from pmmlfi.scoring.faults import NO_PREDICTION, UNREADABLE, causes, fault, is_missing
+from pmmlfi.scoring.faults import NO_PREDICTION, UNREADABLE, causes, fault, has_nan, is_missing
 from pmmlfi.scoring.headers import input_columns, input_positions
 from pmmlfi.scoring.inputs import Input
 from pmmlfi.scoring.odd_rows import Totals, check_first_row, numeric_inputs
@@ -145,10 +145,12 @@ class Dataset:
     def _checked(self, field: Input, index: int, values: Floats) -> Floats:
         """The values for the program, once what the model will make of them is counted."""
         tally = self._reading.tally.columns.setdefault(field.name, ColumnTally(field.type))
-        is_nan = np.isnan(values)
-        tally.has_value |= not is_nan.all()
+        has_gaps = has_nan(values)
+        tally.has_value |= not (has_gaps and np.isnan(values).all())
+        if not (has_gaps or _can_reject(field) or field.type == "string"):
+            return values
         is_unknown = field.is_unknown_category(values)
-        if is_nan.any() and (is_unreadable := causes(values) > 0).any():
+        if has_gaps and (is_unreadable := causes(values) > 0).any():
             tally.unreadable.add(int(is_unreadable.sum()), self._cell(index, int(is_unreadable.argmax())))
             values = np.where(is_unreadable, field.for_unreadable, values)
             is_unknown = is_unknown | is_unreadable

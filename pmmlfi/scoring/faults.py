@@ -5,6 +5,7 @@ cause. It travels like any value, so a failure in a branch that a row does not t
 result, as in an evaluator that computes on demand.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -31,6 +32,11 @@ def fault(cause: int) -> float:
     return float(np.int64(_QUIET_NAN | cause << CAUSE_SHIFT).view(np.float64))
 
 
+def has_nan(values: Floats) -> bool:
+    """In one pass, with no array of flags. Most columns have none, and then need no more work."""
+    return math.isnan(np.minimum.reduce(values, axis=None, initial=0.0))
+
+
 def causes(values: Floats) -> Ints:
     """For each row, the number of its cause, or 0."""
     found, gaps = np.zeros(values.shape, np.int64), np.nonzero(np.isnan(values))
@@ -45,19 +51,20 @@ def is_missing(values: Floats) -> np.ndarray:
 def carry(result: Floats, inputs: Iterable[Floats]) -> Floats:
     """The result, failed in the rows where an input failed. The first input's cause is kept."""
     for values in reversed(list(inputs)):
-        if np.isnan(values).any() and (found := causes(values).astype(np.int64)).any():
+        if has_nan(values) and (found := causes(values).astype(np.int64)).any():
             result = np.where(found, (_QUIET_NAN | found << CAUSE_SHIFT).view(np.float64), result)
     return result
 
 
 def fill_missing(values: Floats, replacement: float | Floats) -> Floats:
-    return np.where(is_missing(values), replacement, values) if np.isnan(values).any() else values
+    return np.where(is_missing(values), replacement, values) if has_nan(values) else values
 
 
 def masked(result: np.ndarray, *inputs: Floats) -> Floats:
     """The result as floats, missing in the rows where an input is."""
     result = np.asarray(result, dtype=np.float64)
     for values in inputs:
-        if (gaps := np.isnan(values)).any():
+        if has_nan(values):
+            gaps = np.isnan(values)
             result = np.where(gaps.any(axis=0) if gaps.ndim > 1 else gaps, np.nan, result)
     return result

@@ -24,6 +24,10 @@ class Linear:
         result += self.intercepts[:, None]
         return result
 
+    @property
+    def cost_to_vary(self) -> int:
+        return 3 * len(self.weights)
+
     def vary(
         self,
         result: Floats,

@@ -5,6 +5,7 @@ to their inputs, so chunks of rows can run on several threads.
 """
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,9 @@ class Rows(NamedTuple):
     def chunk(self, rows: slice, plan: Iterable[int]) -> Values:
         """Some rows of the columns that a plan reads."""
         picked = self.selected[rows]
-        is_run = len(picked) and picked[-1] - picked[0] == len(picked) - 1 and (np.diff(picked) == 1).all()
+        is_run = (
+            len(picked) and picked[-1] - picked[0] == len(picked) - 1 and (picked[1:] > picked[:-1]).all()
+        )
         wanted = {slot: self.columns[slot] for slot in plan if slot in self.columns}
         if is_run:
             run = slice(picked[0], picked[-1] + 1)
@@ -86,11 +89,11 @@ class Size(NamedTuple):
     causes: int
 
 
+@dataclass(eq=False, repr=False)
 class Program:
-    def __init__(self) -> None:
-        self.steps = [Step(None)]
-        # Why rows fail, by number. 0 is no failure.
-        self.causes = list(COMMON_CAUSES)
+    steps: list[Step] = field(default_factory=lambda: [Step(None)])
+    # Why rows fail, by number. 0 is no failure.
+    causes: list[str] = field(default_factory=lambda: list(COMMON_CAUSES))
 
     @property
     def size(self) -> Size:
@@ -98,9 +101,7 @@ class Program:
 
     def cut_to(self, size: Size) -> "Program":
         """The program as it was at an earlier size."""
-        program = Program()
-        program.steps, program.causes = self.steps[: size.steps], self.causes[: size.causes]
-        return program
+        return Program(self.steps[: size.steps], self.causes[: size.causes])
 
     @property
     def expanded(self) -> "Program":
@@ -108,17 +109,14 @@ class Program:
 
         Those sums skip their features' slots, so use this program to replace a feature or to trace one.
         """
-        program = Program()
-        program.steps, program.causes = [step.expanded or step for step in self.steps], self.causes
-        return program
+        return Program([step.expanded or step for step in self.steps], self.causes)
 
     def shortened(self, plan: Iterable[int], kept: Container[int] = ()) -> "Program":
         """The same slots, but the plan's steps read past those that only copy, and that are not `kept`.
 
         A step's function can say what it `amounts_to`, and that it `rounds_inputs` to float32 by itself.
         """
-        program, originals, unrounded = Program(), dict[int, int](), dict[int, int]()
-        program.steps, program.causes = list(self.steps), self.causes
+        steps, originals, unrounded = list(self.steps), dict[int, int](), dict[int, int]()
         for slot in plan:
             step = self.steps[slot]
             inputs = [originals.get(each, each) for each in step.inputs]
@@ -130,8 +128,8 @@ class Program:
             elif function is to_float32 and slot not in kept:
                 unrounded[slot] = inputs[0]
             if function is not step.function or tuple(inputs) != step.inputs:
-                program.steps[slot] = Step(function, tuple(inputs), *step[2:])
-        return program
+                steps[slot] = Step(function, tuple(inputs), *step[2:])
+        return Program(steps, self.causes)
 
     def plan(self, outputs: Iterable[int], known: Collection[int] = ()) -> list[int]:
         """The slots that the outputs are computed from, in an order to compute them in."""

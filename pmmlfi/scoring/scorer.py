@@ -17,7 +17,7 @@ from pmmlfi.lineage.scope import Scope
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.dataset import Dataset, read_dataset, read_in_batches
-from pmmlfi.scoring.faults import NO_PREDICTION, causes
+from pmmlfi.scoring.faults import NO_PREDICTION, causes, has_nan
 from pmmlfi.tables.source import Data
 from pmmlfi.tables.writing import plain_cells
 
@@ -158,7 +158,7 @@ class _Job:
         values = dict(zip(slots, computed, strict=True))
         failures = dataset.rejections[records]
         for each in computed:
-            if np.isnan(each).any():
+            if has_nan(each):
                 failures = np.where(failures > 0, failures, causes(each))
         if failures.any():
             for each in computed:

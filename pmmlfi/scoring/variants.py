@@ -5,6 +5,7 @@ function can do better than run again on every variant, by offering one of two m
 
 - `vary(result, inputs, changed, groups)` is given the rows' own result and inputs, and a `Varied` for the
   position of each input that changed. It gives [..., groups, repeats, rows], or None to be run again.
+  `cost_to_vary` can say how many operations one variant then takes.
 - `prepare_to_vary(changed, groups)` is told once which groups change each input, and gives such a function.
 """
 
@@ -53,13 +54,14 @@ class _Rerun(NamedTuple):
     def cost(self) -> int:
         if hasattr(self.step.function, "prepare_to_vary"):
             return _RUNS_IF_PREPARED * self.step.cost
-        return len(self.groups) * (
-            max(self.step.operations, self.step.width) if self.shortcut else self.step.cost
-        )
+        if not self.shortcut:
+            return len(self.groups) * self.step.cost
+        usual = max(self.step.operations, self.step.width)
+        return len(self.groups) * getattr(self.step.function, "cost_to_vary", usual)
 
     def run(self, base: Values, varied: Mapping[int, Varied]) -> Varied:
         changed = {at: varied[slot] for at, slot in self.changed.items()}
-        inputs = [base[each] for each in self.step.inputs]
+        inputs = list(map(base.__getitem__, self.step.inputs))
         values = self.shortcut(base[self.slot], inputs, changed, self.groups) if self.shortcut else None
         if values is not None:
             return Varied(self.groups, values)

@@ -29,9 +29,8 @@ class Rescoring:
             return quantity.read(dict(zip(slots, columns, strict=True)))
 
         # A last step gives all of the quantity's outputs as one matrix.
-        program = Program()
-        program.steps = [*response.model.program.steps, Step(read, tuple(slots), response.outputs)]
-        program.causes = response.model.program.causes
+        own = response.model.program
+        program = Program([*own.steps, Step(read, tuple(slots), response.outputs)], own.causes)
         kept = set(self._slot_of.values())
         self._program, self._output = with_trees_joined(program, len(program.steps) - 1, kept)
         self._plan = self._program.plan([self._output])

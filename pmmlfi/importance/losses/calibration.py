@@ -84,7 +84,7 @@ class Calibration:
         losses, by_score = self.family.losses(truth, mapped)
         by_score *= scores
         by_slope = by_score[0] if len(by_score) == 1 else by_score.sum(axis=0)
-        if (is_capped := losses > self.largest_loss).any():
+        if self.largest_loss < np.inf and (is_capped := losses > self.largest_loss).any():
             losses[is_capped], by_slope[is_capped] = self.largest_loss, 0
         return losses, by_slope
 

@@ -18,7 +18,7 @@ class Family(Protocol):
         """The score that predicts this mean."""
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
-        """Each row's loss, and its derivative by each of the row's scores."""
+        """Each row's loss, and its derivative by each of the row's scores. It may overwrite `score`."""
 
     def curvatures(self, score: Floats) -> Floats:
         """The expected second derivatives. For several classes, without the part that ties them together."""
@@ -31,8 +31,8 @@ class Normal:
         return mean
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
-        errors = score - truth
-        return np.square(errors[0]), 2 * errors
+        errors = np.subtract(score, truth, out=score)
+        return np.square(errors[0]), np.multiply(errors, 2, out=errors)
 
     def curvatures(self, score: Floats) -> Floats:
         return np.full_like(score, 2.0)
@@ -45,7 +45,7 @@ class Binomial:
         return np.asarray(np.log(mean / (1 - mean)))
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
-        score = np.minimum(score, 700)
+        np.minimum(score, 700, out=score)
         shares = np.exp(score)
         either = shares + 1
         shares /= either
@@ -65,7 +65,7 @@ class Multinomial:
         return np.asarray(np.log(mean))
 
     def losses(self, truth: Floats, score: Floats) -> tuple[Floats, Floats]:
-        score = score - score.max(axis=0)
+        score -= score.max(axis=0)
         shares = np.exp(score)
         total = shares.sum(axis=0)
         shares /= total
@@ -73,7 +73,7 @@ class Multinomial:
         return np.log(total) - np.multiply(score, truth, out=score).sum(axis=0), shares
 
     def curvatures(self, score: Floats) -> Floats:
-        return self.losses(np.zeros_like(score), score)[1]
+        return self.losses(np.zeros_like(score), score.copy())[1]
 
 
 @dataclass(frozen=True)

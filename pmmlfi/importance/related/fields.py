@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -84,10 +85,8 @@ def nearly_determined_among(
 ) -> list[RelatedField]:
     """`read` gives some fields in some of the rows."""
     by_importance = sorted(measurement.measures, key=lambda each: -each.value)
-    groups = [set(measurement.fields_behind(each.name)) for each in by_importance]
-    fields = list(
-        dict.fromkeys(name for each in by_importance for name in measurement.fields_behind(each.name))
-    )
+    behind = [measurement.fields_behind(each.name) for each in by_importance]
+    fields = list(dict.fromkeys(chain.from_iterable(behind)))
     if len(fields) < 2:
         return []
     if len(fields) > _MOST_SEARCHED:
@@ -96,6 +95,7 @@ def nearly_determined_among(
     rows = some_rows(row_count, max(_ROWS_SEARCHED, _ROWS_PER_FIELD * len(fields)))
     with one_blas_thread():
         related = related_fields(read(fields, rows), NEARLY_DETERMINED)
+    groups = [set(each) for each in behind if len(each) > 1]
     return [each for each in related if not any({each.field, *each.given} <= group for group in groups)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.importance.losses.scored import View
 from pmmlfi.importance.sample import Sample
-from pmmlfi.importance.shuffling.protocol import Engine, Trials
+from pmmlfi.importance.shuffling.protocol import Engine, TrialBlock, Trials
 from pmmlfi.scoring.block_variants import BlockChange, BlockReaders
 from pmmlfi.scoring.program import Program, Values
 from pmmlfi.threads import chunked
@@ -49,10 +49,10 @@ class _BlockEngine:
             self.chunks = max(self.chunks, plain.chunks, key=len)
         self.most_threads = min(plain.most_threads, max(2, _GROUPS_ON_ALL_THREADS // len(groups)))
 
-    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
+    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials | TrialBlock]]:
         (shuffles,) = donors  # only fields have donors of their own
         own = self._change.program.evaluate_on(self._change.plan, self._rows, chunk)
-        trials = self._sparse_trials(own, shuffles)
+        trials: Iterator[Trials | TrialBlock] = self._sparse_trials(own, shuffles)
         if len(self._others):
             _, others = self._plain.vary(chunk, donors)
             trials = chain(trials, (each._replace(groups=self._others[each.groups]) for each in others))

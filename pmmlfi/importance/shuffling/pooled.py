@@ -9,7 +9,7 @@ from pmmlfi.errors import note
 from pmmlfi.importance.losses.metrics import PooledMetric
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.shuffling.intervals import deal_folds, without_double_count
-from pmmlfi.importance.shuffling.protocol import Shuffleable
+from pmmlfi.importance.shuffling.protocol import Shuffleable, TrialBlock
 from pmmlfi.importance.shuffling.tasks import Shuffled, Task, each_task
 from pmmlfi.threads import in_threads
 
@@ -44,8 +44,9 @@ def pooled(
 
     for part, (first, repeat) in enumerate(batches):
         batch, shuffle = slice(first, first + size), donors[first if len(donors) > 1 else 0, repeat]
-        varied = _all_predictions(model, groups[batch], metric, shuffle, pace.part(part, len(batches)))
-        comparison = _Comparison(metric, own, of_scored * (fold_of[shuffle] != left_out))
+        own_pace = pace.part(part, len(batches))
+        unshuffled, varied = _all_predictions(model, groups[batch], metric, shuffle, own_pace)
+        comparison = _Comparison(metric, unshuffled, of_scored * (fold_of[shuffle] != left_out))
         increases[batch, repeat] = list(in_threads(comparison.increases, list(varied), pace.jobs))
         lost[batch, repeat] = (~np.isfinite(varied).all(axis=1)).sum(axis=1)
 
@@ -75,14 +76,20 @@ class _Comparison:
 
 def _all_predictions(
     model: Shuffleable, groups: Sequence[Sequence[str]], metric: PooledMetric, shuffle: Ints, pace: Pace
-) -> Floats:
-    """[groups, outputs, rows], under one shuffle."""
-    engine = model.engine(metric.view, groups, 1)
-    varied = np.repeat(model.scored.view(metric.view)[:, None], len(groups), axis=1)
+) -> tuple[Floats, Floats]:
+    """The engine's own [outputs, rows], and [groups, outputs, rows] under one shuffle."""
+    engine, own = model.engine(metric.view, groups, 1), np.empty_like(model.scored.view(metric.view))
+    varied = np.empty((len(own), len(groups), own.shape[1]))
 
     def fill(task: Task) -> None:
-        for trials in engine.vary(task.rows, shuffle[None, None, task.rows])[1]:
-            varied[:, :, task.rows][:, trials.groups, trials.rows] = trials.predicted
+        own[:, task.rows], trials = engine.vary(task.rows, shuffle[None, None, task.rows])
+        chunk = varied[:, :, task.rows]
+        chunk[...] = own[:, None, task.rows]
+        for each in trials:
+            if isinstance(each, TrialBlock):
+                chunk[:, each.groups] = each.predicted[:, :, 0]
+            else:
+                chunk[:, each.groups, each.rows] = each.predicted
 
     list(each_task(engine, 1, fill, pace))
-    return varied.swapaxes(0, 1)
+    return own, varied.swapaxes(0, 1)

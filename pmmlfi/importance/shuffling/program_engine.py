@@ -10,9 +10,11 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.scored_table import Readout
-from pmmlfi.importance.shuffling.protocol import Engine, Trials
+from pmmlfi.importance.shuffling.protocol import Engine, TrialBlock
 from pmmlfi.scoring.inputs import Input
+from pmmlfi.scoring.lines import Part, unscaled
 from pmmlfi.scoring.program import Program, Rows, Values
+from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.joining import with_trees_joined
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
 from pmmlfi.threads import chunks_for, most_threads
@@ -111,6 +113,7 @@ class ProgramEngine:
         keeps_offsets: bool,
     ) -> None:
         shuffled = {slot for group in groups for slot in group}
+        output = _from_forest(program, output, shuffled)
         program, slot = with_trees_joined(program, output.slot, shuffled)
         program = program.shortened(program.plan([slot]), shuffled | set(rows.columns))
         self._program, self._rows, self._known, self._groups = program, rows, known, groups
@@ -137,19 +140,17 @@ class ProgramEngine:
         self.chunks = chunks_for(len(rows.selected), cells_per_row, cost + program.cost(self._plan), calls)
         self.most_threads = most_threads(cells_per_row * self.chunks[0].stop)
 
-    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
+    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[TrialBlock]]:
         own = self._rows.chunk(chunk, self._plan)
         own |= self._known.chunk(chunk, self._plan)
         self._program.evaluate(self._plan, own)
         return self._output.arranged(own[self._output.slot]), self._trials(own, donors)
 
-    def _trials(self, own: Values, donors: Ints) -> Iterator[Trials]:
-        repeats, rows = np.arange(donors.shape[1])[None, :, None], np.arange(donors.shape[2])[None, None]
+    def _trials(self, own: Values, donors: Ints) -> Iterator[TrialBlock]:
         for first, change in self._changes.items():
             varied = change.apply(own, self._replacements(first, donors), self._output.slot)
             if varied is not None:
-                groups = first + np.array(varied.groups)[:, None, None]
-                yield Trials(groups, repeats, rows, self._output.arranged(varied.values))
+                yield TrialBlock(np.add(first, varied.groups), self._output.arranged(varied.values))
 
     def _replacements(self, first: int, donors: Ints) -> dict[int, Floats]:
         change = self._changes[first]
@@ -164,3 +165,18 @@ class ProgramEngine:
     def _donated(self, plan: Sequence[int], slots: Collection[int], donors: Ints) -> dict[int, Floats]:
         values = self._program.evaluate_on(plan, self._rows.keeping(donors.ravel()))
         return {slot: values[slot].reshape(donors.shape) for slot in slots}
+
+
+def _from_forest(program: Program, output: Readout, shuffled: Collection[int]) -> Readout:
+    """Read a booster's score from its trees' sum, where the later steps only round and rescale that.
+
+    Each of them would give a whole array for every shuffle, to change no more than its seventh digit.
+    """
+    part = unscaled(program, Part(output.slot, 0, output.factor, output.constant))
+    first, last = program.steps[part.slot], program.steps[output.slot]
+    if not (isinstance(first.function, Forest) and first.width == last.width == 1):
+        return output
+    between = program.plan([output.slot], {part.slot})
+    if any(slot in shuffled or program.steps[slot].function is None for slot in between):
+        return output
+    return Readout(part.slot, True, part.factor, part.constant)

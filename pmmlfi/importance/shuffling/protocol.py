@@ -10,14 +10,20 @@ from pmmlfi.importance.losses.scored import Scored, View
 class Trials(NamedTuple):
     """Predictions for rows in which one group of inputs has a donor row's values.
 
-    The three indices broadcast against each other, and say whose each prediction is. They can span a block
-    of [groups, repeats, rows], or list single trials. A trial that is never listed changed nothing.
+    The three indices say whose each prediction is. A trial that is never listed changed nothing.
     """
 
     groups: Ints
-    repeats: Ints
+    repeats: Ints  # or one for all
     rows: Ints  # counted from the start of the chunk
-    predicted: Floats  # [outputs, ...]
+    predicted: Floats  # [outputs, trials]
+
+
+class TrialBlock(NamedTuple):
+    """The trials of some groups in every repeat and row."""
+
+    groups: Ints
+    predicted: Floats  # [outputs, groups, repeats, rows]
 
 
 class Engine(Protocol):
@@ -31,7 +37,7 @@ class Engine(Protocol):
     def most_threads(self) -> int:
         """How many chunks may be worked on at once."""
 
-    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials]]:
+    def vary(self, chunk: slice, donors: Ints) -> tuple[Floats, Iterator[Trials | TrialBlock]]:
         """The chunk's own [outputs, rows], and its trials.
 
         `donors` is the row that each row takes its values from, in [groups, repeats, rows]. Where all groups

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.faults import carry, causes
+from pmmlfi.scoring.faults import carry, causes, has_nan
 from pmmlfi.scoring.trees.flat import Trees as Trees
 from pmmlfi.scoring.trees.varying import TreeVariants
 from pmmlfi.scoring.variants import Groups, Varied
@@ -60,7 +60,7 @@ class Forest:
             span = slice(rows * walk // walks, rows * (walk + 1) // walks)
             spanned = columns if walks == 1 else [column[span] for column in columns]
             sums[:, span] = self._sums(np.concatenate(spanned, dtype=trees.dtype).reshape(len(columns), -1))
-        if np.isnan(sums).any():  # name the input that failed, in the rows where a tree met one
+        if has_nan(sums):  # name the input that failed, in the rows where a tree met one
             return np.where(causes(sums) > 0, carry(sums, columns), sums)
         return sums
 

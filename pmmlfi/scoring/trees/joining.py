@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pmmlfi.scoring.linear import Linear, Pick, stack
+from pmmlfi.scoring.linear import Linear, Pick
+from pmmlfi.scoring.lines import line_of
 from pmmlfi.scoring.program import Program, Step
 from pmmlfi.scoring.trees.flat import Trees
 from pmmlfi.scoring.trees.forest import Forest
@@ -68,42 +69,31 @@ def _sum_at(program: Program, top: int, kept: Collection[int]) -> _Sum:
     while pending:  # later slots first, so that each is reached once
         part = max(pending, key=lambda each: each[0])
         step, weight = program.steps[part[0]], pending.pop(part)
-        linear = None if part[0] in kept else _as_linear(program, step, part[1])
-        if linear is None:
+        line = line_of(step, part[1] or 0)
+        if line is None or part[0] in kept or not _can_be_joined(program, step, part[1]):
             (found.trees if _is_one_tree(step) else found.others)[part] = weight
             continue
-        constant, slopes = linear
-        found.constant += weight * constant
-        for source, slope in slopes:
-            pending[source] = pending.get(source, 0.0) + weight * slope
+        found.constant += weight * line.constant
+        for term in line.terms:
+            # A step with slopes keeps its inputs' shape, and only a pick reads a matrix otherwise.
+            keeps_row = isinstance(step.function, Pick) or (step.slopes is not None and part[1] is not None)
+            source = term.slot, term.row if keeps_row else None
+            pending[source] = pending.get(source, 0.0) + weight * term.factor
     return found
 
 
-def _as_linear(
-    program: Program, step: Step, row: int | None
-) -> tuple[float, list[tuple[_Part, float]]] | None:
-    """One row of a step as a constant and multiples of its inputs. Rounding is no such thing."""
-    function = step.function
-    if isinstance(function, Pick):
-        return 0.0, [((step.inputs[0], function.row), 1.0)]
-    if row is not None and function is stack:
-        return 0.0, [((step.inputs[row], None), 1.0)]
-    if row is not None and isinstance(function, Linear):
-        slopes = zip(step.inputs, function.weights[row].tolist(), strict=True)
-        return float(function.intercepts[row]), [((source, None), slope) for source, slope in slopes]
-    # An input with no slope can be a column beside a matrix.
-    if step.slopes is None or function is to_float32 or (row is not None and 0 in step.slopes[1:]):
-        return None
-    if any(program.steps[source].width != step.width for source in step.inputs):
-        return None
-    slopes = zip(step.inputs, step.slopes[1:], strict=True)
-    return step.slopes[0], [((source, row), slope) for source, slope in slopes]
+def _can_be_joined(program: Program, step: Step, row: int | None) -> bool:
+    """Rounding must stay, and an input with no slope can be a column beside a matrix."""
+    if step.slopes is None:
+        return row is not None or isinstance(step.function, Pick)
+    if step.function is to_float32 or (row is not None and 0 in step.slopes[1:]):
+        return False
+    return all(program.steps[source].width == step.width for source in step.inputs)
 
 
 class _Rewriter:
     def __init__(self, program: Program) -> None:
-        self.program = Program()
-        self.program.steps, self.program.causes = list(program.steps), program.causes
+        self.program = Program(list(program.steps), program.causes)
         self.moved: dict[int, int] = {}
 
     def add(self, step: Step) -> int:
