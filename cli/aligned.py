@@ -1,12 +1,12 @@
 """Tables for the eye: rounded, and aligned by the width that a terminal gives each character."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from pmmlfi.errors import printable
+
 _BAR_WIDTH = 24
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 Columns = Sequence[Sequence[Any]]
 
@@ -26,11 +26,6 @@ def aligned_lines(names: Sequence[str], batches: Iterable[Columns], bar: str | N
             padded.append(["", *_bars(columns[names.index(bar)])])
         lines = [f"{'  '.join(cells).rstrip()}\n" for cells in zip(*padded, strict=True)]
         yield from lines[1:] if number else lines
-
-
-def printable(text: str) -> str:
-    """A name in a file must not be able to steer the terminal."""
-    return text if text.isprintable() else _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _rounded(values: Sequence[Any], name: str) -> list[str]:

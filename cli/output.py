@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, printable
 from pmmlfi.files import STANDARD_STREAM
 from pmmlfi.flags import with_flags
 
-from .aligned import Columns, aligned_lines, printable
+from .aligned import Columns, aligned_lines
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pmmlfi.document.pmml import PmmlFile
 from pmmlfi.document.stated import Ranked
-from pmmlfi.errors import PmmlfiError, collected_notes, listing
+from pmmlfi.errors import PmmlfiError, collected_notes, listing, printable
 
 _MOST_ROWS = 10
 
@@ -17,7 +17,7 @@ class Description(NamedTuple):
 
     def text(self) -> str:
         rows = [f"{row.share:7.1%}  {row.name}" for row in self.rows]
-        return "\n".join(map(_printable, [*self.sentences, *rows]))
+        return "\n".join(map(printable, [*self.sentences, *rows]))
 
     def html(self) -> str:
         from html import escape
@@ -59,8 +59,3 @@ def describe(file: PmmlFile) -> Description:
     if len(ranking) > _MOST_ROWS:
         sentences.append(f"The {_MOST_ROWS} most important fields:")
     return Description(sentences, ranking[:_MOST_ROWS])
-
-
-def _printable(text: str) -> str:
-    """A name can hold a line break, or a code that a terminal would obey."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

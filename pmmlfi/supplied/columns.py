@@ -56,9 +56,10 @@ def with_header(table: Table, *, has_names: bool) -> Table:
     if not _starts_with_data(table):
         return table
     if all(map(is_number, table.header)) and not len(table):  # one row of values
-        return replace(table, header=["importance"], columns=[list(table.header)], lines=None)
+        values = list(table.header)
+        return Table(table.name, ["importance"], [values], range(1, len(values) + 1), table.reader)
     columns = [[header, *table.cells(index)] for index, header in enumerate(table.header)]
-    lines = [table.lines[0] - 1 if table.lines else 1, *(table.lines or ())]
+    lines = [table.lines[0] - 1 if table.lines else 1, *table.lines]
     return replace(table, header=[""] * len(columns), columns=columns, lines=lines)
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from pmmlfi.errors import DataError, listing
@@ -82,13 +83,11 @@ def _pairs(values: Any) -> list[tuple[Any, Any]]:
 
 def _as_table(frame: Any) -> Table:
     """A pandas index may hold the names, so it is a column too."""
-    if hasattr(frame, "iloc"):
-        header = [str(frame.index.name or ""), *map(str, frame.columns)]
-        columns = [frame.index.tolist(), *(column.tolist() for _, column in frame.items())]
-    else:
-        table = read_table(frame)
-        header, columns = list(table.header), [table.cells(at) for at in range(len(table.header))]
-    return Table(_IN_MEMORY, header, columns)
+    table = replace(read_table(frame), name=_IN_MEMORY)
+    if not hasattr(frame, "iloc"):
+        return table
+    header = [str(frame.index.name or ""), *table.header]
+    return replace(table, header=header, columns=[frame.index.tolist(), *table.columns])
 
 
 def _from_table(table: Table, column: str | None) -> SuppliedTable:
@@ -103,7 +102,7 @@ def _from_table(table: Table, column: str | None) -> SuppliedTable:
     names, values, segments = (texts(table, at) for at in (*roles, table.find("segment")))
     has_segments = any(segments)
     marks = decimal_marks(values)
-    if not marks and table.reader is not None and not table.reader.assumes_decimal_point:
+    if not marks and not table.reader.assumes_decimal_point:
         marks = {".", ","}
     is_field = roles.name is not None and loose(table.header[roles.name]) == "field"
     groups: dict[str | None, list[Supplied]] = {}

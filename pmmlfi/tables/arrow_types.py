@@ -5,11 +5,12 @@ import pyarrow as pa
 from pmmlfi.errors import DataError
 
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_TEXT = (pa.string(), pa.large_string())
 _OTHER_TEXT = (*_VIEWS, pa.binary(), pa.large_binary())
 
 
 def is_text(data_type: pa.DataType) -> bool:
-    return data_type in (pa.string(), pa.large_string())
+    return data_type in _TEXT
 
 
 def is_numeric(data_type: pa.DataType) -> bool:

@@ -27,9 +27,12 @@ HEAD_ROWS = 100
 _BYTES_PER_CELL = 16  # about
 
 
-def batches_of(reader: Reader, indices: Sequence[int]) -> Iterator[Table]:
+def batches_of(reader: Reader, indices: Sequence[int], size: int | None = None) -> Iterator[Table]:
+    """One batch at least, though it may have no rows."""
     growth = min(1 + len(reader.header) // _COLUMNS_PER_BATCH, _MOST_GROWTH)
-    return reader.batches(indices, BATCH_BYTES * growth)
+    batches = reader.batches(indices, size or BATCH_BYTES * growth)
+    yield next(batches, Table(reader.name, reader.header, [[] for _ in reader.header], [], reader))
+    yield from batches
 
 
 def all_rows(reader: Reader, indices: Sequence[int]) -> Table:
@@ -49,25 +52,22 @@ def all_rows(reader: Reader, indices: Sequence[int]) -> Table:
 
 def head(table: Table) -> Table:
     """The first rows of the whole that a table is a part of, in all columns."""
-    reader, indices = table.reader, range(len(table.header))
-    if reader is None:
-        return taken(table, indices, range(min(HEAD_ROWS, len(table))))
-    if ("head", None) not in reader.findings:
-        held: list[Table] = []
-        for batch in reader.batches(indices, size=HEAD_ROWS * _BYTES_PER_CELL * len(indices)):
-            held.append(taken(batch, indices, range(min(HEAD_ROWS - sum(map(len, held)), len(batch)))))
-            if sum(map(len, held)) == HEAD_ROWS:
-                break
-        reader.findings["head", None] = joined(held, indices)
-    first: Table = reader.findings["head", None]
-    return first
+    return table.reader.once("head", lambda: _first_rows(table.reader))
+
+
+def _first_rows(reader: Reader) -> Table:
+    indices, held, lacking = range(len(reader.header)), [], HEAD_ROWS
+    for batch in batches_of(reader, indices, size=HEAD_ROWS * _BYTES_PER_CELL * len(indices)):
+        held.append(taken(batch, indices, range(min(lacking, len(batch)))))
+        if not (lacking := lacking - len(held[-1])):
+            break
+    return joined(held, indices)
 
 
 def taken(table: Table, indices: Iterable[int], rows: Ints | range) -> Table:
     """Some rows of some columns. The other columns are None."""
-    lines = table.lines or range(1, len(table) + 1)
     picked = _with_columns(table, {index: cells_at(table.columns[index], rows) for index in indices})
-    return replace(picked, lines=array("q", (lines[row] for row in rows)))
+    return replace(picked, lines=array("q", (table.lines[row] for row in rows)))
 
 
 def cells_at(column: Cells, rows: Ints | range) -> Cells:
@@ -95,7 +95,7 @@ def joined(batches: list[Table], indices: Iterable[int]) -> Table:
     columns = {
         index: _joined_column([batch.columns[index] for batch in batches], first, index) for index in indices
     }
-    return replace(_with_columns(first, columns), lines=_joined_lines([each.lines or () for each in batches]))
+    return replace(_with_columns(first, columns), lines=_joined_lines([each.lines for each in batches]))
 
 
 def _joined_column(pieces: list[Cells], table: Table, index: int) -> Cells:

@@ -35,10 +35,8 @@ class _ColumnarReader(Reader):
                     loaded = dict(zip(indices, pa.Table.from_batches([batch]).columns, strict=True))
                     lines = range(start + 1, start + 1 + len(batch))
                     columns = LazyColumns(len(self.header), partial(self._read_again, lines), loaded)
-                    yield Table(self.name, self.header, columns, lines, "data row", self)
+                    yield Table(self.name, self.header, columns, lines, self)
                     start += len(batch)
-        if not start:
-            yield Table(self.name, self.header, [[] for _ in self.header], [], "data row", self)
 
     def _read_again(self, lines: range, indices: list[int]) -> list[pa.ChunkedArray]:
         """More columns of one batch."""

@@ -25,6 +25,7 @@ _USUALLY_MISSING = pa.array(["", "NA"])
 # What Arrow can convert, by the decimal mark. Where that is in doubt, whole numbers only.
 _PLAIN = {mark: rf"^[+-]?\d+([{mark}]\d+)?([eE][+-]?\d+)?$" for mark in ".,"}
 _WHOLE = r"^[+-]?\d+$"
+_TO_FLOAT = pc.CastOptions(pa.float64())
 
 
 class Distinct(NamedTuple):
@@ -54,10 +55,13 @@ def numbers(
     table: Table, index: int, missing_texts: Collection[str] = (), words: Mapping[str, float] | None = None
 ) -> Numbers:
     """`words` are further spellings of numbers, in lower case."""
-    if (values := _typed_numbers(table, index)) is not None:
+    if isinstance(table.columns, FrameColumns) and (values := table.columns.floats(index)) is not None:
         return Numbers(values)
-    texts = _as_text(table.column(index))
+    column = table.column(index)
+    texts = _as_text(column)
     if texts is None:
+        if (values := _typed_numbers(column)) is not None:
+            return Numbers(values)
         return _spelled_numbers(table, index, distinct(table, index), missing_texts, words or {})
     if missing_texts:
         texts = pc.if_else(pc.is_in(texts, pa.array(list(missing_texts))), None, texts)
@@ -119,16 +123,8 @@ def _distinct(column: Cells) -> Distinct:
     return Distinct([*encoded.dictionary.to_pylist(), None], encoded.indices.fill_null(-1).to_numpy())
 
 
-def _typed_numbers(table: Table, index: int) -> Floats | None:
+def _typed_numbers(column: Cells) -> Floats | None:
     """The values of a column that already holds numbers."""
-    if isinstance(table.columns, FrameColumns):
-        array = table.columns.arrays[index]
-        if isinstance(array, np.ndarray) and array.dtype == np.float64:
-            array.setflags(write=False)  # it is a view of the caller's frame
-            return array
-        if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
-            return array.astype(np.float64)
-    column = table.column(index)
     if isinstance(column, pd.Series):
         return column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "biuf" else None
     if isinstance(column, list) or not (is_numeric(column.type) or pa.types.is_decimal(column.type)):
@@ -169,7 +165,7 @@ def _all_plain(texts: pa.ChunkedArray, marks: set[str]) -> Floats | None:
     """The usual case, which needs no pattern: every cell converts, and none is in doubt."""
     if marks == POINT or pc.all(pc.ascii_is_decimal(texts)).as_py():
         with suppress(pa.ArrowInvalid):
-            return np.asarray(texts.cast(pa.float64()).to_numpy())
+            return np.asarray(pc.cast(texts, options=_TO_FLOAT).to_numpy())
     return None
 
 

@@ -3,9 +3,9 @@
 Both come from the whole table, which is read again if need be, so a cell reads the same in any batch.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -16,8 +16,6 @@ from pmmlfi.tables.batches import batches_of, head
 from pmmlfi.tables.cells import decimal_marks, has_two_readings, is_missing, parse_number
 from pmmlfi.tables.table import Table
 
-Finding = TypeVar("Finding")
-
 POINT, COMMA = {"."}, {","}
 
 
@@ -25,41 +23,41 @@ def early_marks(table: Table, index: int) -> set[str]:
     """The decimal marks that the first rows prove: in this column, or else in the other numeric ones."""
 
     def in_column(column: int) -> set[str]:
-        return _once(table, "early marks", column, lambda: decimal_marks(_texts_in(head(table), column)))
+        return table.reader.once(
+            ("early marks", column), lambda: decimal_marks(_texts_in(head(table), column))
+        )
 
     def in_table() -> set[str]:
         proving = [column for column in range(len(table.header)) if in_column(column)]
         numeric = (each for each in proving if _are_numbers(_texts_in(head(table), each)))
         return set().union(*map(in_column, numeric))
 
-    return in_column(index) or _once(table, "early marks", None, in_table)
+    return in_column(index) or table.reader.once("early marks", in_table)
 
 
 def marks_for(table: Table, index: int, texts: list[str]) -> set[str]:
     """The decimal marks by which to read some cells of a column."""
     early = early_marks(table, index)
-    if early and decimal_marks(texts) <= early:
-        return early
-    if not early and not any(map(has_two_readings, texts)):
-        return early
     if early:
-        _once(table, "mixed marks", index, lambda: _refuse_two_readings(table, index))
+        if not decimal_marks(texts) <= early:
+            table.reader.once(("mixed marks", index), lambda: _refuse_two_readings(table, index))
         return early
-    marks = _once(table, "marks", index, lambda: decimal_marks(_all_texts(table, index)))
-    assumes_point = table.reader is None or table.reader.assumes_decimal_point
-    return marks if marks or assumes_point else POINT | COMMA
+    if not any(map(has_two_readings, texts)):
+        return set()
+    marks = table.reader.once(("marks", index), lambda: decimal_marks(_all_texts(table, index)))
+    return marks if marks or table.reader.assumes_decimal_point else POINT | COMMA
 
 
 def is_day_first(table: Table, index: int) -> bool | None:
     """The order of day and month that a whole column proves, if it proves one."""
     from pmmlfi.tables import dates
 
-    return _once(table, "order", index, lambda: dates.is_day_first(_all_texts(table, index)))
+    return table.reader.once(("order", index), lambda: dates.is_day_first(_all_texts(table, index)))
 
 
 def _refuse_two_readings(table: Table, index: int) -> None:
     """A column has both marks, so a cell such as 1.234 cannot be read by those of the first rows."""
-    for batch in _all_batches(table, index):
+    for batch in batches_of(table.reader, [index]):
         with batch.refusing(index):
             for text in filter(has_two_readings, _texts_in(batch, index)):
                 parse_number(text, POINT | COMMA)
@@ -71,20 +69,8 @@ def _are_numbers(texts: list[str]) -> bool:
     )
 
 
-def _once(table: Table, question: str, index: int | None, answer: Callable[[], Finding]) -> Finding:
-    findings = {} if table.reader is None else table.reader.findings
-    if (question, index) not in findings:
-        findings[question, index] = answer()
-    found: Finding = findings[question, index]
-    return found
-
-
-def _all_batches(table: Table, index: int) -> Iterator[Table]:
-    return iter([table]) if table.reader is None else batches_of(table.reader, [index])
-
-
 def _all_texts(table: Table, index: int) -> Iterator[str]:
-    for batch in _all_batches(table, index):
+    for batch in batches_of(table.reader, [index]):
         yield from _texts_in(batch, index)
 
 

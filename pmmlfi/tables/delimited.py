@@ -28,14 +28,10 @@ class DelimitedReader(Reader):
 
     def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
         records = Records(self._layout, self.name)
-        is_empty = True
         for block in records.blocks(self.text.pieces(), size):
             self.is_encoding_guessed = self.text.is_guessed
             if len(batch := self._batch(block, records, list(indices) or [0])):
-                is_empty = False
                 yield batch
-        if is_empty:
-            yield Table(self.name, self.header, [[] for _ in self.header], [], reader=self)
 
     def check_size(self, limit: int) -> None:
         self.text.content.check_size(limit)
@@ -54,7 +50,7 @@ class DelimitedReader(Reader):
             )
         read = partial(self._parse, text)
         lazy = LazyColumns(len(self.header), read, dict(zip(indices, columns, strict=True)))
-        return Table(self.name, self.header, lazy, lines, reader=self)
+        return Table(self.name, self.header, lazy, lines, self, "line")
 
     def _try_parse(self, text: bytes, indices: list[int]) -> list[pa.ChunkedArray] | None:
         try:

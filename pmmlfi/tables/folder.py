@@ -3,8 +3,9 @@
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -28,6 +29,9 @@ class FolderReader(Reader):
         self._parts = _parts_in(folder, name)
         self._first = open_part(Content(self._parts[0]))
         self.header = self._header_of(self._first, self._parts[0])
+        if self._first.omits_nulls:
+            headers = (self._header_of(open_part(Content(path)), path) for path in self._parts[1:])
+            self.header = list(dict.fromkeys(chain(self.header, chain.from_iterable(headers))))
         self.assumes_decimal_point = self._first.assumes_decimal_point
         self.is_encoding_guessed = self._first.is_encoding_guessed
         self._first_rows: dict[Path, int] = {}
@@ -36,19 +40,19 @@ class FolderReader(Reader):
         row = 1
         for path in self._parts:
             part = self._first if path == self._parts[0] else self._open_part(Content(path))
-            own = self._own_indices(part, path)
+            added = self._keys(path)
+            if part.omits_nulls:
+                added = {name: "" for name in self.header if name not in part.header} | added
+            own = self._own_indices(part, added)
             self._first_rows[path] = row
-            for batch in part.batches(
-                [own[index] for index in indices if own[index] < len(part.header)], size
-            ):
+            stored = [own[index] for index in indices if own[index] < len(part.header)]
+            for batch in part.batches(stored, size):
                 if len(batch):
                     lines = range(row, row + len(batch))
-                    read = partial(_columns_of, batch, own, list(self._keys(path).values()))
+                    read = partial(_columns_of, batch, own, list(added.values()))
                     columns = LazyColumns(len(own), read, dict(zip(indices, read(indices), strict=True)))
-                    yield Table(self.name, self.header, columns, lines, "data row", self)
+                    yield Table(self.name, self.header, columns, lines, self)
                     row = lines.stop
-        if row == 1:
-            yield Table(self.name, self.header, [[] for _ in self.header], [], "data row", self)
 
     def locate(self, line: int) -> str:
         starts = list(self._first_rows.values())
@@ -62,9 +66,9 @@ class FolderReader(Reader):
     def _header_of(self, part: Reader, path: Path) -> list[str]:
         return [*part.header, *(key for key in self._keys(path) if key not in part.header)]
 
-    def _own_indices(self, part: Reader, path: Path) -> list[int]:
-        """Where a part has each of the table's columns. Its folders' keys come after its own."""
-        names = [*part.header, *self._keys(path)]
+    def _own_indices(self, part: Reader, added: Iterable[str]) -> list[int]:
+        """Where a part has each of the table's columns. The `added` ones come after its own."""
+        names = [*part.header, *added]
         if names[: len(self.header)] == self.header and set(names) == set(self.header):
             return list(range(len(self.header)))
         if differing := set(names) ^ set(self.header):
@@ -75,7 +79,8 @@ class FolderReader(Reader):
         return [names.index(name) for name in self.header]
 
 
-def _columns_of(batch: Table, own: list[int], keys: list[str], indices: Sequence[int]) -> list[Cells]:
+def _columns_of(batch: Table, own: list[int], added: list[str], indices: Sequence[int]) -> list[Cells]:
+    """`added` has the one value of each column that the part does not store."""
     width = len(batch.header)
     wanted = [own[index] for index in indices]
     batch.load(index for index in wanted if index < width)
@@ -84,7 +89,7 @@ def _columns_of(batch: Table, own: list[int], keys: list[str], indices: Sequence
     return [
         batch.columns[index]
         if index < width
-        else pa.chunked_array([pa.repeat(keys[index - width], len(batch))])
+        else pa.chunked_array([pa.repeat(added[index - width], len(batch))])
         for index in wanted
     ]
 

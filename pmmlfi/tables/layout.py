@@ -54,6 +54,9 @@ def find_layout(lines: Sequence[str], expected: Collection[str], name: str) -> T
         raise DataError(f"{name}: is empty.")
     header, *body = best.rows[best.header_row :]
     skipped = best.last_lines[best.header_row]
+    unsplit = _split(lines[:skipped], NO_SEPARATOR, expected)
+    if unsplit.fit.named and _is_one_column(best, line := unsplit.last_lines[unsplit.header_row], name):
+        return TextLayout(NO_SEPARATOR, unsplit.rows[unsplit.header_row], line)
     if _has_row_names(header, body, best.separator, lines[skipped:]):
         return TextLayout(best.separator, ["", *header], skipped)
     if len(header) == 1 or (not best.fit.named and any(len(cells) == 1 for cells in body)):
@@ -100,6 +103,29 @@ def _split(lines: Sequence[str], separator: str, expected: Collection[str]) -> _
     if header_row == 1 and not fit.named and _has_row_names(rows[0], rows[1:], separator, lines[1:]):
         header_row = 0
     return _Split(separator, rows, last_lines, fit, header_row)
+
+
+def _is_one_column(split: _Split, line: int, name: str) -> bool:
+    """Whether a line that is just an expected name heads a column of text, or is a title above the header.
+
+    What `split` takes for the header may be a text that holds the name between two separators.
+    """
+    header, *body = split.rows[split.header_row :]
+    header_line = split.last_lines[split.header_row]
+    if header_line == line:
+        return False
+    even = [cells for cells in body if len(cells) == len(header)]
+    rows_below = sum(each > line for each in split.last_lines)
+    if 1 + len(even) <= rows_below / 2:
+        return True
+    has_numbers = any(all(map(is_number, column)) for column in zip(*even, strict=True))
+    has_names = split.fit.named > 1 and split.separator != " " and 1 + len(even) == rows_below
+    if len(even) > 1 and (has_numbers or has_names):
+        return False
+    raise DataError(
+        f"{name}, line {line}: could be the header of one column of text, or a title above the header in "
+        f"line {header_line}. Put each text in quotes, or remove the title."
+    )
 
 
 def _is_spaced(split: _Split, lines: Sequence[str]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pmmlfi.errors import DataError
@@ -14,14 +13,17 @@ from pmmlfi.tables.table import Cells, Reader, Table
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pmmlfi.arrays import Floats
+
 
 class MemoryReader(Reader):
     """Its one batch is the whole table."""
 
-    def __init__(self, table: Table, *, is_file: bool = True) -> None:
-        self.name, self.header = table.name, table.header
-        self.is_file = is_file
-        self.table = replace(table, reader=table.reader or self)
+    def __init__(
+        self, name: str, header: list[str], columns: Sequence[Cells], lines: Sequence[int], line_word: str
+    ) -> None:
+        self.name, self.header = name, header
+        self.table = Table(name, header, columns, lines, self, line_word)
 
     def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
         yield self.table
@@ -33,13 +35,23 @@ class FrameColumns(Sequence[Cells]):
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame.copy(deep=False)  # so that pandas copies before it changes the caller's frame
         # pandas has no public way to the arrays that neither copies them nor builds each Series.
-        self.arrays: list[Any] = list(self._frame._iter_column_arrays())  # type: ignore[operator]
+        self._arrays: list[Any] = list(self._frame._iter_column_arrays())  # type: ignore[operator]
 
     def __len__(self) -> int:
-        return len(self.arrays)
+        return len(self._arrays)
 
     def __getitem__(self, index: Any) -> Cells:
         return self._frame.iloc[:, index]
+
+    def floats(self, index: int) -> Floats | None:
+        """A column that holds NumPy's numbers, with no copy if they are float64."""
+        import numpy as np
+
+        array = self._arrays[index]
+        if not (isinstance(array, np.ndarray) and array.dtype.kind in "biuf"):
+            return None
+        array.setflags(write=False)  # it is a view of the caller's frame
+        return array.astype(np.float64, copy=False)
 
 
 def frame_reader(frame: Any) -> MemoryReader:
@@ -61,22 +73,20 @@ def frame_reader(frame: Any) -> MemoryReader:
             f"not {type(frame).__name__}.{lazy}"
         )
     lines = range(1, len(columns[0]) + 1 if columns else 0)
-    return MemoryReader(Table("the data", header, columns, lines, "data row"), is_file=False)
+    reader = MemoryReader("the data", header, columns, lines, "data row")
+    reader.is_file = False
+    return reader
 
 
-def table_of_rows(
-    name: str,
-    header: Sequence[object],
-    rows: Sequence[Sequence[object]],
-    lines: Sequence[int],
-    line_word: str,
-) -> Table:
+def rows_reader(
+    name: str, header: Sequence[object], rows: Sequence[Sequence[Any]], lines: Sequence[int], line_word: str
+) -> MemoryReader:
     """From typed cells. Numbers and dates keep their type, so that no decimal mark is in doubt."""
     for line, row in zip(lines, rows, strict=True):
         if len(row) != len(header):
             raise DataError(f"{name}, {line_word} {line}: has {len(row)} cells, not {len(header)}.")
     columns = [list(map(_as_cell, column)) for column in zip(*rows, strict=True)] or [[] for _ in header]
-    return Table(name, [str(_as_cell(each)) for each in header], columns, lines, line_word)
+    return MemoryReader(name, [str(_as_cell(each)) for each in header], columns, lines, line_word)
 
 
 def _as_cell(value: object) -> object:

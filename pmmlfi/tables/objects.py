@@ -7,8 +7,8 @@ from typing import Any
 
 from pmmlfi.errors import DataError
 from pmmlfi.tables.content import MAX_BYTES, Content
-from pmmlfi.tables.memory import MemoryReader, table_of_rows
-from pmmlfi.tables.table import Table, loose
+from pmmlfi.tables.memory import MemoryReader, rows_reader
+from pmmlfi.tables.table import loose
 from pmmlfi.tables.text import Text
 
 LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -30,26 +30,26 @@ def array_reader(content: Content) -> MemoryReader:
             raise DataError(f"{content.name}: cannot be read as a plain array: {error}.{hint}") from error
     if array.size != max(array.shape, default=1):
         raise DataError(f"{content.name}: has shape {array.shape}, where one value per feature is needed.")
-    return MemoryReader(_one_column(content.name, values))
+    return _one_column(content.name, values)
 
 
-def json_reader(text: Text, expected: Collection[str]) -> MemoryReader:
+def json_reader(text: Text, expected: Collection[str], *, is_part: bool) -> MemoryReader:
     """A record on each line; a list of records, pairs or values; or an object of values or columns."""
     text.content.check_size(MAX_BYTES)
     source = text.whole().decode()
     lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", source), 1) if line.strip()}
     is_named_lines = text.content.suffix in LINES_SUFFIXES and source.lstrip().startswith("{")
-    if is_named_lines or _is_record_per_line(list(lines.values())[:2], expected):
+    has_records = is_named_lines or _is_record_per_line(list(lines.values())[:2], expected, is_part)
+    if has_records:
         records = [_parse(line, text.name, number) for number, line in lines.items()]
-        table = _from_records(text.name, records, list(lines), "line")
+        reader = _from_records(text.name, records, list(lines), "line")
     else:
-        table = _from_value(text.name, _parse(source, text.name, 1))
-    reader = MemoryReader(table)
-    reader.is_encoding_guessed = text.is_guessed
+        reader = _from_value(text.name, _parse(source, text.name, 1))
+    reader.is_encoding_guessed, reader.omits_nulls = text.is_guessed, has_records
     return reader
 
 
-def _is_record_per_line(first_lines: list[str], expected: Collection[str]) -> bool:
+def _is_record_per_line(first_lines: list[str], expected: Collection[str], is_part: bool) -> bool:
     try:
         records = [_DECODER.decode(line) for line in first_lines]
     except (RecursionError, ValueError):
@@ -58,10 +58,9 @@ def _is_record_per_line(first_lines: list[str], expected: Collection[str]) -> bo
         return False
     # One object alone is a row of data, unless importances are expected or it holds whole columns.
     wanted = set(map(loose, expected))
-    names_a_cell = any(
-        loose(key) in wanted and not isinstance(value, list | tuple) for key, value in records[0]
-    )
-    return len(records) > 1 or (names_a_cell and "importance" not in wanted)
+    cells = {loose(key) for key, value in records[0] if not isinstance(value, list | tuple)}
+    is_row = bool(cells or not records[0]) if is_part else not cells.isdisjoint(wanted)
+    return len(records) > 1 or (is_row and "importance" not in wanted)
 
 
 def _parse(source: str, name: str, first_line: int) -> Any:
@@ -74,7 +73,7 @@ def _parse(source: str, name: str, first_line: int) -> Any:
         raise DataError(f"{name}: not a table: {error}.") from error
 
 
-def _from_value(name: str, parsed: Any) -> Table:
+def _from_value(name: str, parsed: Any) -> MemoryReader:
     if isinstance(parsed, tuple):
         return _from_object(name, parsed)
     if not isinstance(parsed, list):
@@ -84,7 +83,7 @@ def _from_value(name: str, parsed: Any) -> Table:
     return _entries(name, _PAIR_HEADER, parsed) if _all_of(list, parsed) else _one_column(name, parsed)
 
 
-def _from_object(name: str, pairs: tuple[tuple[str, Any], ...]) -> Table:
+def _from_object(name: str, pairs: tuple[tuple[str, Any], ...]) -> MemoryReader:
     keys, values = [key for key, _ in pairs], [value for _, value in pairs]
     if _all_of(tuple, values):  # each column by its index, as DataFrame.to_json writes
         columns = list(map(dict, values))
@@ -97,22 +96,22 @@ def _from_object(name: str, pairs: tuple[tuple[str, Any], ...]) -> Table:
     return _entries(name, keys, list(zip(*values, strict=True)))
 
 
-def _from_records(name: str, records: list[Any], lines: Sequence[int], line_word: str) -> Table:
+def _from_records(name: str, records: list[Any], lines: Sequence[int], line_word: str) -> MemoryReader:
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, tuple):
             raise DataError(f"{name}, {line_word} {line}: is not an object of names and values.")
     keys = list(dict.fromkeys(key for record in records for key, _ in record))
     rows = [[record.get(key) for key in keys] for record in map(dict, records)]
-    return table_of_rows(name, keys, rows, lines, line_word)
+    return rows_reader(name, keys, rows, lines, line_word)
 
 
-def _one_column(name: str, values: list[object]) -> Table:
+def _one_column(name: str, values: list[object]) -> MemoryReader:
     header = "name" if values and isinstance(values[0], str) else "importance"
     return _entries(name, [header], [[value] for value in values])
 
 
-def _entries(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
-    return table_of_rows(name, header, rows, range(1, len(rows) + 1), "entry")
+def _entries(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> MemoryReader:
+    return rows_reader(name, header, rows, range(1, len(rows) + 1), "entry")
 
 
 def _all_of(kind: type, values: list[Any]) -> bool:

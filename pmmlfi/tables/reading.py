@@ -26,10 +26,11 @@ def read_table(data: Data, expected: Collection[str] = ()) -> Table:
     """The `expected` names show where the header is. Their columns are read now, and others on demand."""
     source = DataSource.of(data)
     reader = open_table(source, expected)
+    indices = _indices(reader, expected)
     if "table" not in source.kept:
-        source.kept["table"] = _lazy_table(reader, _indices(reader, expected), source.max_rows, source.seed)
+        source.kept["table"] = _lazy_table(reader, indices, source.max_rows, source.seed)
     table: Table = source.kept["table"]
-    table.load(_indices(reader, expected))
+    table.load(indices)
     return table
 
 
@@ -65,7 +66,8 @@ def open_table(source: DataSource, expected: Collection[str] = ()) -> Reader:
 def _open(source: DataSource, expected: Collection[str]) -> Reader:
     data = source.data
     if isinstance(data, Table):
-        return MemoryReader(data, is_file=data.is_file)
+        source.kept["table"] = data
+        return data.reader
     if not isinstance(data, str | os.PathLike):
         return frame_reader(data)
     open_file = partial(_open_file, encoding=source.encoding, sheet=source.sheet, expected=list(expected))
@@ -73,11 +75,16 @@ def _open(source: DataSource, expected: Collection[str]) -> Reader:
         return open_file(content)
     from pmmlfi.tables.folder import FolderReader
 
-    return FolderReader(Path(data).absolute(), str(data), open_file)
+    return FolderReader(Path(data).absolute(), str(data), partial(open_file, is_part=True))
 
 
 def _open_file(
-    content: Content, encoding: str | None, sheet: str | None, expected: Collection[str]
+    content: Content,
+    encoding: str | None,
+    sheet: str | None,
+    expected: Collection[str],
+    *,
+    is_part: bool = False,
 ) -> Reader:
     start = content.start()
     if start.startswith(b"PK\x03\x04"):
@@ -93,7 +100,7 @@ def _open_file(
     if start.startswith(b"\x93NUMPY"):
         return array_reader(content)
     if _JSON.match(start) or content.suffix in (".json", *LINES_SUFFIXES):
-        return json_reader(Text(content, encoding), expected)
+        return json_reader(Text(content, encoding), expected, is_part=is_part)
     return DelimitedReader(Text(content, encoding), expected)
 
 

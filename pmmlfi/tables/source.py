@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
-from pmmlfi.errors import DataError
+from pmmlfi.errors import DataError, check_whole
 from pmmlfi.files import FilePath, is_folder
-from pmmlfi.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pmmlfi.tables.content import Content
+    from pmmlfi.tables.table import Table
 
 _OPENING = threading.Lock()
 
@@ -56,13 +54,12 @@ class DataSource:
     def __post_init__(self) -> None:
         if isinstance(self.data, DataSource):
             raise DataError("The data is a DataSource already. Change its options with dataclasses.replace.")
-        if self.max_rows is not None and not (isinstance(self.max_rows, Integral) and self.max_rows > 0):
-            raise DataError(f"`max_rows=` must be a whole number of 1 or more, not {self.max_rows!r}.")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise DataError(f"`seed=` must be a whole number of 0 or more, not {self.seed!r}.")
+        if self.max_rows is not None:
+            check_whole("`max_rows=`", self.max_rows, 1)
+        check_whole("`seed=`", self.seed, 0)
         if self.encoding is not None:
             try:
-                "".encode(codecs.lookup(self.encoding).name)
+                "".encode(self.encoding)
             except (LookupError, TypeError, UnicodeError):
                 raise DataError(
                     f"`encoding=` must name a text encoding, such as 'gbk', not {self.encoding!r}."
@@ -92,4 +89,4 @@ class DataSource:
         return data if isinstance(data, DataSource) else DataSource(data)
 
 
-Data: TypeAlias = Union[FilePath, "pd.DataFrame", ArrowRows, DataSource, Table]
+Data: TypeAlias = Union[FilePath, "pd.DataFrame", ArrowRows, DataSource, "Table"]

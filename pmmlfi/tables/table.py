@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pmmlfi.errors import DataError, listing, suggest
 from pmmlfi.tables.cells import AmbiguousCellError, unguard
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 # A list, an Arrow array or a Series.
 Cells = Any
+Answer = TypeVar("Answer")
 
 ENCODING_HINT = (
     "The likely cause is its encoding: it is not UTF-8, and was read as Windows-1252. "
@@ -28,7 +28,7 @@ ENCODING_HINT = (
 @lru_cache(2**16)
 def loose(header: str) -> str:
     """A column name without what retyping it changes: case, spacing and word separators."""
-    return re.sub(r"[\s_.]+", " ", unguard(header)).strip().casefold()
+    return " ".join(unguard(header).replace("_", " ").replace(".", " ").split()).casefold()
 
 
 class LazyColumns(Sequence[Cells]):
@@ -49,8 +49,8 @@ class LazyColumns(Sequence[Cells]):
         return (self.loaded[index] for index in range(self._count))
 
     def __getitem__(self, index: Any) -> Cells:
-        index = range(self._count)[index]
-        self.load([index])
+        if index not in self.loaded:
+            self.load([index])
         return self.loaded[index]
 
     def load(self, indices: Iterable[int]) -> None:
@@ -69,16 +69,23 @@ class Reader(ABC):
     is_file = True
     # Nearly any bytes are valid Windows-1252, so that reading of a text is a guess.
     is_encoding_guessed = False
+    # JSON's records leave out what is null, so a part of a folder can lack a column.
+    omits_nulls = False
     # Ends the message about a column that was not found.
     hint = ""
 
     @abstractmethod
     def batches(self, indices: Sequence[int], size: int) -> Iterator[Table]:
-        """One table or more, of about `size` bytes each. The columns at `indices` are read at once."""
+        """The rows, about `size` bytes at a time. The columns at `indices` are read at once."""
+
+    def once(self, question: Hashable, answer: Callable[[], Answer]) -> Answer:
+        """Find out something about the whole table the first time that a batch asks, and keep it."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        return cast(Answer, self._answers[question])
 
     @cached_property
-    def findings(self) -> dict[tuple[str, int | None], Any]:
-        """What has been found out about whole columns, by question and column, for all batches to share."""
+    def _answers(self) -> dict[Hashable, object]:
         return {}
 
     def locate(self, line: int) -> str | None:
@@ -96,30 +103,26 @@ class Table:
     name: str
     header: Sequence[str]
     columns: Sequence[Cells] = field(repr=False)
-    lines: Sequence[int] | None = field(default=None, repr=False)
-    line_word: str = "line"
-    reader: Reader | None = field(default=None, repr=False)
+    lines: Sequence[int] = field(repr=False)
+    reader: Reader = field(repr=False)
+    line_word: str = "data row"
     # Why some columns cannot be used, by position. It is an error only for those that are asked for.
     refusals: dict[int, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
-        if self.lines is not None:
-            return len(self.lines)
-        return len(self.columns[0]) if self.columns else 0
+        return len(self.lines)
 
     @property
     def is_file(self) -> bool:
-        return self.reader is not None and self.reader.is_file
+        return self.reader.is_file
 
     @property
     def is_encoding_guessed(self) -> bool:
-        return self.reader is not None and self.reader.is_encoding_guessed
+        return self.reader.is_encoding_guessed
 
     def where(self, row: int) -> str:
-        if self.lines is None:
-            return f"data row {row + 1}"
         line = self.lines[row]
-        return (self.reader and self.reader.locate(line)) or f"{self.line_word} {line}"
+        return self.reader.locate(line) or f"{self.line_word} {line}"
 
     def place(self, row: int) -> str:
         return f"{self.name}, {self.where(row)}"
@@ -149,7 +152,7 @@ class Table:
         if index is None:
             spare = [header for header in self.header if header not in others]
             near = suggest(name, spare) or f" Its columns are {listing(self.header)}."
-            hint = self.reader.hint if self.reader else ""
+            hint = self.reader.hint
             if self.is_encoding_guessed and not "".join(self.header).isascii():
                 hint += f" {ENCODING_HINT}"
             raise DataError(f"{self.name}: there is no column {name!r}.{near}{hint}")

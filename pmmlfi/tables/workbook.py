@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 from zipfile import ZipFile
@@ -14,7 +13,7 @@ from pmmlfi.errors import DataError, PmmlfiError, listing, suggest
 from pmmlfi.files import check_size
 from pmmlfi.tables.content import MAX_BYTES, Content
 from pmmlfi.tables.layout import FIRST_ROWS, TableFit, find_header
-from pmmlfi.tables.memory import MemoryReader, table_of_rows
+from pmmlfi.tables.memory import MemoryReader, rows_reader
 from pmmlfi.tables.table import Table
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
@@ -31,17 +30,17 @@ def workbook_reader(content: Content, expected: Collection[str], sheet_name: str
     stored = content.seekable()
     packed = stored if isinstance(stored, bytes) else stored.read_bytes()
     try:
-        check_size(sum(part.file_size for part in _parts(packed).infolist()), content.name, MAX_BYTES)
+        parts = ZipFile(io.BytesIO(packed)).infolist()
+        check_size(sum(part.file_size for part in parts), content.name, MAX_BYTES)
         book = openpyxl.load_workbook(io.BytesIO(packed), read_only=True, data_only=True)
         sheet = _chosen_sheet(book.worksheets, expected, sheet_name, content.name)
-        table = _table(sheet, expected, content.name)
-        table = replace(table, refusals=dict(_uncomputed(packed, sheet, table)))
+        reader = _sheet_reader(sheet, expected, content.name)
+        reader.table.refusals.update(_uncomputed(packed, sheet, reader.table))
     except PmmlfiError:
         raise
     except Exception as error:  # a damaged workbook can fail in any of openpyxl's layers
         raise DataError(f"{content.name}: is not a whole .xlsx workbook: {error}") from error
     others = [each.title for each in book.worksheets if each is not sheet]
-    reader = MemoryReader(table)
     if others and sheet_name is None:
         reader.hint = f" The sheet {sheet.title!r} was read; `sheet=` picks another: {listing(others)}."
     return reader
@@ -89,25 +88,25 @@ def _header(rows: list[_Row], expected: Collection[str]) -> tuple[TableFit, int]
     )
 
 
-def _table(sheet: Any, expected: Collection[str], name: str) -> Table:
+def _sheet_reader(sheet: Any, expected: Collection[str], name: str) -> MemoryReader:
     rows = list(_rows(sheet))
     if not rows:
         raise DataError(f"{name}: is empty.")
     rows = rows[_header(rows[:FIRST_ROWS], expected)[1] :]
     header, *body = _padded(rows)
-    return table_of_rows(name, header, body, [row.number for row in rows[1:]], "row")
+    return rows_reader(name, header, body, [row.number for row in rows[1:]], "row")
 
 
 def _uncomputed(packed: bytes, sheet: Any, table: Table) -> Iterator[tuple[int, str]]:
     """Each column that has a formula whose value was never computed, and the message for it."""
-    parts = _parts(packed)
+    parts = ZipFile(io.BytesIO(packed))
     if not any(_FORMULA.search(parts.read(part)) for part in parts.namelist() if "worksheets/" in part):
         return
     books = (part for part in parts.namelist() if part.endswith("workbook.xml"))
     may_be_placeholder = any(_ASKS_TO_COMPUTE.search(parts.read(part)) for part in books)
     formulas = openpyxl.load_workbook(io.BytesIO(packed), read_only=True)[sheet.title]
     formulas.reset_dimensions()
-    first_row = table.lines[0] if table.lines else 1
+    first_row = table.lines[0] if table else 1
     seen = set()
     for written, computed in zip(
         formulas.iter_rows(min_row=first_row), sheet.iter_rows(min_row=first_row), strict=True
@@ -122,7 +121,3 @@ def _uncomputed(packed: bytes, sheet: Any, table: Table) -> Iterator[tuple[int, 
                     "Open the workbook in a spreadsheet program and save it, which stores the values."
                 )
                 yield index, message
-
-
-def _parts(packed: bytes) -> ZipFile:
-    return ZipFile(io.BytesIO(packed))

@@ -130,3 +130,19 @@ def test_a_wrong_encoding_is_named_as_the_cause(write, rows):
         rows("id,note\n1,é\n".encode("cp1252"), encoding="utf-8")
     with pytest.raises(DataError, match="must name a text encoding"):
         DataSource("t.csv", encoding="zip")
+
+
+@pytest.mark.parametrize("mark", ";|\t, ")
+@pytest.mark.parametrize("place", [0, 2, 4])
+def test_one_column_of_text_may_hold_the_expected_names(mark, place, rows):
+    texts = ["good", "bad|late", "dear|but|good|too", "fine"]
+    texts.insert(place, "a|note|size")
+    texts = [text.replace("|", mark) for text in texts]
+    assert rows("\n".join(["note", *texts])) == [[text] for text in texts]
+
+
+def test_a_title_may_be_an_expected_name(rows):
+    assert rows("Note\nnumber;note\n1;good\n2;bad\n") == [["1", "good"], ["2", "bad"]]
+    assert rows("Note\nid;note\na;good\nb;bad\n") == [["a", "good"], ["b", "bad"]]
+    with pytest.raises(DataError, match="line 1: could be the header of one column of text, or a title"):
+        rows("note\ngood;note\nbad;late\n")

@@ -190,3 +190,21 @@ def test_a_frames_numbers_are_read_without_a_copy_and_left_as_they_are():
     assert not found[0].flags.writeable
     frame.loc[0, "a"] = 7.0
     assert frame["a"].tolist() == [7.0, 2.5]
+
+
+def test_a_json_part_may_lack_a_column_that_is_null_in_it(write, tmp_path):
+    parts = ['{"b": 1}\n{"b": 2}\n', '{"a": 3, "id": "x"}\n{"a": 4, "b": 5}\n', '{"id": "y"}\n', "{}\n"]
+    for number, text in enumerate(parts):
+        write(f"k={number}/part-0.json", text)
+    table = read_table(tmp_path, NAMES)
+    found = [numbers(table, table.require(name)).values for name in ("a", "b", "k")]
+    gap = np.nan
+    expected = [[gap, gap, 3, 4, gap, gap], [1, 2, gap, 5, gap, gap], [0, 0, 1, 1, 2, 3]]
+    np.testing.assert_array_equal(found, expected)
+    assert table.cells(table.require("id")) == ["", "", "x", "", "y", ""]
+
+
+@pytest.mark.parametrize("option", ["max_rows", "seed"])
+def test_true_is_no_whole_number(option):
+    with pytest.raises(DataError, match=f"`{option}=` must be a whole number"):
+        DataSource(LOANS, **{option: True})
