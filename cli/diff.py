@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from os.path import realpath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -69,7 +70,7 @@ def diff(
     """
     if max_flips is not None and data is None:
         raise click.UsageError("--max-flips goes with --data.")
-    if page is not None and page == details:
+    if page and details and realpath(page) == realpath(details):
         raise click.UsageError("-o and --details cannot write to the same place.")
     for written in (details, page):
         check_output(written, old, new, data, background)

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from pmmlfi.auditing.shares import ShareChange, measured_changes, stated_changes
-from pmmlfi.errors import DataError, recorded_notes
+from pmmlfi.errors import DataError, note, recorded_notes
 from pmmlfi.files import FilePath
 from pmmlfi.frames import giving_a_frame
 from pmmlfi.importance.groups import GroupChoice
@@ -155,7 +155,10 @@ def _measured(old: Study, new: Study, method: Method, cutoff: float | None) -> M
 
 def _check_measured_alike(old: Ranking, new: Ranking) -> None:
     both = f"{old.label} and {new.label}"
-    if bool(old.settings.get("target")) != bool(new.settings.get("target")):
+    first, second = old.settings.get("target"), new.settings.get("target")
+    if bool(first) != bool(second):
         raise DataError(f"{both} name different targets. Name the column with `target=`.")
     if old.settings.get("metric") != new.settings.get("metric"):
         raise DataError(f"{both} have different default metrics. Choose one with `metric=`.")
+    if first != second:
+        note(f"{both} are measured against different targets, {first!r} and {second!r}. `target=` names one.")

@@ -37,6 +37,12 @@ class Repeater:
         self._measurements: dict[str, Measurement] = {}
 
     def measurement(self, path: str) -> Measurement:
+        record = self.records[path]
+        if record.method not in METHODS:
+            raise PmmlfiError("this version of pmmlfi has no such method.")
+        for name in _OUTSIDE:
+            if name in record.settings:
+                raise PmmlfiError(f"it was measured with a {name} that is not at hand.")
         if ranking := self._own_ranking(path):
             return ranking.measurement
         if path not in self._measurements:
@@ -54,11 +60,6 @@ class Repeater:
 
     def _measure(self, path: str) -> dict[str, Measurement]:
         record = self.records[path]
-        if record.method not in METHODS:
-            raise PmmlfiError("this version of pmmlfi has no such method.")
-        for name in _OUTSIDE:
-            if name in record.settings:
-                raise PmmlfiError(f"it was measured with a {name} that is not at hand.")
         method = METHODS[record.method].from_record(record)
         study = self.evidence.study.as_recorded(record).member(path)
         pace = study.pace.part(VERIFYING, STEPS)

@@ -33,18 +33,17 @@ def ranking_figure(ranking: Sequence[Ranked], label: str) -> Figure:
     values = list(map(length, shown))
     figure = Figure(figsize=(_WIDTH, _MARGIN + _ROW * len(shown)), layout="constrained")
     axes = figure.add_subplot()
-    axes.barh(
-        range(len(shown)), values, 0.7, color=[_BAR_COLOUR if each >= 0 else _NEGATIVE for each in values]
-    )
+    colours = [_BAR_COLOUR if each >= 0 else _NEGATIVE for each in values]
+    axes.barh(range(len(shown)), values, 0.7, color=colours)
+    axes.set_xlabel(label, parse_math=False)
 
     has_intervals = any(row.low is not None for row in shown)
     ranges = {at: found for at, row in enumerate(shown) if scale and (found := _range(row, has_intervals))}
     if ranges:
         lows, highs = (np.array(ends) * scale for ends in zip(*ranges.values(), strict=True))
         axes.hlines(list(ranges), lows, highs, color=_INK, linewidth=1.2)
-        label_end = " (95% interval)" if has_intervals else " (± 1 standard deviation)"
-
-    axes.set_xlabel(label + label_end if ranges else label, parse_math=False)
+        meaning = "95% interval" if has_intervals else "± 1 standard deviation"
+        axes.set_xlabel(f"{label} ({meaning})")
     _frame_bars(axes, [row.name for row in shown], len(ranking), are_shares=label == "share")
     return figure
 

@@ -172,3 +172,29 @@ def test_names_apply_to_the_background_too():
     old, new = (document(linear(x1=1, x2=slope), ["x1", "x2", "y"]) for slope in (1, 3))
     found = pmmlfi.diff(old, new, rows, "shap", background=rows.assign(b=1.0), names=["a", "b"])
     assert found.set_index("field").new.to_dict() == pytest.approx({"x1": 0.25, "x2": 0.75})
+
+
+def test_among_three_classes_the_shift_is_the_probability_that_changed_class():
+    def softmax(slope):
+        tables = table(category="p", a=slope) + table(category="q", b=1) + table(category="r")
+        markup = model(body=tables, functionName="classification", normalizationMethod="softmax")
+        return document(markup, {"a": "double", "b": "double", "y": "string"})
+
+    rows = normal_rows()[["a", "b"]]
+    odds = np.exp([[slope * rows.a, rows.b, 0 * rows.a] for slope in (1, 3)])
+    before, after = odds / odds.sum(axis=1, keepdims=True)
+    moved = np.maximum(after - before, 0).sum(axis=0)
+    behaviour = pmmlfi.compare_models(softmax(1), softmax(3), rows).behaviour
+    assert behaviour.shift[1:] == (None, None, pytest.approx(moved.mean()), pytest.approx(moved.max()))
+    assert behaviour.flipped == pytest.approx((before.argmax(axis=0) != after.argmax(axis=0)).mean())
+
+
+def test_fits_to_different_targets_are_said_to_be_so():
+    old, new = (document(linear(a=1, target=name), ["a", name]) for name in "yc")
+    notes = pmmlfi.compare_models(old, new, normal_rows()).notes
+    assert any("different targets, 'y' and 'c'" in each for each in notes)
+
+
+def test_the_page_does_not_overwrite_the_details(tmp_path):
+    tree = FIXTURES / "tree.pmml"
+    assert run("diff", tree, tree, "-o", f"{tmp_path}/./out", "--details", tmp_path / "out").code == 2
