@@ -1,6 +1,6 @@
 """Exact contributions of sums and votes of trees, whose nodes are weighted by the background's rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from pmmlfi.importance.contributions.treeshap import TreeShap
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.jit import in_place
+from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Forest, Trees, Walk
 from pmmlfi.threads import chunked, in_threads
 
@@ -31,7 +32,7 @@ class _PlayedTrees:
             trees = replace(trees, features=[each if each in features else first for each in trees.features])
         elif model.declarations.learner == CATBOOST and not layout.by_feature:
             trees = replace(trees, features=_one_for_each_field(model, trees.features))
-        self._slots, self._surrogates = trees.slots, Surrogates(trees)
+        self._columns, self._surrogates = len(trees.slots), Surrogates(trees)
         self.trees, self._credits_surrogates = self._surrogates.trees, not as_in_format_1
 
         slot_of = dict(zip(trees.features, trees.slots, strict=True))
@@ -44,13 +45,15 @@ class _PlayedTrees:
                 shares += [(number_of[name], each, 1 / len(behind) / len(columns)) for each in columns]
         self.shares, self._count = np.array(shares, _SHARE), len(slot_of)
 
-    def decide(self, values: Mapping[int, Floats]) -> Decided:
-        return self._surrogates.decide(np.array([values[slot] for slot in self._slots]))
+    @np.errstate(all="ignore")
+    def decide(self, columns: Sequence[Floats]) -> Decided:
+        """The trees' own type rounds the columns, all at once."""
+        return self._surrogates.decide(np.array(columns, self.trees.dtype).astype(np.float64, copy=False))
 
-    def covers(self, values: Mapping[int, Floats], weights: Floats) -> Floats:
+    def covers(self, decided: Decided, weights: Floats) -> Floats:
         """[tests, answers]: the weight of the rows that give each."""
         totals = np.zeros((len(self.trees.tests), 4, 1))
-        Walk(self.trees, self.decide(values).x).tally(slice(None), np.array([weights]), totals)
+        Walk(self.trees, decided.x).tally(slice(None), np.array([weights]), totals)
         return totals[..., 0]
 
     def explain(self, shap: TreeShap, decided: Decided, jobs: int) -> Floats:
@@ -60,7 +63,7 @@ class _PlayedTrees:
         found = np.empty((self._count, decided.x.shape[1]))
         patterns, pattern_at = np.unique(self._players[decided.deciders], axis=1, return_inverse=True)
         for number, pattern in enumerate(patterns.T):
-            rows, players = pattern_at == number, np.append(self._players[: len(self._slots)], pattern)
+            rows, players = pattern_at == number, np.append(self._players[: self._columns], pattern)
             found[:, rows] = shap.explain(decided.x[:, rows], players, self._count, jobs)
         return found
 
@@ -74,20 +77,25 @@ class _Part(NamedTuple):
 
 
 class Forests:
-    """The `forests` in some sums or votes, of which each output has one."""
+    """The trees in some sums or votes, of which each output has one. `forests` has the slot of each set."""
 
     def __init__(
         self,
         background: Sample,
         sums: Sequence[Sum | Vote],
-        forests: Iterable[Trees],
+        forests: Mapping[Trees, int],
         layout: ColumnLayout,
         jobs: int | None,
         *,
         as_in_format_1: bool,
     ) -> None:
-        played = {each: _PlayedTrees(background.model, each, layout, as_in_format_1) for each in forests}
-        covers = _covers(played, background, jobs)
+        model = background.model
+        played = {each: _PlayedTrees(model, each, layout, as_in_format_1) for each in forests}
+        self._program = model.program.shortened(model.program.plan(forests.values()))
+        self._slots = {played[each]: self._program.steps[slot].inputs for each, slot in forests.items()}
+        self._plan = self._program.plan(slot for slots in self._slots.values() for slot in slots)
+        self.cells = len(self._plan) + sum(map(len, self._slots.values()))  # that one row takes
+        covers = self._covers(background, jobs)
         self._parts: dict[_PlayedTrees, list[_Part]] = {each: [] for each in played.values()}
         self.bases = np.zeros(len(sums))
         for output, each in enumerate(sums):
@@ -104,35 +112,33 @@ class Forests:
                 shap = TreeShap(own.trees, steps, covers[own])
                 self._parts[own].append(_Part(output, shap))
                 self.bases[output] += shap.base
-        self.cost = sum(part.shap.cost for parts in self._parts.values() for part in parts)
+        self.cost = self._program.cost(self._plan)
+        self.cost += sum(part.shap.cost for parts in self._parts.values() for part in parts)
 
-    def add_to(self, found: Floats, values: Mapping[int, Floats], jobs: int) -> None:
+    def add_to(self, found: Floats, rows: Rows, chunk: slice, jobs: int) -> None:
         """Add to [outputs, columns and then the base, rows]."""
-        for trees, parts in self._parts.items():
-            decided = trees.decide(values)
-            for output, shap, abstentions in parts:
+        for trees, decided in self._decided(rows, chunk):
+            for output, shap, abstentions in self._parts[trees]:
                 by_player = trees.explain(shap, decided, jobs)
                 if abstentions:
                     by_player /= 1 - abstentions(*decided.x)
                 _add_shares(by_player, trees.shares, found[output])
 
+    def _decided(self, rows: Rows, chunk: slice) -> Iterator[tuple[_PlayedTrees, Decided]]:
+        values = self._program.evaluate_on(self._plan, rows, chunk)
+        for trees, slots in self._slots.items():
+            yield trees, trees.decide([values[slot] for slot in slots])
 
-def _covers(
-    played: Mapping[Trees, _PlayedTrees], background: Sample, jobs: int | None
-) -> dict[_PlayedTrees, Floats]:
-    """Send the background's rows through the trees."""
-    program = background.model.program
-    plan = program.plan(slot for trees in played for slot in trees.slots)
+    def _covers(self, background: Sample, jobs: int | None) -> dict[_PlayedTrees, Floats]:
+        def tally(chunk: slice) -> dict[_PlayedTrees, Floats]:
+            weights = background.weights_at(chunk)
+            return {each: each.covers(x, weights) for each, x in self._decided(background.rows, chunk)}
 
-    def tally(rows: slice) -> dict[_PlayedTrees, Floats]:
-        values = program.evaluate_on(plan, background.rows, rows)
-        return {each: each.covers(values, background.weights_at(rows)) for each in played.values()}
-
-    totals: dict[_PlayedTrees, Floats] = {}
-    chunks = chunked(len(background), 2 * len(plan), fewest=4096, most=ROWS_PER_WALK, parts=16)
-    for part in in_threads(tally, chunks, jobs):
-        totals = {each: covers + totals.get(each, 0) for each, covers in part.items()}
-    return totals
+        totals: dict[_PlayedTrees, Floats] = {}
+        chunks = chunked(len(background), self.cells, fewest=4096, most=ROWS_PER_WALK, parts=16)
+        for part in in_threads(tally, chunks, jobs):
+            totals = {each: covers + totals.get(each, 0) for each, covers in part.items()}
+        return totals
 
 
 def _one_for_each_field(model: CompiledModel, features: list[str]) -> list[str]:

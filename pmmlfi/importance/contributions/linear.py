@@ -11,7 +11,7 @@ from pmmlfi.importance.additive import Sum
 from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.values import SparseTerms
 from pmmlfi.importance.sample import Sample
-from pmmlfi.scoring.program import Values
+from pmmlfi.scoring.program import Rows, Values
 from pmmlfi.scoring.sparse import FeatureMatrix
 from pmmlfi.threads import chunked
 
@@ -85,15 +85,16 @@ class WeightedFeatures:
                 self._parts[part] = shares[:, [feature_at[slot] for slot in own]]
 
         parts = [*self._parts, *([self._terms] if self._terms else [])]
-        self.plan = {slot for each in parts for slot in each.plan}
+        self._program = background.model.program
+        self._plan = sorted({slot for each in parts for slot in each.plan})
+        self.cost, self.cells = self._program.cost(self._plan), len(self._plan)
         self.bases = sum(each.weights @ each.means for each in parts)  # for each output
 
-    def add_to(self, found: Floats, values: Values) -> None:
-        """Add to [outputs, the columns of `dense_layout` and then the base, rows]."""
+    def add_to(self, found: Floats, rows: Rows, chunk: slice) -> SparseTerms | None:
+        """Add to [outputs, the columns of `dense_layout` and then the base, rows], and give the others."""
+        values = self._program.evaluate_on(self._plan, rows, chunk)
         for part, shares in self._parts.items():
             part.add_to(found, shares, values)
-
-    def terms(self, values: Values) -> SparseTerms | None:
         if self._terms is None:
             return None
         by_row = sparse.csr_array(self._terms.read(values).T)

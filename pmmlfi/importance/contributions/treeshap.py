@@ -20,7 +20,7 @@ from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.jit import in_place, inlined
-from pmmlfi.scoring.trees.chains import FAILED, NO, YES
+from pmmlfi.scoring.trees.chains import FAILED, MISSING, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.lanes import aligned_zeros
 from pmmlfi.scoring.trees.parting import answer
@@ -105,13 +105,8 @@ class TreeShap:
     """One output of some trees. `covers` is the background's weight at [tests, answers]."""
 
     def __init__(self, trees: Trees, values: Floats, covers: Floats) -> None:
-        values, branches, weights = np.ascontiguousarray(values), trees.tests["branches"], covers.copy()
-        # Where no background row arrives, the two sides count equally, unless one predicts nothing.
-        unreached = np.flatnonzero(weights.sum(axis=1) == 0)
-        sides = branches[unreached, :2]
-        weights[unreached, :2] = (sides >= 0) | ~np.isnan(values[np.maximum(~sides, 0)])
-        shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        means, depths = np.zeros(len(branches)), np.zeros(len(branches), np.int32)
+        values, shares = np.ascontiguousarray(values), covers.copy()
+        means, depths = np.zeros(len(shares)), np.zeros(len(shares), np.int32)
         _summarise(trees.tests, shares, values, means, depths)
         is_leaf = trees.roots < 0
         self.base = float(means[trees.roots[~is_leaf]].sum() + np.nansum(values[~trees.roots[is_leaf]]))
@@ -164,12 +159,25 @@ def _points(count: int) -> Floats:
 
 @in_place
 def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) -> None:
+    """Turn covers into shares, and find the mean and the depth below each test."""
     for test in range(len(tests)):  # a test's branches come before it
+        if not _total(shares[test]):  # the two sides count equally, unless one predicts nothing
+            for side in (NO, YES):
+                branch = tests[test].branches[side]
+                shares[test, side] = branch >= 0 or not np.isnan(values[~branch])
+        total = max(_total(shares[test]), 1e-300)
+        for side in range(FAILED + 1):
+            shares[test, side] /= total
         for side in range(FAILED):
             branch = tests[test].branches[side]
             depths[test] = max(depths[test], 1 + (depths[branch] if branch >= 0 else 0))
             if shares[test, side]:
                 means[test] += shares[test, side] * (means[branch] if branch >= 0 else values[~branch])
+
+
+@inlined
+def _total(shares: Any) -> Any:
+    return shares[NO] + shares[YES] + shares[MISSING] + shares[FAILED]
 
 
 @in_place
