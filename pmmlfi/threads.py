@@ -48,7 +48,7 @@ def chunks_for(rows: int, cells_per_row: int, cost_per_row: int, calls: int) -> 
         is_long, cells = size >= 2 * _LONG_RUN, size * cells_per_row
         # A second thread pays even where the calls take a good part of the time.
         is_enough = size >= (2 * enough if parts > 1 else enough // 2)
-        for_threads = is_enough and parts < (2 * _MANY_CHUNKS if is_long else _FEW_CHUNKS)
+        for_threads = is_enough and parts < (_MANY_CHUNKS if is_long else _FEW_CHUNKS)
         if not (for_threads or cells > (CELLS_PER_CHUNK if is_long else _MOST_CELLS_PER_CHUNK)):
             break
         parts *= 2

@@ -165,6 +165,7 @@ class Builder:
             partial(linear.rescale, factor=factor, constant=constant),
             column,
             width=self.width(column),
+            lazy=True,  # arithmetic with a constant keeps a failure as it is
             slopes=[constant, factor],
             entry=column.entry.times(factor) if column.entry and not constant else None,
         )
@@ -216,6 +217,7 @@ class Builder:
                 column,
                 type=type,
                 width=self.width(column),
+                lazy=True,  # a failure survives the rounding
                 slopes=[0, 1],
                 entry=column.entry if column.type == "integer" else None,
             )
