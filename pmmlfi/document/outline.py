@@ -62,7 +62,7 @@ class Outline:
         """The fields that a tree's predicates name, without parsing it where a scan is sure to be right."""
         span = self._span(node)
         body = b"" if span is None else self.content[span]
-        if not body or b"!" in body or b"?" in body or b"xmlns" in body:
+        if not body or b"!" in body or b"?" in body or (b":" in body and b"xmlns" in body):
             tests = self.body(node).iter("SimplePredicate", "SimpleSetPredicate")
             return {test.get("field", "") for test in tests}
         quoted = b"".join(b"<a b=%s/>" % value for value in set(_TESTED_FIELD.findall(body)))
@@ -73,14 +73,15 @@ class Outline:
         """Whether a Node's predicate tests a set. Only a body that has the word is parsed to see."""
         for node in self.root.iterfind(".//TreeModel/Node"):
             span = self._span(node)
-            if span is None or self.content.find(b"SimpleSetPredicate", span.start, span.stop) >= 0:
+            if span is None or self._holds(span, "SimpleSetPredicate"):
                 tests = self.body(node).iter("SimpleSetPredicate")
                 if any(next(test.iterancestors("Extension"), None) is None for test in tests):
                     return True
         return False
 
     def bodies_mention(self, word: str) -> bool:
-        return any(self.content.find(word.encode(), span.start, span.stop) >= 0 for span in self._bodies)
+        """One letter is found many times faster than a word, and few bodies hold the first."""
+        return any(self._holds(span, word[0]) and self._holds(span, word) for span in self._bodies)
 
     def offset(self, element: Element) -> int:
         """Where an element's start tag begins in `content`."""
@@ -105,9 +106,20 @@ class Outline:
     def place(self, element: Element, stub: Element | None = None) -> str:
         return f"{self.name}, line {self.line(element, stub)}"
 
+    def required(self, element: Element, attribute: str) -> str:
+        value = element.get(attribute)
+        if value is None:
+            raise InvalidMarkupError(
+                f"{self.place(element)}: {local_name(element)} has no {attribute} attribute."
+            )
+        return value
+
     def _span(self, node: Element) -> slice | None:
         index = node.get("pmmlfi-body")
         return None if index is None or not self._bodies else self._bodies[int(index)]
+
+    def _holds(self, span: slice, text: str) -> bool:
+        return self.content.find(text.encode(), span.start, span.stop) >= 0
 
     def _well_formed(self, spans: list[slice]) -> list[slice]:
         """The spans that are one whole element. The others stay in the outline, whose parse judges them."""
@@ -164,14 +176,6 @@ class Outline:
         saved = list(accumulate(savings, initial=0))
         stubs = [span.start - before for span, before in zip(self._bodies, saved, strict=False)]
         return {e: at + saved[bisect_right(stubs, at - 1)] for e, at in zip(elements, starts, strict=True)}
-
-    def required(self, element: Element, attribute: str) -> str:
-        value = element.get(attribute)
-        if value is None:
-            raise InvalidMarkupError(
-                f"{self.place(element)}: {local_name(element)} has no {attribute} attribute."
-            )
-        return value
 
 
 def finite_number(text: str | None) -> float | None:

@@ -93,8 +93,6 @@ class Producer:
 
     exporter: Exporter
     learner: Learner
-    # The nearest `algorithmName` at or above the tree. sklearn2pmml gives the estimator's class.
-    algorithm: str = ""
 
     @staticmethod
     def of(model: Model) -> "Producer":
@@ -105,9 +103,7 @@ class Producer:
             (each for each in _EXPORTERS if any(sign in name for sign in each.signs)), UNKNOWN_EXPORTER
         )
         tree = next((each for each in model.walk() if each.kind == "TreeModel"), None)
-        algorithms = list(_algorithms(tree or model))
-        learner = _learner(tree, exporter, algorithms) if tree else UNKNOWN_LEARNER
-        return Producer(exporter, learner, algorithms[0] if algorithms else "")
+        return Producer(exporter, _learner(tree, exporter) if tree else UNKNOWN_LEARNER)
 
 
 def _algorithms(model: Model | None) -> Iterator[str]:
@@ -117,8 +113,8 @@ def _algorithms(model: Model | None) -> Iterator[str]:
         model = model.parent
 
 
-def _learner(tree: Model, exporter: Exporter, algorithms: list[str]) -> Learner:
-    for algorithm in algorithms:
+def _learner(tree: Model, exporter: Exporter) -> Learner:
+    for algorithm in _algorithms(tree):
         named = (learner for word, learner in _BY_ALGORITHM.items() if word in algorithm.lower())
         if learner := _R_PACKAGES.get(algorithm) or next(named, None):
             return learner

@@ -8,7 +8,7 @@ from pmmlfi.document import stated
 from pmmlfi.document.model import Model
 from pmmlfi.document.provenance import Provenance, spelled
 from pmmlfi.document.stated import Annotation
-from pmmlfi.document.xml import NOT_TAGS, TAG_REST, Element
+from pmmlfi.document.xml import NOT_TAGS, TAG_REST
 from pmmlfi.errors import DataError, UnsupportedError
 
 _TAG = re.compile(rb"<(?:%s|(/?)([^\s<>/]++)%s)" % (NOT_TAGS, TAG_REST), re.DOTALL)
@@ -52,7 +52,9 @@ def rewrite_schema(model: Model, annotation: Annotation, *, decimal_only: bool) 
         position = span.end
         if element.tag == "MiningField":
             if not inserted:  # Extensions come before the first MiningField
-                lines = _extension_lines(model.schema, annotation, prefix)
+                lines = list(_table_lines(annotation.features, prefix, model.schema.nsmap.get("data")))
+                if annotation.provenance:
+                    lines += _provenance_lines(annotation.provenance, prefix)
                 pieces.append(_indent(lines, _space_before(content, start), content[span.lead : span.start]))
                 inserted = True
             value = annotation.fields.get(element.get("name", ""))
@@ -69,17 +71,18 @@ def _scan(content: bytes, start: int) -> tuple[list[_Child], int]:
     spans: list[_Child] = []
     depth = 0
     for tag in _TAG.finditer(content, start):
-        if not tag[2]:
+        is_end_tag, name = tag.groups()
+        if not name:
             continue
-        if not tag[1]:
+        if not is_end_tag:
             depth += 1
             if depth == 2:
-                lead = tag.start() - len(_space_before(content, tag.start()))
-                spans.append(_Child(lead, tag.start(), tag.end(), tag.end()))
-        if tag[1] or tag[0].endswith(b"/>"):
+                opening = tag
+        if is_end_tag or tag[0].endswith(b"/>"):
             depth -= 1
             if depth == 1:
-                spans[-1] = spans[-1]._replace(end=tag.end())
+                lead = opening.start() - len(_space_before(content, opening.start()))
+                spans.append(_Child(lead, opening.start(), opening.end(), tag.end()))
             elif depth == 0:
                 break
     return spans, tag.end()
@@ -122,13 +125,6 @@ def _number(value: float, decimal_only: bool) -> str:
         whole, _, fraction = format(Decimal(text), "f").partition(".")
         return f"{whole}.{fraction[:_DECIMAL_PLACES] or 0}"
     return text
-
-
-def _extension_lines(schema: Element, annotation: Annotation, prefix: str) -> list[_Line]:
-    lines = list(_table_lines(annotation.features, prefix, schema.nsmap.get("data")))
-    if annotation.provenance:
-        lines += _provenance_lines(annotation.provenance, prefix)
-    return lines
 
 
 def _table_lines(

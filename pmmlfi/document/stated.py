@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pmmlfi.document.outline import finite_number
 from pmmlfi.document.provenance import Fit, Measure, Provenance
@@ -14,6 +14,8 @@ PROVENANCE_EXTENSION = "X-pmmlfi"
 PROVENANCE_NAMESPACE = "urn:pmmlfi:provenance"
 # Sums of importances must stay finite.
 LARGEST = 1e300
+_LOSSES = ("loss", "constant_loss", "calibrated_loss")
+_SCORES = ("auc", "r2", "predicted", "observed")
 
 
 class Ranked(NamedTuple):
@@ -62,10 +64,15 @@ def importance_table(schema: Element) -> Element | None:
 
 def feature_statements(schema: Element) -> list[Statement]:
     table = importance_table(schema)
-    return [
-        Statement(row.findtext("{*}name", ""), row.findtext("{*}importance", ""), row)
-        for row in ([] if table is None else table.iterchildren("row"))
-    ]
+    rows = () if table is None else table.iterchildren("row")
+    return [Statement(_cell(row, "{*}name"), _cell(row, "{*}importance"), row) for row in rows]
+
+
+def _cell(row: Element, tag: str) -> str:
+    """As `findtext`, in half the time."""
+    for cell in row.iterchildren(tag):
+        return cell.text or ""
+    return ""
 
 
 def statistic_statements(schema: Element) -> list[Statement]:
@@ -84,19 +91,12 @@ def recorded_fit(record: Element) -> Fit | None:
     element = record.find("{*}Fit")
     if element is None:
         return None
-    names = ("loss", "constant_loss", "calibrated_loss", "auc", "r2", "predicted", "observed")
-    loss, constant, calibrated, auc, r2, predicted, observed = (finite_number(element.get(n)) for n in names)
-    if loss is None or constant is None or calibrated is None:
+    numbers: dict[str, Any] = {name: finite_number(element.get(name)) for name in (*_LOSSES, *_SCORES)}
+    if any(numbers[name] is None for name in _LOSSES):
         return None
     return Fit(
-        element.get("metric", ""),
-        loss,
-        constant,
-        calibrated,
-        auc,
-        r2,
-        predicted,
-        observed,
+        metric=element.get("metric", ""),
+        **numbers,
         has_skill=element.get("has_skill") != "false",
         is_reversed=element.get("is_reversed") == "true",
         remark=element.get("remark", ""),

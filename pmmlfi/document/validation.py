@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -165,7 +165,7 @@ def _users_schema(path: str, content: bytes) -> tuple[_Validator, str]:
     try:
         parser = etree.XMLParser(resolve_entities="internal", no_network=True)
         xsd = etree.fromstring(content, parser, base_url=path)
-        return _libxml2_validator(xsd), xsd.get("targetNamespace", "")
+        return partial(_libxml2_errors, etree.XMLSchema(xsd)), xsd.get("targetNamespace", "")
     except (OSError, etree.XMLSyntaxError, etree.XMLSchemaParseError) as error:
         if "not determinist" not in str(error):
             raise DataError(f"{path}: cannot be used as a schema: {error}") from error
@@ -178,6 +178,5 @@ def _users_schema(path: str, content: bytes) -> tuple[_Validator, str]:
     )
 
 
-def _libxml2_validator(xsd: Element) -> _Validator:
-    schema = etree.XMLSchema(xsd)
-    return lambda root: [] if schema.validate(root) else [(e.line, e.message) for e in schema.error_log]
+def _libxml2_errors(schema: etree.XMLSchema, root: Element) -> list[tuple[int, str]]:
+    return [] if schema.validate(root) else [(each.line, each.message) for each in schema.error_log]

@@ -26,14 +26,13 @@ def check_agreement(estimator: Any, given: EstimatorInput, scorer: Scorer) -> No
     if not is_scored.any():
         raise DataError(f"{label}: scores none of the rows, so it cannot be compared with the estimator.")
     scores, rows = scores[is_scored], given.rows[is_scored]
-    has_probabilities = hasattr(estimator, "predict_proba") and any(
-        each.kind == "f" for each in scores.dtypes
-    )
-    if hasattr(estimator, "classes_") and not has_probabilities:
-        differs = _other_labels(_called(estimator, "predict", rows), scores.iloc[:, 0])
+    if not hasattr(estimator, "classes_"):
+        method = "inplace_predict" if is_a(estimator, "xgboost.Booster") else "predict"
+        differs = _other_numbers(_called(estimator, method, rows), scores)
+    elif hasattr(estimator, "predict_proba") and any(each.kind == "f" for each in scores.dtypes):
+        differs = _other_numbers(_called(estimator, "predict_proba", rows), scores)
     else:
-        outputs = _called(estimator, _numeric_method(estimator), rows).reshape(len(scores), -1)
-        differs = _other_numbers(outputs, scores.select_dtypes("number"))
+        differs = _other_labels(_called(estimator, "predict", rows), scores.iloc[:, 0])
     if differs.mean() > _MOST_DIFFERENT:
         first = np.flatnonzero(is_scored)[differs.argmax()] + 1
         raise DataError(
@@ -41,16 +40,6 @@ def check_agreement(estimator: Any, given: EstimatorInput, scorer: Scorer) -> No
             f"{len(differs):,} rows, first on row {first}. It is the export of another estimator, or a "
             "faulty one."
         )
-
-
-def _numeric_method(estimator: Any) -> str:
-    if is_a(estimator, "xgboost.Booster"):
-        return "inplace_predict"
-    return (
-        "predict_proba"
-        if hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_")
-        else "predict"
-    )
 
 
 def _called(estimator: Any, method: str, rows: Any) -> Any:
@@ -70,7 +59,8 @@ def _other_labels(labels: Any, in_file: "pd.Series[Any]") -> Any:
 
 def _other_numbers(outputs: Any, in_file: pd.DataFrame) -> Any:
     """Exporters name their outputs as they like, so each output is held to the nearest column."""
-    columns = in_file.to_numpy(np.float64, na_value=np.nan).T
+    outputs = outputs.reshape(len(in_file), -1)
+    columns = in_file.select_dtypes("number").to_numpy(np.float64, na_value=np.nan).T
     if outputs.shape[1] == 2 and len(columns):  # a file may give one probability of two
         columns = np.vstack([columns, 1 - columns])
     differs = np.zeros(len(outputs), bool)

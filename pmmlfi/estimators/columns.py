@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pmmlfi.errors import UnsupportedError, listing
 from pmmlfi.estimators.kinds import class_name, is_a, library_of, unwrapped
@@ -68,8 +69,6 @@ def _after_column_transformer(step: Any, columns: list[FittedColumn], scope: Sco
 
 def _positions(selection: Any, step: Any, count: int) -> list[int]:
     """The columns that a name, a number, a slice, a mask or a list picks."""
-    import pandas as pd
-
     positions = pd.Series(range(count), getattr(step, "feature_names_in_", None))
     keys = [selection.start, selection.stop] if isinstance(selection, slice) else np.atleast_1d(selection)
     is_by_name = any(isinstance(key, str) for key in keys)
@@ -143,8 +142,7 @@ def _guessed_names(step: Any, columns: list[FittedColumn], scope: Scope) -> list
         return names
     sources = {source for each in columns for name in each.made_from for source in scope.source_names(name)}
     derived = [name for name in scope.known_names() if set(scope.source_names(name)) == sources]
-    is_unused = is_a(step, "sklearn2pmml.ExpressionTransformer") and not derived
-    if is_unused:
+    if is_a(step, "sklearn2pmml.ExpressionTransformer") and not derived:  # unused, so the file left it out
         return [f"eval({step.expr})"]
     return derived if len(derived) == 1 else [":".join(names)]
 

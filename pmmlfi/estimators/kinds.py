@@ -7,7 +7,6 @@ from pmmlfi.errors import DataError
 
 # Objects that only hold the estimator that predicts, and the attribute that they hold it in.
 _HOLDERS = {
-    "sklearn.BaseSearchCV": "best_estimator_",
     "sklearn.TransformedTargetRegressor": "regressor_",
     "sklearn.BaseThresholdClassifier": "estimator_",
     "sklearn.FrozenEstimator": "estimator",
@@ -50,7 +49,7 @@ def unwrapped(estimator: Any) -> Any:
     for kind, attribute in _HOLDERS.items():
         if is_a(estimator, kind) and attribute in vars(estimator):
             return unwrapped(getattr(estimator, attribute))
-    # Other libraries' searches follow scikit-learn's.
+    # Any library's search follows scikit-learn's.
     best = getattr(estimator, "__dict__", {}).get("best_estimator_")
     return estimator if best is None else unwrapped(best)
 

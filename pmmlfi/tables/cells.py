@@ -73,6 +73,8 @@ def parse_number(text: str, marks: set[str]) -> float | None:
     `marks` are the decimal marks that its column or file has. With both, `1.234` and `1,234` are refused.
     With none, only `1,234` is.
     """
+    if _PLAIN.fullmatch(text) and not _EITHER.fullmatch(text):  # as most are
+        return float(text)
     if is_missing(text):
         return math.nan
     digits, scale = _tidy(text)
