@@ -54,7 +54,7 @@ class AuditedModel:
         return dict(stated.named_shares((name, self.fields.get(name, 0.0)) for name in self.model.inputs))
 
     def _numbers(self, statements: Sequence[Statement]) -> list[tuple[str, float]]:
-        """The others go to `not_numbers`."""
+        """The name and value of each that is a finite number. The others are added to `not_numbers`."""
         numbers = []
         for each in statements:
             if (value := each.value) is None:

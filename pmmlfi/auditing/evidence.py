@@ -53,7 +53,7 @@ class Evidence:
     @cached_property
     def record(self) -> Provenance | None:
         """How the leading model's importances were measured, if the file says."""
-        with suppress(InvalidMarkupError), collected_notes():  # the audit's rules report both
+        with suppress(InvalidMarkupError), collected_notes():  # the rules read it too, and say what is amiss
             return self.leading.model.provenance if self.leading else None
         return None
 

@@ -4,7 +4,6 @@
 """
 
 import re
-from difflib import SequenceMatcher
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -60,6 +59,8 @@ def _is_typo(first: str, second: str) -> bool:
     if len(one) == 2 and one == other[::-1]:
         return True
     if shorter >= _LONG:
+        from difflib import SequenceMatcher
+
         return SequenceMatcher(None, first, second).ratio() >= 0.82
     # Another first letter makes another word: `Gender` and `Lender`.
     is_added, is_replaced = len(one + other) == 1, len(one) == len(other) == 1

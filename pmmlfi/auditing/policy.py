@@ -38,8 +38,8 @@ class Policy:
         self.forbid, self.allow = entries("forbid", forbid), entries("allow", allow)
         self.max_share, self.monotone = max_share, monotone or {}
         self.proxy, self.max_proxy = split_at_commas(entries("proxy", proxy)), max_proxy
-        for name, limit in (("max_share", max_share), ("max_proxy", max_proxy)):
-            if limit is not None and not (isinstance(limit, Real) and 0 <= limit <= 1):
+        for name, limit in (("max_share", 1 if max_share is None else max_share), ("max_proxy", max_proxy)):
+            if not (isinstance(limit, Real) and 0 <= limit <= 1):
                 raise DataError(f"`{name}=` must be a number from 0 to 1, not {limit!r}.")
         if max_proxy != DEFAULT_MAX_PROXY and not self.proxy:
             raise DataError("`max_proxy=` goes with `proxy=`.")

@@ -24,9 +24,8 @@ def findings_of(evidence: Evidence, codes: Set[str], policy: Policy) -> list[Fin
     found += [each for audited in models for each in _checked(audited, codes - {"E007"})]
     if evidence.has_data:
         found += [each for each in _against_the_rows(models, codes) if each.code in codes]
-    found += [
-        each for each in _breaches(models[0], policy) if each.code != MISSPELT.code or each.code in codes
-    ]
+    breaches = _breaches(models[0], policy)
+    found += [each for each in breaches if each.code != MISSPELT.code or each.code in codes]
     return worst_first(found)
 
 

@@ -139,10 +139,8 @@ def _concerns(found: ModelDiff) -> Iterator[Concern]:
             yield Concern("warning", f"The new version fits worse. {_fit_sentence(behaviour)}", "fit")
         for version, count in (("old", behaviour.only_old), ("new", behaviour.only_new)):
             if count:
-                rows = counted(count, "row")
-                yield Concern(
-                    "warning", f"Only the {version} version scores {rows}. The comparison omits them."
-                )
+                message = f"Only the {version} version scores {counted(count, 'row')}."
+                yield Concern("warning", f"{message} The comparison omits them.")
     for verdict in ("added", "dropped"):
         if fields := [each.field for each in found.changes if each.verdict.startswith(verdict)]:
             yield Concern("note", f"The new version has {verdict} {some_names(fields)}.", "shares")
