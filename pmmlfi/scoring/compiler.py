@@ -90,13 +90,11 @@ class Compiler(Compilation):
         column = None
         for position in dict.fromkeys(at for at, _ in scope.member_outputs.get(name, ()) if at < before):
             member = scope.members[position - 1]
-            own = (
-                self.column(member.outputs[name]) if name in member.outputs else self.handed_on(member, name)
-            )
+            field = member.outputs.get(name)
+            own = self.column(field) if field else self.handed_on(member, name)
             if own is not None:
-                column = self.build.where(
-                    self.applies(member), own, column and self.build.cast(column, own.type)
-                )
+                earlier = column and self.build.cast(column, own.type)
+                column = self.build.where(self.applies(member), own, earlier)
         return column and column._replace(is_predicted=True)
 
     def column(self, field: Field) -> Column:
@@ -124,9 +122,8 @@ class Compiler(Compilation):
     def _compile(self, field: Field) -> Column:
         context, element = self.context(field.scope), field.element
         if field.kind == "source" or element is None:
-            raise context.invalid(
-                context.scope.model.schema, f"lacks the field {field.name!r}, which the model reads"
-            )
+            schema = context.scope.model.schema
+            raise context.invalid(schema, f"lacks the field {field.name!r}, which the model reads")
         if field.kind == "derived":
             return derived(context, element, context.column)
         if field.kind == "output":

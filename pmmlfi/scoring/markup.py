@@ -24,6 +24,16 @@ def attribute(element: Element, name: str) -> str | None:
     return element.get(f"x-{name}") if value is None else value
 
 
+def first_stating(name: str, *elements: Element) -> Element:
+    """The first element that has an attribute, or else the last, from which the others inherit it."""
+    return next((each for each in elements if attribute(each, name) is not None), elements[-1])
+
+
+def column_name(written: str) -> str:
+    """A column of an InlineTable, as `Markup.table` names it."""
+    return written.rpartition(":")[2]
+
+
 def text_in(element: Element | None) -> str:
     """An element's own text, which comments may interrupt."""
     if element is None:
@@ -32,7 +42,7 @@ def text_in(element: Element | None) -> str:
     return text + "".join(each.tail or "" for each in element) if len(element) else text
 
 
-def array_items(array: Element) -> list[str]:
+def array_items(array: Element | None) -> list[str]:
     text = text_in(array)
     if text.isascii() and '"' not in text:
         return text.split()
@@ -89,6 +99,10 @@ class Markup:
             raise self.invalid(element, f"has no {path}")
         return found
 
+    def one_or_more(self, element: Element, path: str) -> list[Element]:
+        self.child(element, path)
+        return element.findall(path)
+
     def first_child(self, element: Element, role: str) -> Element:
         if not (found := children(element)):
             raise self.invalid(element, f"has no {role}")
@@ -97,18 +111,15 @@ class Markup:
     def numbers(self, holder: Element, size: int) -> Floats:
         """The Array or sparse array in an element."""
         if (array := holder.find("Array")) is not None:
-            values = np.array([self.to_number(item, array) for item in array_items(array)])
+            values = np.array(self._items(array, array))
             if len(values) != size:
                 raise self.invalid(array, f"has {len(values)} values for {size} fields")
             return values
         sparse = self.first_child(holder, "Array")
         values = np.full(size, self.number(sparse, "defaultValue", 0.0))
-        indices, entries = (
-            [self.to_number(item, sparse) for item in text.split()]
-            for text in (
-                text_in(sparse.find("Indices")),
-                text_in(sparse.find("REAL-Entries")) or text_in(sparse.find("INT-Entries")),
-            )
+        indices = self._items(sparse.find("Indices"), sparse)
+        entries = self._items(sparse.find("REAL-Entries"), sparse) or self._items(
+            sparse.find("INT-Entries"), sparse
         )
         if len(indices) != len(entries) or not all(1 <= index <= size for index in indices):
             raise self.invalid(sparse, f"has indices that do not fit its entries or the {size} fields")
@@ -118,7 +129,7 @@ class Markup:
     def matrix(self, element: Element) -> Floats:
         """A Matrix that is written out in full."""
         self.choice(element, "kind", ("any",), "any")
-        rows = [[self.to_number(item, row) for item in array_items(row)] for row in element.iterfind("Array")]
+        rows = [self._items(row, row) for row in element.iterfind("Array")]
         if len(set(map(len, rows))) != 1:
             raise self.unsupported(element, " that is sparse or has rows of different lengths")
         return np.array(rows)
@@ -131,6 +142,9 @@ class Markup:
             {local_name(cell): text_in(cell) for cell in row.iterchildren("*")}
             for row in holder.iterfind("InlineTable/row")
         ]
+
+    def _items(self, holder: Element | None, array: Element) -> list[float]:
+        return [self.to_number(item, array) for item in array_items(holder)]
 
 
 class ModelMarkup(Markup):
@@ -162,15 +176,18 @@ class ModelMarkup(Markup):
         return self.build.cast(column, "float") if self.is_float32 else column
 
     def data_type(self, element: Element, default: str | None = None) -> str:
-        return self.choice(
-            element, "datatype" if "datatype" in element.attrib else "dataType", TYPES, default
-        )
+        spelling = "datatype" if "datatype" in element.attrib else "dataType"
+        return self.choice(element, spelling, TYPES, default)
 
     def literal(self, text: str, data_type: str, element: Element) -> float:
         value = self.build.symbols.parse(text, data_type)
         if value is None:
             raise self.invalid(element, f"has {text!r} where a {data_type} belongs")
         return value
+
+    def value_or(self, element: Element, name: str, data_type: str, default: float) -> float:
+        value = self.optional(element, name, data_type)
+        return default if value is None else value
 
     def optional(self, element: Element, name: str, data_type: str) -> float | None:
         """An attribute's value. An empty one is a value only as a string."""

@@ -16,11 +16,7 @@ from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.expressions import derived
 from pmmlfi.scoring.transforms.functions import round_half_up
 
-_CASTS: dict[str, Callable[[Floats], Floats]] = {
-    "round": round_half_up,
-    "ceiling": np.ceil,
-    "floor": np.floor,
-}
+_CASTS: dict[str, Callable[..., Floats]] = {"round": round_half_up, "ceiling": np.ceil, "floor": np.floor}
 _SYNONYMS = {"clusterId": "entityId", "clusterAffinity": "affinity", "entityAffinity": "affinity"}
 _FEATURES = (
     *("predictedValue", "predictedDisplayValue", "transformedValue", "decision", "probability"),
@@ -29,34 +25,31 @@ _FEATURES = (
 
 
 def with_targets(context: ModelContext, result: Result) -> Result:
-    build, target = context.build, context.target.adjustments
+    target = context.target.adjustments
     if result.classes:
         return result if target is None else _with_priors(context, result, target)
-    value = result.value
-    if target is not None:
-        if (default := target.find("TargetValue[@defaultValue]")) is not None:
-            value = build.fill(value, context.number(default, "defaultValue"))
-        if "min" in target.attrib or "max" in target.attrib:
-            value = build.apply(
-                np.clip,
-                value,
-                min=context.number(target, "min", -np.inf),
-                max=context.number(target, "max", np.inf),
-            )
-        factor, constant = (
-            context.number(target, "rescaleFactor", 1.0),
-            context.number(target, "rescaleConstant", 0.0),
-        )
-        if context.is_float32:
-            value = context.rounded(build.rescale(value, float(np.float32(factor))))
-            value = context.rounded(build.rescale(value, 1, float(np.float32(constant))))
-        else:
-            value = build.rescale(value, factor, constant)
-        if cast := context.choice(target, "castInteger", _CASTS, ""):
-            value = build.apply(_CASTS[cast], value, type="integer")
+    value = result.value if target is None else _adjusted(context, result.value, target)
     if context.target.type == "float" and value.type == "double":
-        value = build.cast(value, "float")
+        value = context.build.cast(value, "float")
     return replace(result, value=value)
+
+
+def _adjusted(context: ModelContext, value: Column, target: Element) -> Column:
+    build = context.build
+    if (default := target.find("TargetValue[@defaultValue]")) is not None:
+        value = build.fill(value, context.number(default, "defaultValue"))
+    if "min" in target.attrib or "max" in target.attrib:
+        low, high = context.number(target, "min", -np.inf), context.number(target, "max", np.inf)
+        value = build.apply(np.clip, value, min=low, max=high)
+    factor = context.number(target, "rescaleFactor", 1.0)
+    constant = context.number(target, "rescaleConstant", 0.0)
+    if context.is_float32:
+        value = context.rounded(build.rescale(value, float(np.float32(factor))))
+        value = context.rounded(build.rescale(value, 1, float(np.float32(constant))))
+    else:
+        value = build.rescale(value, factor, constant)
+    cast = context.choice(target, "castInteger", _CASTS, "")
+    return build.apply(_CASTS[cast], value, type="integer") if cast else value
 
 
 def output(context: ModelContext, field: Field) -> Column:
@@ -64,14 +57,15 @@ def output(context: ModelContext, field: Field) -> Column:
     assert element is not None
     feature = context.choice(element, "feature", _FEATURES, "predictedValue")
     feature = _SYNONYMS.get(feature, feature)
-    if feature in ("transformedValue", "decision") and element.get("segmentId") is None:
-        return derived(
-            context,
-            element,
-            lambda name, at: context.resolved(context.scope.lookup_for(field, name), name, at),
-        )
+    is_expression = feature in ("transformedValue", "decision")
+
+    def resolve(name: str, reference: Element) -> Column:
+        return context.resolved(context.scope.lookup_for(field, name), name, reference)
+
+    if is_expression and element.get("segmentId") is None:
+        return derived(context, element, resolve)
     source, condition = _source(context, element)
-    if feature in ("transformedValue", "decision"):
+    if is_expression:
         name = context.text(element, "value")
         column = source.resolved(source.scope.outputs.get(name), name, element)
     else:
@@ -105,17 +99,13 @@ def _part(context: ModelContext, element: Element, feature: str, result: Result)
         ranked = result.ranked[feature]
         column = ranked[rank - 1] if rank <= len(ranked) else build.constant(np.nan, ranked[0].type)
         if feature == "confidence" and wanted is not None:
-            return build.where(
-                build.rescale(context.is_level(result.value, wanted, element), -1, 1),
-                build.constant(0.0),
-                column,
-            )
+            is_other = build.rescale(context.is_level(result.value, wanted, element), -1, 1)
+            return build.where(is_other, build.constant(0.0), column)
         return column
     value = result.value
     if rank > 1 and result.probabilities is not None:
-        value = build.apply(
-            _ranked_class, result.probabilities, type=value.type, classes=np.array(result.classes), rank=rank
-        )
+        classes = np.array(result.classes)
+        value = build.apply(_ranked_class, result.probabilities, type=value.type, classes=classes, rank=rank)
     elif rank > 1:
         raise context.unsupported(element, f" with rank {rank} of this model's {feature}")
     if feature == "predictedValue":
@@ -123,14 +113,12 @@ def _part(context: ModelContext, element: Element, feature: str, result: Result)
     if feature == "predictedDisplayValue":
         return _display_value(context, value)
     if feature == "residual" and context.target.field is not None:
-        return _residual(
-            context, element, result, _actual(context, context.target.field.name, element, result)
-        )
+        actual = _actual(context, context.target.field.name, element, result)
+        return _residual(context, element, result, actual)
     scores = result.confidences if feature == "confidence" else result.probabilities
     if feature not in ("probability", "confidence") or scores is None:
-        raise context.unsupported(
-            element, f" with feature={feature!r}, which this {context.scope.model.kind} does not give"
-        )
+        kind = context.scope.model.kind
+        raise context.unsupported(element, f" with feature={feature!r}, which this {kind} does not give")
     if wanted is None:
         return _of_class(context, result, scores, value)
     label = build.symbols.parse(wanted, value.type)
@@ -147,63 +135,55 @@ def _of_class(context: ModelContext, result: Result, scores: Column, label: Colu
 
 def _actual(context: ModelContext, name: str, element: Element, result: Result) -> Column:
     """The target's column in the data, which may spell the classes otherwise than the model."""
-    build, column, inputs = context.build, context.column(name, element), context.compiler.inputs
+    column, inputs = context.column(name, element), context.compiler.inputs
     if result.classes and name in inputs and not inputs[name].treatment.domain.valid:
         inputs[name] = inputs[name].with_categories(result.classes)
-    adjustments = context.target.adjustments
     spellings = {
-        context.target.label(spelling, each): context.target.label(context.text(each, "value"), each)
-        for each in (
-            () if adjustments is None else adjustments.iterfind("TargetValue[@rawDataValue][@value]")
-        )
+        context.target.label(spelling, each): context.target.label_in(each)
+        for each in _values_with("rawDataValue", context.target.adjustments)
         for spelling in (context.text(each, "rawDataValue"), context.text(each, "rawDataValue").strip())
     }
-    if not spellings:
-        return column
-    return build.apply(
-        logic.first_known, build.lookup(column, spellings, column.type), column, type=column.type
-    )
+    return _respelled(context, column, spellings, column.type)
 
 
 def _residual(context: ModelContext, element: Element, result: Result, actual: Column) -> Column:
+    build = context.build
     if not result.classes:
-        return context.build.apply(np.subtract, context.build.numeric(actual), result.value)
+        return build.apply(np.subtract, build.numeric(actual), result.value)
     if result.probabilities is None:
         raise context.unsupported(element, " with the residual of a classifier that gives no probabilities")
     # As in JPMML, it is the residual of the predicted class, whichever class the field names.
-    is_right = context.build.apply(logic.compare, actual, result.value, test=np.equal)
-    return context.build.apply(
-        np.subtract, is_right, _of_class(context, result, result.probabilities, result.value)
-    )
+    is_right = build.apply(logic.compare, actual, result.value, test=np.equal)
+    return build.apply(np.subtract, is_right, _of_class(context, result, result.probabilities, result.value))
 
 
 def _display_value(context: ModelContext, value: Column) -> Column:
-    target, field = context.target.adjustments, context.target.element
-    named = [
-        each
-        for holder in (field, target)
-        if holder is not None
-        for each in holder.iterfind("*[@displayValue][@value]")
-    ]
-    table = {
-        context.target.label(context.text(each, "value"), each): context.build.symbols.number(
-            context.text(each, "displayValue")
-        )
-        for each in named
+    target = context.target
+    spellings = {
+        target.label_in(each): context.build.symbols.number(context.text(each, "displayValue"))
+        for each in _values_with("displayValue", target.element, target.adjustments)
     }
-    if not table:
-        return value
-    shown = context.build.lookup(value, table, "string")
-    return context.build.apply(logic.first_known, shown, context.build.cast(value, "string"), type="string")
+    return _respelled(context, value, spellings, "string")
+
+
+def _values_with(name: str, *holders: Element | None) -> list[Element]:
+    """The Values or TargetValues that have an attribute."""
+    path = f"*[@{name}][@value]"
+    return [each for holder in holders if holder is not None for each in holder.iterfind(path)]
+
+
+def _respelled(context: ModelContext, column: Column, spellings: dict[float, float], type: str) -> Column:
+    """Values that have no other spelling keep their own."""
+    if not spellings:
+        return column
+    respelled = context.build.lookup(column, spellings, type)
+    return context.build.apply(logic.first_known, respelled, context.build.cast(column, type), type=type)
 
 
 def _with_priors(context: ModelContext, result: Result, target: Element) -> Result:
     """Where a classifier has no prediction, the classes' prior probabilities stand in."""
     stated = target.findall("TargetValue[@priorProbability]")
-    priors = {
-        context.target.label(context.text(each, "value"), each): context.number(each, "priorProbability")
-        for each in stated
-    }
+    priors = {context.target.label_in(each): context.number(each, "priorProbability") for each in stated}
     if not priors:
         return result
     value = context.build.fill(result.value, max(priors, key=priors.__getitem__))

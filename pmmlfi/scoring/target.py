@@ -56,17 +56,19 @@ class Target:
     def optype(self) -> str | None:
         """A Target's optype overrides a MiningField's, and that the DataField's."""
         mining_field = self._markup.scope.model.mining_fields.get(self.name or "")
-        stated = (
-            each.get("optype") for each in (self.adjustments, mining_field, self.element) if each is not None
-        )
-        return next(filter(None, stated), None)
+        holders = (self.adjustments, mining_field, self.element)
+        return next(filter(None, (each.get("optype") for each in holders if each is not None)), None)
 
     def label(self, text: str, element: Element) -> float:
         return self._markup.literal(text, self.type, element)
 
-    def classes(self, seen: Iterable[float] = ()) -> list[float]:
+    def label_in(self, element: Element, name: str = "value") -> float:
+        """The class that an attribute names."""
+        return self.label(self._markup.text(element, name), element)
+
+    def classes(self, seen: Iterable[float | None] = ()) -> list[float]:
         """The declared classes, then any others that the model names."""
-        return list(dict.fromkeys([*self._declared_classes, *seen]))
+        return list(dict.fromkeys(each for each in [*self._declared_classes, *seen] if each is not None))
 
     def classified(
         self, classes: Sequence[float], probabilities: Column, margin: Margin | None = None
@@ -83,8 +85,7 @@ class Target:
     @cached_property
     def _declared_classes(self) -> list[float]:
         declared = [] if self.element is None else self.element.iterchildren("Value")
-        valid = (each for each in declared if each.get("property", "valid") == "valid")
-        return [self.label(self._markup.text(each, "value"), each) for each in valid]
+        return [self.label_in(each) for each in declared if each.get("property", "valid") == "valid"]
 
 
 def _one_hot(values: Floats, *, classes: Floats) -> Floats:

@@ -12,7 +12,7 @@ from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.faults import causes
 from pmmlfi.scoring.inputs import Input
-from pmmlfi.scoring.markup import ModelMarkup, attribute
+from pmmlfi.scoring.markup import ModelMarkup, attribute, column_name
 from pmmlfi.scoring.program import Rows
 from pmmlfi.scoring.values import Symbols
 
@@ -55,43 +55,36 @@ class Verification:
         )
 
 
-def verified_names(element: Element) -> list[str]:
-    return [each.get("field", "") for each in element.iterfind("VerificationFields/VerificationField")]
+def verified_names(element: Element) -> dict[str, Element]:
+    """Each VerificationField, by the name of its field."""
+    return {each.get("field", ""): each for each in element.iterfind("VerificationFields/VerificationField")}
 
 
 def verify(
-    markup: ModelMarkup,
-    element: Element,
-    inputs: Sequence[Input],
-    results: Mapping[str, Column],
+    markup: ModelMarkup, element: Element, inputs: Sequence[Input], results: Mapping[str, Column]
 ) -> Verification:
     """Score the rows of a ModelVerification, and compare these results with them."""
-    table, symbols = markup.table(element), markup.build.symbols.for_data()
-    fields = {
-        each.get("field", ""): each for each in element.iterfind("VerificationFields/VerificationField")
-    }
+    table, fields, symbols = markup.table(element), verified_names(element), markup.build.symbols.for_data()
 
     def cells(name: str) -> list[str]:
-        header = fields[name].get("column", name).rpartition(":")[2] if name in fields else None
-        return [row.get(header, "") if header else "" for row in table]
+        header = column_name(fields[name].get("column", name)) if name in fields else ""
+        return [row.get(header, "") for row in table]
 
     if not (table and results):
         return Verification(markup.place(element), len(table), [], [])
     columns = {each.slot: _read(each, cells(each.name), symbols) for each in inputs}
     rows = Rows(columns, np.arange(len(table)), symbols)
     computed = markup.build.program.run([column.slot for column in results.values()], rows)
-    is_rejected = np.any(
-        [causes(each(columns[each.slot])) for each in inputs if not each.is_optional], axis=0
-    )
+    rejections = [causes(each(columns[each.slot])) for each in inputs if not each.is_optional]
+    is_rejected = np.any(rejections, axis=0)
     is_single = any(attribute(each.element, "mathContext") == "float" for each in markup.scope.model.walk())
     mismatches = []
     for (name, column), values in zip(results.items(), computed, strict=True):
         values = np.where(is_rejected, np.nan, values)
         precision = markup.number(fields[name], "precision", _PRECISION)
         zero = markup.number(fields[name], "zeroThreshold", _ZERO_THRESHOLD)
-        rounding = _ROUNDING["float" if is_single or column.type == "float" else "double"] * np.abs(
-            values[np.isfinite(values)]
-        ).max(initial=0)
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+        rounding = largest * _ROUNDING["float" if is_single or column.type == "float" else "double"]
         for row, (text, value) in enumerate(zip(cells(name), values.tolist(), strict=True), 1):
             found = "" if math.isnan(value) else symbols.spell(value, column.type)
             if column.type in ("double", "float"):
@@ -124,7 +117,5 @@ def _is_near(value: float, expected: float | None, precision: float, zero: float
 def _is_same(found: str, expected: str) -> bool:
     """Labels are equal however they are spelled: `1.0` and `1`, or `True` and `true`."""
     as_number = Symbols().parse
-    number = as_number(found, "double")
-    return found.strip() == expected.strip() or (
-        number is not None and number == as_number(expected, "double")
-    )
+    number, is_same_text = as_number(found, "double"), found.strip() == expected.strip()
+    return is_same_text or (number is not None and number == as_number(expected, "double"))

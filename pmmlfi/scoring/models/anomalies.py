@@ -7,14 +7,13 @@ import numpy as np
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.result import Margin, Result
 
+_ALGORITHMS = ("iforest", "ocsvm", "clusterMeanDist", "other")
 # As the specification rounds it.
 _EULER = 0.57721566
 
 
 def compile_model(context: ModelContext) -> Result:
-    algorithm = context.choice(
-        context.element, "algorithmType", ("iforest", "ocsvm", "clusterMeanDist", "other")
-    )
+    algorithm = context.choice(context.element, "algorithmType", _ALGORITHMS)
     if not context.scope.members:
         raise context.invalid(context.element, "holds no model")
     inner = context.compiler.result(context.scope.members[0])
@@ -32,9 +31,8 @@ def _by_path_length(context: ModelContext, forest: Result) -> Result:
         raise context.invalid(context.element, "has a sampleDataSize below 2")
     usual_length = 2 * (math.log(size - 1) + _EULER) - 2 * (size - 1) / size
     exponent = context.build.rescale(context.build.numeric(forest.value), -1 / usual_length)
-    return Result(
-        context.build.apply(np.exp2, exponent), margin=Margin([exponent], "log2 of the anomaly score")
-    )
+    margin = Margin([exponent], "log2 of the anomaly score")
+    return Result(context.build.apply(np.exp2, exponent), margin=margin)
 
 
 def _by_cluster_distance(context: ModelContext, clustering: Result) -> Result:

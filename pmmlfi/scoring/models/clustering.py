@@ -37,13 +37,10 @@ def compile_model(context: ModelContext) -> Result:
     )
     names = [each.get("id") or str(number) for number, each in enumerate(clusters, 1)]
     ids = [build.symbols.number(name) for name in names]
-    labels = [
-        build.symbols.number(each.get("name") or name) for each, name in zip(clusters, names, strict=True)
-    ]
+    labels = [each.get("name") or name for each, name in zip(clusters, names, strict=True)]
+    label_at = {float(at): build.symbols.number(label) for at, label in enumerate(labels)}
     ranked = by_rank(build, nearest, ids)
-    ranked["predictedDisplayValue"] = [
-        build.lookup(build.pick(nearest, 0), dict(enumerate(labels)), "string")
-    ]
+    ranked["predictedDisplayValue"] = [build.lookup(build.pick(nearest, 0), label_at, "string")]
     every = build.apply(partial(comparison.to, centres), build.stack(columns), width=count)
     affinities = {name: build.pick(every, at) for at, name in enumerate(names)}
     return Result(ranked["entityId"][0], ids, ranked=ranked, affinities=affinities)

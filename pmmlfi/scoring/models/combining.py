@@ -47,9 +47,8 @@ def gather(*columns: Floats, method: str) -> Floats:
     totals = sum(map(tallied, values, weights), np.zeros(1))
     if method in RANKS:
         ranked = np.where(weights[:, None] == 0, np.nan, values)
-        totals[:-2] = (
-            _weighted_median(ranked, weights) if method == "weightedMedian" else _deciding(ranked, method)
-        )
+        is_weighted = method == "weightedMedian"
+        totals[:-2] = _weighted_median(ranked, weights) if is_weighted else _deciding(ranked, method)
     return np.asarray(totals)
 
 

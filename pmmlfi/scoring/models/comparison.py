@@ -91,10 +91,8 @@ class Comparison:
 
         if self.measure in _POWERS:
             is_max = self.measure == "chebychev"
-            totals: Floats = summed_gaps(
-                x, points, self.functions, self.scales, self.weights, self.power, is_max
-            )
-            return totals
+            arguments = self.functions, self.scales, self.weights, self.power, is_max
+            return np.asarray(summed_gaps(x, points, *arguments))
         pairs = [np.equal(x.T, a).astype(float) @ (points == b) for a, b in ((1, 1), (1, 0), (0, 1), (0, 0))]
         above, below = np.tensordot(self.pair_weights, pairs, 1)
         return np.asarray(above / below)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.jit import kernel
+from pmmlfi.scoring.jit import inlined, kernel
 
 # The numbers of the `compareFunction`s. `equal` is the fourth.
 _ABS_DIFF, _GAUSS_SIM, _DELTA = range(3)
@@ -26,17 +26,15 @@ def summed_gaps(
                     gap = (value - own[at]) ** 2 * weight
                     total[at] += gap if gap == gap else 0.0
                 continue
-            _fill_gaps(gaps, value, own, functions[field], scales[field])
-            if power != 1:
-                gaps **= power
+            _fill_gaps(gaps, value, own, functions[field], scales[field], power)
             for at in range(len(own)):
                 gap = gaps[at] * weight if own[at] == own[at] else 0.0
                 total[at] = max(total[at], gap) if is_max else total[at] + gap
     return totals
 
 
-@kernel
-def _fill_gaps(gaps: Floats, value: float, own: Floats, function: int, scale: float) -> None:
+@inlined
+def _fill_gaps(gaps: Floats, value: float, own: Floats, function: int, scale: float, power: float) -> None:
     for at in range(len(own)):
         gaps[at] = abs(value - own[at])
     if function == _GAUSS_SIM:
@@ -45,6 +43,9 @@ def _fill_gaps(gaps: Floats, value: float, own: Floats, function: int, scale: fl
     elif function != _ABS_DIFF:
         for at in range(len(own)):
             gaps[at] = (gaps[at] != 0) == (function == _DELTA)
+    if power != 1:
+        for at in range(len(own)):
+            gaps[at] **= power
 
 
 @kernel

@@ -56,9 +56,7 @@ class Ensemble:
         ]
         # Only votes can go on without a segment's prediction, unless the file says to skip it.
         self.tolerates_missing = treatment == "skipSegment" or (treatment == "continue" and self.is_voting)
-        has_variable_weights = (
-            self.is_weighted and self.segmentation.find("Segment/VariableWeight") is not None
-        )
+        has_variable_weights = self.is_weighted and self.segmentation.findall("Segment/VariableWeight")
         all_apply = all(each.constant == 1 for each in conditions)
         self.is_fixed_sum = all_apply and not has_variable_weights and method not in combining.RANKS
 
@@ -115,7 +113,6 @@ class Ensemble:
 
     def _add_members(self) -> _Totals:
         context, build = self.context, self.build
-        context.compiler.shapes([each.scope for each in self.members if each.element.tag == "TreeModel"])
         results = [context.compiler.result(each.scope, context.target.name) for each in self.members]
         classes: list[float] = []
         if context.target.is_classifier:
@@ -131,13 +128,12 @@ class Ensemble:
             totals = build.apply(
                 combining.gather, *weights, *values, width=width + 2, lazy=True, method=self.method
             )
-        return _Totals(
-            totals, classes, _TieBreak(combining.by_first_vote, values) if self.is_voting else None
-        )
+        tie_break = _TieBreak(combining.by_first_vote, values) if self.is_voting else None
+        return _Totals(totals, classes, tie_break)
 
     def _values(self, result: Result, classes: Sequence[float]) -> Column:
         if not classes:
-            return self.build.stack([self.context.build.numeric(result.value)])
+            return self.build.stack([self.build.numeric(result.value)])
         if self.is_voting:
             return self.context.target.one_hot(classes, result.value)
         return probabilities(self.context, result, classes)

@@ -1,7 +1,5 @@
 """GeneralRegressionModel."""
 
-import math
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,103 +8,82 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
-from pmmlfi.scoring.faults import masked
-from pmmlfi.scoring.models import links
-from pmmlfi.scoring.models.regression import (
-    Predictor,
-    are_parallel,
-    linear_predictors,
-    power_feature,
-    product_feature,
-)
+from pmmlfi.scoring.models import links, regression
+from pmmlfi.scoring.models.regression import Predictor, linear_predictors
 from pmmlfi.scoring.result import Margin, Result
 from pmmlfi.scoring.variants import as_offset
 
-_TYPES = (
-    "regression",
-    "generalLinear",
-    "generalizedLinear",
-    "multinomialLogistic",
-    "ordinalMultinomial",
-    "CoxRegression",
-)
+_LINEAR_TYPES = ("regression", "linearRegression", "generalLinear")
+_TYPES = (*_LINEAR_TYPES, "generalizedLinear", "multinomialLogistic", "ordinalMultinomial", "CoxRegression")
 _OWN_LINKS = ("identity", "log", "logc", "negbin", "oddspower", "power")
 
 
 def compile_model(context: ModelContext) -> Result:
-    model, build = context.element, context.build
-    kind = context.choice(model, "modelType", (*_TYPES, "linearRegression"))
-    if not context.target.is_classifier:
-        score = build.pick(_scores(context, [None]), 0)
-        if kind == "CoxRegression":
-            return _cox(context, score)
-        if kind != "generalizedLinear":
-            return Result(score)
-        value, margin = _linked(context, score)
-        if (trials := _fixed_or_field(context, "trials")) is not None:
-            slopes = None if trials.constant is None else [0, trials.constant, 0]
-            value = build.apply(np.multiply, value, trials, slopes=slopes)
-        return Result(value, margin=None if margin.scale == "value" else margin)
+    kind = context.choice(context.element, "modelType", _TYPES)
+    return _classify(context, kind) if context.target.is_classifier else _regress(context, kind)
 
-    cells = model.findall("ParamMatrix/PCell")
-    stated = [
-        context.target.label(text, cell) for cell in cells if (text := cell.get("targetCategory")) is not None
-    ]
-    reference = context.optional(model, "targetReferenceCategory", context.target.type)
-    classes = context.target.classes([*stated, *([] if reference is None else [reference])])
-    if reference is None:
-        reference = next(
-            (each for each in reversed(classes) if stated and each not in stated),
-            classes[-1] if classes else 0,
-        )
-    classes = [*(each for each in classes if each != reference), reference]
+
+def _regress(context: ModelContext, kind: str) -> Result:
+    score = context.build.pick(linear_predictors(context, [_predictor(context, None)]), 0)
+    if kind == "CoxRegression":
+        return _cox(context, score)
+    if kind != "generalizedLinear":
+        return Result(score)
+    value, margin = _linked(context, score)
+    if (trials := _fixed_or_field(context, "trials")) is not None:
+        slopes = None if trials.constant is None else [0, trials.constant, 0]
+        value = context.build.apply(np.multiply, value, trials, slopes=slopes)
+    return Result(value, margin=None if margin.scale == "value" else margin)
+
+
+def _classify(context: ModelContext, kind: str) -> Result:
+    """The reference class comes last."""
+    model, build, target = context.element, context.build, context.target
+    cells = model.iterfind("ParamMatrix/PCell[@targetCategory]")
+    stated = [target.label_in(cell, "targetCategory") for cell in cells]
+    reference = context.optional(model, "targetReferenceCategory", target.type)
+    classes = target.classes([*stated, reference])
     if len(classes) < 2:
         raise context.invalid(model, "classifies, but names fewer than two classes")
+    if reference is None:
+        reference = ([each for each in classes if each not in stated] or classes)[-1]
+    classes = [*(each for each in classes if each != reference), reference]
+    predictors = [_predictor(context, each) for each in classes[:-1]]
     if kind == "multinomialLogistic":
-        scores = _scores(context, classes if reference in stated else [*classes[:-1], np.nan])
-        return links.by_softmax(context, classes, scores, reference=1)
-    predictors = _predictors(context, classes[:-1])
+        predictors.append(_predictor(context, reference) if reference in stated else Predictor([], 0.0))
+        return links.by_softmax(context, classes, linear_predictors(context, predictors), reference=1)
     scores = linear_predictors(context, predictors)
     if kind == "ordinalMultinomial":
         link = context.choice(model, "cumulativeLink", links.INVERSE_LINKS)
-        shifted = build.stack(
-            [_with_offset(context, build.pick(scores, at)) for at in range(len(predictors))]
-        )
-        return links.by_thresholds(context, classes, shifted, link, is_parallel=are_parallel(predictors))
+        shifted = [_with_offset(context, build.pick(scores, at)) for at in range(len(predictors))]
+        is_parallel = regression.are_parallel(predictors)
+        return links.by_thresholds(context, classes, build.stack(shifted), link, is_parallel=is_parallel)
     if kind != "generalizedLinear" or len(classes) > 2:
         raise context.unsupported(model, f" of type {kind} with {len(classes)} classes")
     share, margin = _linked(context, build.pick(scores, 0))
     margin = Margin(margin.columns, margin.scale, classes[:1])
-    return context.target.classified(classes, build.apply(links.first_of_two, share, width=2), margin)
+    return target.classified(classes, build.apply(links.first_of_two, share, width=2), margin)
 
 
-def _scores(context: ModelContext, classes: Sequence[float | None]) -> Column:
-    return linear_predictors(context, _predictors(context, classes))
-
-
-def _predictors(context: ModelContext, classes: Sequence[float | None]) -> list[Predictor]:
-    """The linear predictor of each class. NaN stands for a reference class, whose predictor is 0."""
+def _predictor(context: ModelContext, label: float | None) -> Predictor:
+    """The linear predictor of a class, or with None that of a number."""
     model = context.element
     cells_of: dict[tuple[str, float | None], list[Element]] = {}
     for cell in model.iterfind("PPMatrix/PPCell"):
         cells_of.setdefault((context.text(cell, "parameterName"), _class_of(context, cell)), []).append(cell)
     factors = {context.text(each, "name"): each for each in model.iterfind("FactorList/Predictor")}
-    terms: list[list[tuple[Column, float]]] = [[] for _ in classes]
-    intercepts = [0.0 for _ in classes]
-    for at, label in enumerate(classes):
-        if label is not None and math.isnan(label):
+    terms, intercept = [], 0.0
+    for coefficient in model.iterfind("ParamMatrix/PCell"):
+        if _class_of(context, coefficient) not in (None, label):
             continue
-        for coefficient in model.iterfind("ParamMatrix/PCell"):
-            if _class_of(context, coefficient) not in (None, label):
-                continue
-            name, beta = context.text(coefficient, "parameterName"), context.number(coefficient, "beta")
-            # A class's own cells for a parameter replace those that all classes share.
-            if cells := cells_of.get((name, label)) or cells_of.get((name, None)):
-                product = product_feature(context, [_factor(context, each, factors) for each in cells])
-                terms[at].append((product, beta))
-            else:
-                intercepts[at] += beta
-    return list(map(Predictor, terms, intercepts))
+        name, beta = context.text(coefficient, "parameterName"), context.number(coefficient, "beta")
+        # A class's own cells for a parameter replace those that all classes share.
+        if cells := cells_of.get((name, label)) or cells_of.get((name, None)):
+            product = regression.product_feature(context, [_factor(context, each, factors) for each in cells])
+            terms.append((product, beta))
+        else:
+            intercept += beta
+    return Predictor(terms, intercept)
 
 
 def _class_of(context: ModelContext, cell: Element) -> float | None:
@@ -119,24 +96,21 @@ def _class_of(context: ModelContext, cell: Element) -> float | None:
 def _factor(context: ModelContext, cell: Element, factors: dict[str, Element]) -> tuple[str, Column]:
     name, value = context.text(cell, "predictorName"), context.text(cell, "value")
     if name not in factors:
-        return power_feature(context, name, context.to_number(value, cell), cell)
+        return regression.power_feature(context, name, context.to_number(value, cell), cell)
     column, contrasts = context.column(name, cell), factors[name].find("Matrix")
     if contrasts is None:
         return context.features.name(name, value), context.is_level(column, value, cell)
     texts = [context.text(each, "value") for each in factors[name].iterfind("Categories/Category")]
-    levels = [context.literal(text, column.type, cell) for text in texts] or list(
-        column.domain.valid if column.domain else ()
-    )
+    declared = column.domain.valid if column.domain else ()
+    levels = [context.literal(text, column.type, cell) for text in texts] or declared
     level = context.literal(value, column.type, cell)
     rows = context.matrix(contrasts)
     if level not in levels or len(rows) != len(levels) or levels.index(level) >= rows.shape[1]:
         raise context.invalid(contrasts, f"has no contrast for {name}={value}")
     table = dict(zip(levels, rows[:, levels.index(level)].tolist(), strict=True))
     failed = context.build.fault(f"{name!r} has a value that its contrast matrix lacks")
-    contrast = context.build.once(
-        ("contrast", column.slot, contrasts, level),
-        lambda: context.build.lookup(column, table, "double", failed),
-    )
+    key = ("contrast", column.slot, contrasts, level)
+    contrast = context.build.once(key, lambda: context.build.lookup(column, table, "double", failed))
     return context.features.name(name, value), contrast
 
 
@@ -209,6 +183,5 @@ def _cox(context: ModelContext, score: Column) -> Result:
 
 
 def _hazard(time: Floats, *, times: Floats, hazards: Floats, last: float) -> Floats:
-    return masked(
-        np.where(time > last, np.nan, hazards[np.searchsorted(times, time, side="right") - 1]), time
-    )
+    hazard = hazards[np.searchsorted(times, time, side="right") - 1]
+    return np.where(time <= last, hazard, np.nan)

@@ -79,16 +79,12 @@ class Radial(NamedTuple):
     def outputs(self, entering: Floats, layers: Sequence[Floats]) -> Floats:
         own = [] if self.entering is None else [entering[self.entering]]
         x = np.vstack([*own, *(layers[each] for each in self.sources)])
-        is_linked = ~np.isnan(self.centres)
-        distances = np.array(
-            [
-                ((x[linked] - centre[linked, None]) ** 2).sum(axis=0)
-                for centre, linked in zip(self.centres, is_linked, strict=True)
-            ]
-        )
-        return self.activation.apply(
-            self.heights[:, None] * np.exp(-distances / (2 * self.widths[:, None] ** 2))
-        )
+        distances = np.empty((len(self.centres), x.shape[1]))
+        for neuron, centre in enumerate(self.centres):
+            is_linked = ~np.isnan(centre)
+            distances[neuron] = ((x[is_linked] - centre[is_linked, None]) ** 2).sum(axis=0)
+        bells = np.exp(-distances / (2 * self.widths[:, None] ** 2))
+        return self.activation.apply(self.heights[:, None] * bells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +116,8 @@ class Network:
             return None
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
         varied = np.empty((len(result), len(groups), repeats, rows))
-        columns = self.weights.shape[1]
-        shifts = [
-            _Shift(self.weights[:, [at for at in each if at < columns]], each, columns)
-            for each in differences_by_group(arguments, changed, groups)
-        ]
+        by_group = differences_by_group(arguments, changed, groups)
+        shifts = [_Shift(self.weights, each, repeats, rows) for each in by_group]
         for batch, entering in self._entering(arguments):
             for group, shift in enumerate(shifts):
                 for repeat in range(repeats):
@@ -151,16 +144,17 @@ class Network:
 class _Shift:
     """What one group's variants add to the entering sums."""
 
-    def __init__(self, weights: Floats, differences: Mapping[int, Floats], columns: int) -> None:
-        self._weights = weights
-        self._of_columns = np.array([each for at, each in differences.items() if at < columns])
-        self._of_blocks = [each for at, each in differences.items() if at >= columns]
+    def __init__(self, weights: Floats, differences: Mapping[int, Floats], repeats: int, rows: int) -> None:
+        columns = [at for at in differences if at < weights.shape[1]]
+        self._of_blocks = [each for at, each in differences.items() if at >= weights.shape[1]]
+        # A product over one column is four times as slow as one over two, so a column of zeros is added.
+        self._weights = np.column_stack([weights[:, columns], np.zeros(len(weights))])
+        self._of_columns = np.array([*(differences[at] for at in columns), np.zeros((repeats, rows))])
 
     def added_to(self, entering: Floats, repeat: int, batch: slice) -> Floats:
-        if len(self._of_columns):
-            changes = self._of_columns[:, repeat, batch]
+        if len(self._of_columns) > 1:
             # Not np.dot, which holds the GIL while it zeroes its result.
-            shifted: Floats = self._weights * changes if len(changes) == 1 else self._weights @ changes
+            shifted: Floats = self._weights @ self._of_columns[:, repeat, batch]
             shifted += entering
         else:
             shifted = entering.copy()

@@ -1,6 +1,7 @@
 """From a linear score to a value or to probabilities."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -20,10 +21,6 @@ def softmax(scores: Floats) -> Floats:
     return np.asarray(powers / powers.sum(axis=0))
 
 
-def _probit(scores: Floats) -> Floats:
-    return special("ndtr", scores)
-
-
 def _cloglog(scores: Floats) -> Floats:
     return np.asarray(1 - np.exp(-np.exp(scores)))
 
@@ -39,27 +36,20 @@ def _cauchit(scores: Floats) -> Floats:
 # Each inverse link, and the name of the scale that it starts from.
 INVERSE_LINKS: dict[str, tuple[Callable[[Floats], Floats], str]] = {
     "logit": (logistic, "log-odds"),
-    "probit": (_probit, "probit"),
+    "probit": (partial(special, "ndtr"), "probit"),
     "cloglog": (_cloglog, "complementary log-log"),
     "loglog": (_loglog, "log-log"),
     "cauchit": (_cauchit, "cauchit"),
     "exp": (np.exp, "log"),
 }
-# The link that gives 1 - p from minus the score.
-_OF_THE_REST = {
-    "logit": "logit",
-    "probit": "probit",
-    "cauchit": "cauchit",
-    "cloglog": "loglog",
-    "loglog": "cloglog",
-}
+# The link that gives 1 - p from minus the score. The others are symmetric.
+_MIRRORED = {"cloglog": "loglog", "loglog": "cloglog"}
 
 
 def by_softmax(context: ModelContext, classes: Sequence[float], scores: Column, reference: int = 0) -> Result:
     probabilities = context.build.apply(softmax, scores, width=len(classes))
-    return context.target.classified(
-        classes, probabilities, softmax_margin(context.build, classes, scores, reference)
-    )
+    margin = softmax_margin(context.build, classes, scores, reference)
+    return context.target.classified(classes, probabilities, margin)
 
 
 def softmax_margin(build: Builder, classes: Sequence[float], scores: Column, reference: int = 0) -> Margin:
@@ -90,9 +80,9 @@ def by_thresholds(
     build, function = context.build, INVERSE_LINKS[link][0] if link in INVERSE_LINKS else np.asarray
     cumulative = build.apply(function, scores, width=len(classes) - 1)
     margin = None
-    if is_parallel and link in _OF_THE_REST:
+    if is_parallel and link not in ("none", "exp"):
         highest = build.rescale(build.pick(scores, len(classes) - 2), -1)
-        margin = Margin([highest], INVERSE_LINKS[_OF_THE_REST[link]][1], classes[-1:])
+        margin = Margin([highest], INVERSE_LINKS[_MIRRORED.get(link, link)][1], classes[-1:])
     return context.target.classified(classes, build.apply(_between, cumulative, width=len(classes)), margin)
 
 

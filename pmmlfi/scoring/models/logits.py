@@ -24,25 +24,19 @@ def logits_of(network: Network) -> Logits | None:
         return None
     if layer.activation.normalisation == "softmax":
         return Logits(_ending_at(network, last, layer.activation._replace(normalisation="none"), neurons))
-    if (
-        len(neurons) != 2
-        or layer.entering
-        or len(layer.weights) != 1
-        or layer.activation.normalisation != "none"
-    ):
+    reads_one_layer = not layer.entering and len(layer.weights) == 1
+    if len(neurons) != 2 or not reads_one_layer or layer.activation.normalisation != "none":
         return None
     ((source, weights),) = layer.weights.items()
     deciding = network.layers[source]
-    if not isinstance(deciding, Dense) or len(deciding.biases) != 1:
+    is_logistic = deciding.activation.function == "logistic" and deciding.activation.normalisation == "none"
+    if not (is_logistic and isinstance(deciding, Dense) and len(deciding.biases) == 1):
         return None
     # One output is the neuron's value, and the other 1 minus it. R's pmml rounds both to 0 or 1.
     slopes = weights[neurons, 0]
     is_pair = sorted(slopes) == [-1, 1] and np.array_equal(layer.biases[neurons], slopes < 0)
     scale = {"identity": "log-odds", "threshold": "decision value"}.get(layer.activation.function)
-    if not (is_pair and scale) or (deciding.activation.function, deciding.activation.normalisation) != (
-        "logistic",
-        "none",
-    ):
+    if not (is_pair and scale):
         return None
     sums = _ending_at(network, source, deciding.activation._replace(function="identity"), [0])
     return Logits(sums, scale, int(slopes.argmax()))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
@@ -59,34 +58,30 @@ def applies(member: ModelContext) -> Column:
     if _treatment_of(parent) == "skipSegment":
         predicts = build.apply(logic.is_absent, compiler.result(scope).value, type="boolean", invert=True)
         condition = build.where(condition, predicts, never)
-    if scope.model.position == 1:
-        return condition
-    return build.where(
-        _is_taken(compiler.context(scope.parent.members[scope.model.position - 2])), never, condition
+    return _unless_taken(member, never, condition)
+
+
+def _unless_taken(member: ModelContext, if_taken: Column, otherwise: Column) -> Column:
+    """`if_taken` in the rows that an earlier segment is the first to apply to."""
+    scope, compiler, build = member.scope, member.compiler, member.build
+    if scope.parent is None or scope.model.position == 1:
+        return otherwise
+    previous = compiler.context(scope.parent.members[scope.model.position - 2])
+    is_taken = build.once(
+        ("taken", previous),
+        lambda: _unless_taken(previous, build.constant(1.0, "boolean"), compiler.applies(previous.scope)),
     )
-
-
-def _is_taken(member: ModelContext) -> Column:
-    """1 in the rows that this segment or an earlier one is the first to apply to."""
-
-    def make() -> Column:
-        scope, own = member.scope, member.compiler.applies(member.scope)
-        if scope.parent is None or scope.model.position == 1:
-            return own
-        earlier = _is_taken(member.compiler.context(scope.parent.members[scope.model.position - 2]))
-        return member.build.where(earlier, earlier, own)
-
-    return member.build.once(("taken", member), make)
+    return build.where(is_taken, if_taken, otherwise)
 
 
 def compile_model(context: ModelContext) -> Result:
     method, compiler, members = method_of(context), context.compiler, context.scope.members
     context.child(context.child(context.element, "Segmentation"), "Segment")
     conditions = [compiler.applies(member) for member in members]
-    if method in ensembles.METHODS:
-        return ensembles.Ensemble(context, method, _treatment_of(context), conditions).result()
     # Trees are read far faster together than one by one.
     compiler.shapes([each for each in members if each.model.kind == "TreeModel"])
+    if method in ensembles.METHODS:
+        return ensembles.Ensemble(context, method, _treatment_of(context), conditions).result()
     segments = [
         _Segment(compiler.context(member), condition, compiler.result(member, context.target.name))
         for member, condition in zip(members, conditions, strict=True)
@@ -100,8 +95,7 @@ def compile_model(context: ModelContext) -> Result:
 def _first(context: ModelContext, segments: Sequence[_Segment]) -> Result:
     build, selected = context.build, _last_that_applies(context, segments)
     ids = {float(at): build.symbols.number(each.member.segment_id) for at, each in enumerate(segments)}
-    position = build.apply(logic.first_true, *(each.applies for each in segments), lazy=True)
-    segment_id = build.lookup(position, ids, "string")
+    segment_id = build.lookup(_position_of_first(context, segments), ids, "string")
     return replace(selected, ranked={**selected.ranked, "entityId": [segment_id]})
 
 
@@ -121,16 +115,17 @@ def _chain(context: ModelContext, method: str, segments: Sequence[_Segment]) -> 
     zero, deciding = build.constant(0.0), []
     if method == "modelChain" and has_several_targets:  # it predicts only what its last segment to apply does
         latest_first = segments[::-1]
-        position = build.apply(logic.first_true, *(each.applies for each in latest_first), lazy=True)
         predicts = {float(at): 0.0 for at, each in enumerate(latest_first) if each in predicting}
-        deciding.append(build.lookup(position, predicts, "double"))
+        deciding.append(build.lookup(_position_of_first(context, latest_first), predicts, "double"))
     if _treatment_of(context) == "returnMissing":
-        deciding += [
-            build.where(each.applies, each.result.value, zero)
-            for each in segments
-            if each.result is not result
-        ]
+        others = [each for each in segments if each.result is not result]
+        deciding += [build.where(each.applies, each.result.value, zero) for each in others]
     return _unless_any_missing(context, result, deciding)
+
+
+def _position_of_first(context: ModelContext, segments: Sequence[_Segment]) -> Column:
+    """For each row, the position of the first of these segments that applies to it."""
+    return context.build.apply(logic.first_true, *(each.applies for each in segments), lazy=True)
 
 
 def _last_that_applies(context: ModelContext, segments: Sequence[_Segment]) -> Result:
@@ -140,7 +135,7 @@ def _last_that_applies(context: ModelContext, segments: Sequence[_Segment]) -> R
     results = [each.result for each in latest_first]
     if latest_first[0].applies.constant == 1:
         return results[0]
-    position = build.apply(logic.first_true, *(each.applies for each in latest_first), lazy=True)
+    position = _position_of_first(context, latest_first)
 
     def chosen(options: Sequence[Column], data_type: str = "double") -> Column:
         width = build.width(options[0])
@@ -176,16 +171,9 @@ def _unless_any_missing(context: ModelContext, result: Result, others: Sequence[
     def checked(column: Column) -> Column:
         slopes = [0, 1, *(0 for _ in others)]
         width = context.build.width(column)
-        return context.build.apply(_if_known, column, *others, type=column.type, width=width, slopes=slopes)
+        return context.build.apply(masked, column, *others, type=column.type, width=width, slopes=slopes)
 
     if not others:
         return result
-    return replace(
-        result,
-        value=checked(result.value),
-        probabilities=result.probabilities and checked(result.probabilities),
-    )
-
-
-def _if_known(values: Floats, *others: Floats) -> Floats:
-    return masked(values, *others)
+    probabilities = result.probabilities and checked(result.probabilities)
+    return replace(result, value=checked(result.value), probabilities=probabilities)

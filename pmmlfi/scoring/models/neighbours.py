@@ -10,17 +10,19 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.faults import causes, masked
+from pmmlfi.scoring.markup import column_name
 from pmmlfi.scoring.models.comparison import Comparison, by_rank
 from pmmlfi.scoring.program import ROW_COUNT, Values
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.transforms.treatments import Treatment
 
+_AVERAGES, _VOTES = ("average", "median", "weightedAverage"), ("majorityVote", "weightedMajorityVote")
+
 
 def compile_model(context: ModelContext) -> Result:
     model, build = context.element, context.build
     instances = _Instances(context, context.child(model, "TrainingInstances"))
-    context.child(model, "KNNInputs/KNNInput")
-    fields = model.findall("KNNInputs/KNNInput")
+    fields = context.one_or_more(model, "KNNInputs/KNNInput")
     names = [context.text(each, "field") for each in fields]
     columns = [context.features.field(name, each) for name, each in zip(names, fields, strict=True)]
     points = np.array([instances.field(name, each) for name, each in zip(names, fields, strict=True)])
@@ -28,34 +30,25 @@ def compile_model(context: ModelContext) -> Result:
     if count < 1:
         raise context.invalid(model, "has no neighbours")
     comparison = Comparison.of(context, fields)
+    search = partial(comparison.nearest, points, count)
     nearest = build.apply(
-        partial(comparison.nearest, points, count),
-        *columns,
-        width=2 * count,
-        operations=points.size // 8 + len(instances.rows),
+        search, *columns, width=2 * count, operations=points.size // 8 + len(instances.rows)
     )
 
-    id_field = model.get("instanceIdVariable")
-    ids = (
-        instances.listed(id_field, "string")
-        if id_field
-        else [build.symbols.number(str(n + 1)) for n in range(len(instances.rows))]
-    )
+    if id_field := model.get("instanceIdVariable"):
+        ids = instances.listed(id_field, "string")
+    else:
+        ids = [build.symbols.number(str(at + 1)) for at in range(len(instances.rows))]
     ranked = by_rank(build, nearest, ids)
     if context.target.field is None:
         return Result(ranked["entityId"][0], ranked=ranked)
     targets = np.array(instances.listed(context.target.field.name, context.target.type))
     threshold = None if comparison.is_similarity else context.number(model, "threshold", 0.001)
     if context.target.optype == "continuous":
-        method = context.choice(
-            model, "continuousScoringMethod", ("average", "median", "weightedAverage"), "average"
-        )
-        return Result(
-            build.apply(_average, nearest, targets=targets, method=method, threshold=threshold), ranked=ranked
-        )
-    method = context.choice(
-        model, "categoricalScoringMethod", ("majorityVote", "weightedMajorityVote"), "majorityVote"
-    )
+        method = context.choice(model, "continuousScoringMethod", _AVERAGES, "average")
+        value = build.apply(_average, nearest, targets=targets, method=method, threshold=threshold)
+        return Result(value, ranked=ranked)
+    method = context.choice(model, "categoricalScoringMethod", _VOTES, "majorityVote")
     classes = context.target.classes(targets[~np.isnan(targets)].tolist())
     is_class = np.equal.outer(classes, targets)
     votes = build.apply(
@@ -64,9 +57,8 @@ def compile_model(context: ModelContext) -> Result:
     # PMML gives a tie to the class with more training instances, and then to the least.
     labels = [build.symbols.decode(label, context.target.type) for label in classes]
     order = sorted(range(len(classes)), key=lambda at: (-is_class[at].sum(), labels[at]))
-    winner = context.target.winner(
-        [classes[at] for at in order], build.stack([build.pick(votes, at) for at in order])
-    )
+    in_order = build.stack([build.pick(votes, at) for at in order])
+    winner = context.target.winner([classes[at] for at in order], in_order)
     return Result(winner, classes, votes, ranked=ranked)
 
 
@@ -74,11 +66,10 @@ class _Instances:
     def __init__(self, context: ModelContext, element: Element) -> None:
         self.context, self.element = context, element
         self.rows = context.table(element)
-        fields = element.iterfind("InstanceFields/InstanceField")
-        self.headers = {
-            context.text(each, "field"): each.get("column", each.get("field", "")).rpartition(":")[2]
-            for each in fields
+        fields = {
+            context.text(each, "field"): each for each in element.iterfind("InstanceFields/InstanceField")
         }
+        self.headers = {name: column_name(each.get("column", name)) for name, each in fields.items()}
 
     def listed(self, name: str, data_type: str) -> list[float]:
         if name not in self.headers:

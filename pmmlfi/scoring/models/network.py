@@ -10,7 +10,7 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import FirstLayer, ModelContext
-from pmmlfi.scoring.markup import attribute
+from pmmlfi.scoring.markup import first_stating
 from pmmlfi.scoring.models import links
 from pmmlfi.scoring.models.layers import ACTIVATIONS, Activation, Dense, Network, Radial
 from pmmlfi.scoring.models.logits import logits_of
@@ -25,27 +25,23 @@ _SPARSE_BELOW, _LARGE = 0.05, 10_000
 
 
 def compile_model(context: ModelContext) -> Result:
-    context.child(context.element, "NeuralLayer")
-    context.child(context.element, "NeuralInputs/NeuralInput")
-    inputs = context.element.findall("NeuralInputs/NeuralInput")
+    elements = context.one_or_more(context.element, "NeuralLayer")
+    inputs = context.one_or_more(context.element, "NeuralInputs/NeuralInput")
     named = [named_input(context, context.child(each, "DerivedField")) for each in inputs]
     columns = [context.features.add(name, column) for name, column in named]
     layers = _Layers(context, inputs)
-    for element in context.element.iterchildren("NeuralLayer"):
+    for element in elements:
         layers.add(element)
     if layers.first_weights:
-        context.compiler.first_layers[context.scope.model.path] = FirstLayer(
-            [name for name, _ in named],
-            [column.slot for column in columns],
-            np.vstack(layers.first_weights).T,
-        )
+        names, slots = [name for name, _ in named], [column.slot for column in columns]
+        first = FirstLayer(names, slots, np.vstack(layers.first_weights).T)
+        context.compiler.first_layers[context.scope.model.path] = first
     outputs = _outputs(context)
     network, arguments = layers.joined(columns, [neuron for neuron, _ in outputs])
 
     def step(part: Network) -> Column:
-        return context.build.apply(
-            part, *arguments, width=len(part.outputs), operations=layers.operations // 8
-        )
+        operations = layers.operations // 8
+        return context.build.apply(part, *arguments, width=len(part.outputs), operations=operations)
 
     result = _result(context, outputs, step(network))
     if (logits := logits_of(network)) is None or not result.classes:
@@ -74,14 +70,13 @@ class _Layers:
 
     def add(self, element: Element) -> None:
         context = self.context
-        context.child(element, "Neuron")
-        neurons = element.findall("Neuron")
-        function = _setting(context, element, "activationFunction", (*ACTIVATIONS, "radialBasis"))
+        neurons = context.one_or_more(element, "Neuron")
+        function = self._choice("activationFunction", (*ACTIVATIONS, "radialBasis"), None, element)
         activation = Activation(
             "identity" if function == "radialBasis" else function,
-            _inherited(context, "threshold", 0.0, element),
-            _inherited(context, "leakage", 0.0, element),
-            _setting(context, element, "normalizationMethod", ("none", "softmax", "simplemax"), "none"),
+            self._number("threshold", 0.0, element),
+            self._number("leakage", 0.0, element),
+            self._choice("normalizationMethod", ("none", "softmax", "simplemax"), "none", element),
             context.is_float32,
         )
         if function == "radialBasis":
@@ -113,24 +108,30 @@ class _Layers:
         biases = np.array([self.context.number(neuron, "bias", 0.0) for neuron in neurons])
         entering = None
         if _INPUTS in weights:
-            self.first_weights += [weights[_INPUTS]] if len(weights) == 1 else []
+            if len(weights) == 1:
+                self.first_weights.append(weights[_INPUTS])
             entering = self._enter(weights.pop(_INPUTS), biases)
         self.operations += sum(each.size for each in weights.values())
-        return Dense(
-            entering, {source: _compact(each) for source, each in weights.items()}, biases, activation
-        )
+        compact = {source: _compact(each) for source, each in weights.items()}
+        return Dense(entering, compact, biases, activation)
 
     def _radial(self, element: Element, neurons: Sequence[Element], activation: Activation) -> Radial:
         by_source, inputs = self._weights(neurons, np.nan), self._widths[_INPUTS]
         centres = np.hstack(list(by_source.values()))
-        widths = np.array([_inherited(self.context, "width", None, each, element) for each in neurons])
-        altitudes = np.array([_inherited(self.context, "altitude", 1.0, each, element) for each in neurons])
+        widths = np.array([self._number("width", None, each, element) for each in neurons])
+        altitudes = np.array([self._number("altitude", 1.0, each, element) for each in neurons])
         entering = self._enter(np.eye(inputs), np.zeros(inputs)) if _INPUTS in by_source else None
         self.operations += 24 * centres.size
         heights = altitudes ** (~np.isnan(centres)).sum(axis=1)
-        return Radial(
-            entering, [each for each in by_source if each != _INPUTS], centres, widths, heights, activation
-        )
+        sources = [each for each in by_source if each != _INPUTS]
+        return Radial(entering, sources, centres, widths, heights, activation)
+
+    def _number(self, name: str, default: float | None, *elements: Element) -> float:
+        """A setting that a neuron or layer inherits from the network."""
+        return self.context.number(first_stating(name, *elements, self.context.element), name, default)
+
+    def _choice(self, name: str, known: Sequence[str], default: str | None, layer: Element) -> str:
+        return self.context.choice(first_stating(name, layer, self.context.element), name, known, default)
 
     def _enter(self, weights: Floats, biases: Floats) -> slice:
         start = sum(map(len, self._input_biases))
@@ -158,10 +159,8 @@ class _Layers:
         cons = neuron.findall("Con")
         numbers = [self._numbers.get(each.get("from", "")) for each in cons]
         if None in numbers:
-            stranger = cons[numbers.index(None)]
-            raise self.context.invalid(
-                stranger, f"comes from {stranger.get('from')!r}, which is no earlier neuron"
-            )
+            con = cons[numbers.index(None)]
+            raise self.context.invalid(con, f"comes from {con.get('from')!r}, which is no earlier neuron")
         return np.array([numbers, [self.context.number(each, "weight") for each in cons]], dtype=float)
 
 
@@ -171,17 +170,6 @@ def _compact(weights: Floats) -> Any:
     from scipy.sparse import csr_array
 
     return csr_array(weights)
-
-
-def _setting(
-    context: ModelContext, layer: Element, name: str, known: Sequence[str], default: str | None = None
-) -> str:
-    return context.choice(layer if name in layer.attrib else context.element, name, known, default)
-
-
-def _inherited(context: ModelContext, name: str, default: float | None, *elements: Element) -> float:
-    owner = next((each for each in elements if attribute(each, name) is not None), context.element)
-    return context.number(owner, name, default)
 
 
 def _outputs(context: ModelContext) -> list[tuple[Element, Element]]:
@@ -204,7 +192,7 @@ def _outputs(context: ModelContext) -> list[tuple[Element, Element]]:
 def _result(context: ModelContext, outputs: Sequence[tuple[Element, Element]], values: Column) -> Result:
     build = context.build
     if context.target.is_classifier:
-        classes = [context.target.label(context.text(each, "value"), each) for _, each in outputs]
+        classes = [context.target.label_in(each) for _, each in outputs]
         neurons = [build.symbols.number(context.text(each, "outputNeuron")) for each, _ in outputs]
         result = context.target.classified(classes, values)
         neuron = build.lookup(result.value, dict(zip(classes, neurons, strict=True)), "string")

@@ -23,49 +23,47 @@ class Predictor(NamedTuple):
 
 
 def compile_model(context: ModelContext) -> Result:
-    build = context.build
-    context.child(context.element, "RegressionTable")
-    tables = context.element.findall("RegressionTable")
+    tables = context.one_or_more(context.element, "RegressionTable")
     methods = ("none", "softmax", "simplemax", *links.INVERSE_LINKS)
     method = context.choice(context.element, "normalizationMethod", methods, "none")
-    if not context.target.is_classifier:
-        if len(tables) > 1 or method == "simplemax":
-            raise context.invalid(
-                context.element, "predicts a number, but has the tables or method of a classifier"
-            )
-        score = build.pick(_scores(context, tables), 0)
-        if method == "none":
-            return Result(score._replace(type="float" if context.is_float32 else "double"))
-        link, scale = links.INVERSE_LINKS["logit" if method == "softmax" else method]
-        return Result(context.rounded(build.apply(link, score)), margin=Margin([score], scale))
+    return (_classify if context.target.is_classifier else _regress)(context, tables, method)
 
-    classes = [context.target.label(context.text(table, "targetCategory"), table) for table in tables]
-    count = len(classes)
+
+def _regress(context: ModelContext, tables: Sequence[Element], method: str) -> Result:
+    if len(tables) > 1 or method == "simplemax":
+        cause = "predicts a number, but has the tables or method of a classifier"
+        raise context.invalid(context.element, cause)
+    score = context.build.pick(_scores(context, tables), 0)
+    if method == "none":
+        return Result(score._replace(type="float" if context.is_float32 else "double"))
+    link, scale = links.INVERSE_LINKS["logit" if method == "softmax" else method]
+    return Result(context.rounded(context.build.apply(link, score)), margin=Margin([score], scale))
+
+
+def _classify(context: ModelContext, tables: Sequence[Element], method: str) -> Result:
+    build, target, count = context.build, context.target, len(tables)
+    classes = [target.label_in(table, "targetCategory") for table in tables]
     if count < 2:
         raise context.invalid(context.element, "classifies, but has one RegressionTable")
     if method == "softmax":
-        return links.by_softmax(
-            context, classes, _scores(context, tables), reference=int(not children(tables[1]))
-        )
+        reference = 0 if children(tables[1]) else 1
+        return links.by_softmax(context, classes, _scores(context, tables), reference)
     if method == "simplemax":
-        return context.target.classified(classes, build.normalised(_scores(context, tables)))
+        return target.classified(classes, build.normalised(_scores(context, tables)))
     link, scale = links.INVERSE_LINKS.get(method, (np.asarray, "probability"))
     if count == 2:  # the second class gets the rest, whatever its table says
         score = build.pick(_scores(context, tables[:1]), 0)
         shares = build.apply(links.first_of_two, context.rounded(build.apply(link, score)), width=2)
-        return context.target.classified(classes, shares, Margin([score], scale, classes[:1]))
-    if context.target.optype == "ordinal":
+        return target.classified(classes, shares, Margin([score], scale, classes[:1]))
+    if target.optype == "ordinal":
         predictors = [_predictor(context, table) for table in tables[:-1]]
         scores = context.rounded(linear_predictors(context, predictors))
         return links.by_thresholds(context, classes, scores, method, is_parallel=are_parallel(predictors))
     if method == "none":
-        return context.target.classified(
-            classes, build.apply(links.with_remainder, _scores(context, tables[:-1]), width=count)
-        )
-    # Up to PMML 4.3 this meant one class against the rest, as Spark and Nyoka still write it.
-    return context.target.classified(
-        classes, build.normalised(build.apply(link, _scores(context, tables), width=count))
-    )
+        shares = build.apply(links.with_remainder, _scores(context, tables[:-1]), width=count)
+    else:  # Up to PMML 4.3 this meant one class against the rest, as Spark and Nyoka still write it.
+        shares = build.normalised(build.apply(link, _scores(context, tables), width=count))
+    return target.classified(classes, shares)
 
 
 def power_feature(context: ModelContext, name: str, exponent: float, element: Element) -> tuple[str, Column]:
@@ -116,18 +114,15 @@ def _predictor(context: ModelContext, table: Element) -> Predictor:
 
 def _term(context: ModelContext, element: Element) -> Column:
     if element.tag == "NumericPredictor":
-        exponent = context.number(element, "exponent", 1.0)
-        return product_feature(
-            context, [power_feature(context, context.text(element, "name"), exponent, element)]
-        )
+        name, exponent = context.text(element, "name"), context.number(element, "exponent", 1.0)
+        return context.features.add(*power_feature(context, name, exponent, element))
     if element.tag == "CategoricalPredictor":
-        return context.features.level(
-            context.text(element, "name"), context.text(element, "value"), element, missing_is_other=True
-        )
+        name, value = context.text(element, "name"), context.text(element, "value")
+        return context.features.level(name, value, element, missing_is_other=True)
     if element.tag != "PredictorTerm":
         raise context.unsupported(element)
-    context.child(element, "FieldRef")
-    return product_feature(context, [named_input(context, each) for each in element.iterfind("FieldRef")])
+    factors = context.one_or_more(element, "FieldRef")
+    return product_feature(context, [named_input(context, each) for each in factors])
 
 
 def _power(values: Floats, *, exponent: float) -> Floats:

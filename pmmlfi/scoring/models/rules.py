@@ -20,9 +20,9 @@ def compile_model(context: ModelContext) -> Result:
     found = list(_rules(context, rule_set, None))
     rules = [rule for rule, _ in found]
     conditions = [condition for _, condition in found] or [build.constant(0.0)]
-    scores = [context.target.label(context.text(rule, "score"), rule) for rule in rules]
+    scores = [context.target.label_in(rule, "score") for rule in rules]
     default = context.optional(rule_set, "defaultScore", context.target.type)
-    classes = context.target.classes([*scores, *([] if default is None else [default])])
+    classes = context.target.classes([*scores, default])
     weights = np.array([context.number(rule, "weight", 1.0) for rule in rules] or [0.0])
 
     decision = build.apply(
@@ -50,7 +50,10 @@ def _rules(context: ModelContext, holder: Element, outer: Column | None) -> Iter
         condition = predicate_of(context, rule, context.features.field)
         if outer is not None:
             condition = context.build.apply(logic.all_of, outer, condition, lazy=True)
-        yield from [(rule, condition)] if rule.tag == "SimpleRule" else _rules(context, rule, condition)
+        if rule.tag == "SimpleRule":
+            yield rule, condition
+        else:
+            yield from _rules(context, rule, condition)
 
 
 def _decide(*conditions: Floats, criterion: str, scores: Floats, weights: Floats) -> Floats:

@@ -9,6 +9,7 @@ from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
+from pmmlfi.scoring.markup import first_stating
 from pmmlfi.scoring.result import Reason, Result
 from pmmlfi.scoring.transforms import logic
 from pmmlfi.scoring.transforms.expressions import derived
@@ -17,8 +18,7 @@ from pmmlfi.scoring.transforms.predicates import predicate_of
 
 def compile_model(context: ModelContext) -> Result:
     card, build = context.element, context.build
-    context.child(card, "Characteristics/Characteristic")
-    characteristics = card.findall("Characteristics/Characteristic")
+    characteristics = context.one_or_more(card, "Characteristics/Characteristic")
     matches = [_matching_attribute(context, each) for each in characteristics]
     points = [_points(context, each, match) for each, match in zip(characteristics, matches, strict=True)]
     initial = np.array([context.number(card, "initialScore", 0.0)])
@@ -31,7 +31,7 @@ def compile_model(context: ModelContext) -> Result:
 
     sign, reasons = 1 if result.higher_is_adverse else -1, []
     for each, match, own in zip(characteristics, matches, points, strict=True):
-        baseline = context.number(each if "baselineScore" in each.attrib else card, "baselineScore")
+        baseline = context.number(first_stating("baselineScore", each, card), "baselineScore")
         numbers = [np.nan if text is None else build.symbols.number(text) for text in _codes(each)]
         code = build.lookup(match, dict(enumerate(numbers)), "string")
         reasons.append(Reason(_feature_name(context, each), code, build.rescale(own, sign, -sign * baseline)))
@@ -50,20 +50,14 @@ def _codes(characteristic: Element) -> list[str | None]:
 
 def _feature_name(context: ModelContext, characteristic: Element) -> str:
     """Its points are a feature, named for the fields that decide them."""
-    fields = dict.fromkeys(
-        name for each in characteristic.iter("*") if (name := each.get("field")) is not None
-    )
+    fields = dict.fromkeys(map(str, characteristic.xpath(".//@field")))
     return ":".join(map(context.features.name, fields)) or "constant(1.0)"
 
 
 def _matching_attribute(context: ModelContext, characteristic: Element) -> Column:
-    context.child(characteristic, "Attribute")
-    conditions = [
-        predicate_of(context, each, context.column) for each in characteristic.iterfind("Attribute")
-    ]
-    failed = context.build.fault(
-        f"no Attribute of the Characteristic {characteristic.get('name', '')!r} matches"
-    )
+    attributes, name = context.one_or_more(characteristic, "Attribute"), characteristic.get("name", "")
+    conditions = [predicate_of(context, each, context.column) for each in attributes]
+    failed = context.build.fault(f"no Attribute of the Characteristic {name!r} matches")
     position = context.build.apply(logic.first_true, *conditions, lazy=True, fails=True)
     return context.build.fill(position, failed)
 

@@ -19,35 +19,29 @@ _KERNELS = ("LinearKernelType", "PolynomialKernelType", "RadialBasisKernelType",
 
 def compile_model(context: ModelContext) -> Result:
     model, build = context.element, context.build
-    context.child(model, "SupportVectorMachine")
-    machines = model.findall("SupportVectorMachine")
+    machines = context.one_or_more(model, "SupportVectorMachine")
     decisions = _decisions(context, machines)
     if not context.target.is_classifier:
         return Result(context.rounded(build.pick(decisions, 0)))
 
-    def labels(name: str) -> list[float]:
-        return [context.target.label(context.text(each, name), each) for each in machines]
-
-    first = labels("targetCategory")
+    first = [context.target.label_in(each, "targetCategory") for each in machines]
     largest_wins = context.flag(model, "maxWins")
     is_pairwise = machines[0].get("alternateTargetCategory") is not None
     others = [each for each in context.target.classes() if each not in first]
     if is_pairwise:
-        second = labels("alternateTargetCategory")
+        second = [context.target.label_in(each, "alternateTargetCategory") for each in machines]
     elif (alternate := model.get("alternateBinaryTargetCategory")) is not None:
         second = [context.target.label(alternate, model)] * len(first)
     elif len(machines) > 1:  # one class against the rest
-        return Result(
-            context.target.winner(first, build.rescale(decisions, 1 if largest_wins else -1)), first
-        )
+        scores = build.rescale(decisions, 1 if largest_wins else -1)
+        return Result(context.target.winner(first, scores), first)
     elif len(others) == 1:
         second = others
     else:
         raise context.invalid(machines[0], "is the only one, and does not say what its other class is")
     classes = context.target.classes([*first, *second])
-    thresholds = np.array(
-        [context.number(each, "threshold", context.number(model, "threshold", 0.0)) for each in machines]
-    )
+    usual = context.number(model, "threshold", 0.0)
+    thresholds = np.array([context.number(each, "threshold", usual) for each in machines])
     sides = [np.equal.outer(classes, each).astype(float) for each in (first, second)]
     below, above = sides[::-1] if largest_wins else sides
     votes = build.apply(
@@ -61,45 +55,41 @@ def compile_model(context: ModelContext) -> Result:
 def _decisions(context: ModelContext, machines: Sequence[Element]) -> Column:
     """[machines, rows]."""
     model, build = context.element, context.build
-    columns = [
-        _input(context, each) for each in children(context.child(model, "VectorDictionary/VectorFields"))
-    ]
+    fields = children(context.child(model, "VectorDictionary/VectorFields"))
+    columns = [_input(context, each) for each in fields]
     kernel = next(model.iterchildren(*_KERNELS), None)
     if kernel is None or not columns:
         raise context.invalid(model, "has no kernel type or no VectorFields")
     tables = [context.child(each, "Coefficients") for each in machines]
     intercepts = np.array([context.number(table, "absoluteValue", 0.0) for table in tables])
-    coefficients = [
-        [context.number(each, "value", 0.0) for each in table.iterfind("Coefficient")] for table in tables
-    ]
-
-    if (
-        context.choice(model, "svmRepresentation", ("SupportVectors", "Coefficients"), "SupportVectors")
-        == "Coefficients"
-    ):
-        ids = [[str(at) for at in range(len(columns))]] * len(machines)
-        vectors: dict[str, Floats] = dict(zip(ids[0], np.eye(len(columns)), strict=True))
-    else:
-        instances = model.iterfind("VectorDictionary/VectorInstance")
-        vectors = {context.text(each, "id"): context.numbers(each, len(columns)) for each in instances}
-        ids = [
-            [context.text(each, "vectorId") for each in machine.iterfind("SupportVectors/SupportVector")]
-            for machine in machines
-        ]
-    position = {name: at for at, name in enumerate(vectors)}
-    weights = np.zeros((len(machines), len(vectors)))
-    for row, machine, names, values in zip(weights, machines, ids, coefficients, strict=True):
-        if len(names) != len(values) or not position.keys() >= set(names):
-            raise context.invalid(machine, "has coefficients that do not match its support vectors")
-        np.add.at(row, [position[name] for name in names], values)
-    support = np.array(list(vectors.values())).reshape(-1, len(columns))
+    support, weights = _support_vectors(context, machines, len(columns))
     if kernel.tag == "LinearKernelType":
         return build.linear(columns, weights @ support, intercepts)
     gamma, offset, degree = (context.number(kernel, name, 1.0) for name in ("gamma", "coef0", "degree"))
     function = _Machines(str(kernel.tag), gamma, offset, degree, support, weights, intercepts)
-    return build.apply(
-        function, *columns, width=len(machines), operations=support.size // 16 + 2 * len(support)
-    )
+    operations = support.size // 16 + 2 * len(support)
+    return build.apply(function, *columns, width=len(machines), operations=operations)
+
+
+def _support_vectors(context: ModelContext, machines: Sequence[Element], size: int) -> tuple[Floats, Floats]:
+    """[vectors, fields], and their weights in [machines, vectors]. Plain coefficients weigh unit vectors."""
+    model, forms = context.element, ("SupportVectors", "Coefficients")
+    is_plain = context.choice(model, "svmRepresentation", forms, "SupportVectors") == "Coefficients"
+    if is_plain:
+        vectors: dict[str, Floats] = {str(at): unit for at, unit in enumerate(np.eye(size))}
+    else:
+        instances = model.iterfind("VectorDictionary/VectorInstance")
+        vectors = {context.text(each, "id"): context.numbers(each, size) for each in instances}
+    position = {name: at for at, name in enumerate(vectors)}
+    weights = np.zeros((len(machines), len(vectors)))
+    for row, machine in zip(weights, machines, strict=True):
+        values = [context.number(each, "value", 0.0) for each in machine.iterfind("Coefficients/Coefficient")]
+        own = machine.iterfind("SupportVectors/SupportVector")
+        names = list(vectors) if is_plain else [context.text(each, "vectorId") for each in own]
+        if len(names) != len(values) or not position.keys() >= set(names):
+            raise context.invalid(machine, "has coefficients that do not match its support vectors")
+        np.add.at(row, [position[name] for name in names], values)
+    return np.array(list(vectors.values())).reshape(-1, size), weights
 
 
 def _input(context: ModelContext, element: Element) -> Column:
@@ -131,9 +121,8 @@ class _Machines:
         """Two matrices whose product is what the kernel function is taken of."""
         support, ones = self.support, np.ones(x.shape[1])
         if self.kernel != "RadialBasisKernelType":
-            return np.column_stack([self.gamma * support, np.full(len(support), self.offset)]), np.vstack(
-                [x, ones]
-            )
+            offsets = np.full(len(support), self.offset)
+            return np.column_stack([self.gamma * support, offsets]), np.vstack([x, ones])
         # Centring keeps the digits that expanding the square would cancel.
         centre = support.mean(axis=0)
         support, x = support - centre, x - centre[:, None]

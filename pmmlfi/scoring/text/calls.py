@@ -28,11 +28,8 @@ def term_call(markup: ModelMarkup, call: Element, definition: Element, resolve: 
     if function is None or len(call.attrib) > 1:
         return None
     arguments = children(call)
-    is_plain = all(len(each.attrib) == 1 for each in arguments)
-    if (
-        not is_plain
-        or [(each.tag, each.get("dataType")) for each in arguments] != _ARGUMENTS[: function.arguments]
-    ):
+    found = [(each.tag, each.get("dataType")) for each in arguments]
+    if found != _ARGUMENTS[: function.arguments] or any(len(each.attrib) != 1 for each in arguments):
         return None
     text, term, *weight = arguments
     if weight and not text_in(weight[0]).strip():
@@ -46,17 +43,14 @@ def term_call(markup: ModelMarkup, call: Element, definition: Element, resolve: 
 def _term_function(markup: ModelMarkup, definition: Element) -> _TermFunction | None:
     *parameters, body = children(definition) or [definition]
     names = [each.get("name") for each in parameters]
-    types = [
-        each.get("dataType", usual)
-        for each, usual in zip(parameters, ("string", "string", "double"), strict=False)
-    ]
     if len(names) == 3 and dict(body.attrib) == {"function": "*"} and len(children(body)) == 2:
         body, weight = children(body)
         if not _refers_to(weight, names[2]):
             return None
     elif len(names) != 2:
         return None
-    if body.tag != "TextIndex" or types != ["string", "string", "double"][: len(names)]:
+    typed = zip(parameters, ("string", "string", "double"), strict=False)
+    if body.tag != "TextIndex" or any(each.get("dataType", usual) != usual for each, usual in typed):
         return None
     terms = [each for each in children(body) if each.tag != "TextIndexNormalization"]
     if body.get("textField") != names[0] or len(terms) != 1 or not _refers_to(terms[0], names[1]):

@@ -9,7 +9,7 @@ import numpy as np
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.blocks import Entry
 from pmmlfi.scoring.builder import Column
-from pmmlfi.scoring.markup import ModelMarkup, attribute
+from pmmlfi.scoring.markup import ModelMarkup, attribute, column_name
 from pmmlfi.scoring.text.patterns import (
     Pattern,
     compile_pattern,
@@ -77,13 +77,8 @@ def constant_term(
     if not entry.position and any(map(str.isalpha, term)):
         build.once(("wordless", terms.vocabulary), lambda: _note_wordless(markup, element, term))
     data_type = _WEIGHTINGS[terms.weighting] if factor is None else "double"
-    return build.apply(
-        TermColumn(terms, int(entry.position), entry.scale),
-        documents,
-        type=data_type,
-        reads_strings=True,
-        entry=entry,
-    )
+    column = TermColumn(terms, int(entry.position), entry.scale)
+    return build.apply(column, documents, type=data_type, reads_strings=True, entry=entry)
 
 
 def _note_wordless(markup: ModelMarkup, element: Element, term: str) -> None:
@@ -137,10 +132,9 @@ def _tokeniser(markup: ModelMarkup, element: Element) -> Tokeniser:
 
 
 def _rows(markup: ModelMarkup, normalisation: Element) -> list[_Row]:
-    sought, replacement, is_regex = (
-        normalisation.get(name, default).rpartition(":")[2]
-        for name, default in (("inField", "string"), ("outField", "stem"), ("regexField", "regex"))
-    )
+    sought = column_name(normalisation.get("inField", "string"))
+    replacement = column_name(normalisation.get("outField", "stem"))
+    is_regex = column_name(normalisation.get("regexField", "regex"))
     rows = []
     for row in markup.table(normalisation):
         if sought not in row or replacement not in row:
@@ -167,9 +161,8 @@ def _rewrite(markup: ModelMarkup, element: Element, row: _Row, ignore_case: bool
     try:
         return Rewrite(pattern, template_of(row.replacement, pattern))
     except ValueError:
-        raise markup.invalid(
-            element, f"has {row.replacement!r}, which names no group of its pattern"
-        ) from None
+        cause = f"has {row.replacement!r}, which names no group of its pattern"
+        raise markup.invalid(element, cause) from None
 
 
 def read_pattern(

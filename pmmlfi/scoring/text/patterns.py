@@ -117,11 +117,10 @@ def _translated(pattern: str) -> tuple[str, bool]:
         elif name in _CLASSES and "U" not in flags:
             is_negated = text[1].isupper()
             is_nested |= is_negated and depth > 0
-            text = (
-                _CLASSES[name]
-                if depth and not is_negated
-                else f"[{'^' if is_negated else ''}{_CLASSES[name]}]"
-            )
+            if is_negated:
+                text = f"[^{_CLASSES[name]}]"
+            else:
+                text = _CLASSES[name] if depth else f"[{_CLASSES[name]}]"
         elif text.startswith("["):
             is_nested |= depth > 0
             depth += 1

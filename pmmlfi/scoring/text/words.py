@@ -71,9 +71,10 @@ class Tokeniser(NamedTuple):
         if not self.cuts_at_spaces:
             return (self._words([piece]) for piece in pieces)
         joined = _normalised(self.on_pieces, "\n".join(pieces))
-        texts = (
-            [_normalised(self.on_pieces, each) for each in pieces] if joined is None else joined.split("\n")
-        )
+        if joined is None:  # find the pieces that are to blame
+            texts = [_normalised(self.on_pieces, each) for each in pieces]
+        else:
+            texts = [*joined.split("\n")]
         return (None if text is None else self._words(self._tokens(text)) for text in texts[: len(pieces)])
 
     def words(self, text: str) -> list[str]:

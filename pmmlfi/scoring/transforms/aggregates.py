@@ -35,9 +35,8 @@ def _mean(*columns: Floats) -> Floats:
 def _median(*columns: Floats) -> Floats:
     ordered = np.sort(columns, axis=0)  # missing values come last
     known = (~np.isnan(ordered)).sum(axis=0)
-    return np.asarray(
-        np.take_along_axis(ordered, np.array([(known - 1) // 2, known // 2]), axis=0).mean(axis=0)
-    )
+    middle = np.take_along_axis(ordered, np.array([(known - 1) // 2, known // 2]), axis=0)
+    return np.asarray(middle.mean(axis=0))
 
 
 def _least(*columns: Floats) -> Floats:

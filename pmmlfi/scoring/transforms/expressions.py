@@ -120,11 +120,8 @@ def _apply(context: ModelContext, element: Element, resolve: Resolver, wanted: s
 def _note_empty_operand(context: ModelContext, call: Element) -> None:
     """An exporter that fails to write a number leaves every score blank, and no row is to blame."""
     name = call.get("function")
-    if (
-        name not in ("+", "-", "*", "/", "pow")
-        or "mapMissingTo" in call.attrib
-        or "defaultValue" in call.attrib
-    ):
+    has_replacement = "mapMissingTo" in call.attrib or "defaultValue" in call.attrib
+    if has_replacement or name not in ("+", "-", "*", "/", "pow"):
         return
     for constant in call.iterchildren("Constant"):
         if _is_empty(constant) and not context.flag(constant, "missing"):
@@ -146,12 +143,10 @@ def _call_defined(
         raise context.invalid(call, f"gives {len(arguments)} arguments to a function of {len(parameters)}")
     if definition in context.compiler.calling:
         raise context.unsupported(call, f" of {definition.get('name')!r}, a function that calls itself")
-    bound = {
-        context.text(parameter, "name"): context.build.cast(
-            argument, context.data_type(parameter, argument.type)
-        )
-        for parameter, argument in zip(parameters, arguments, strict=True)
-    }
+    bound = {}
+    for parameter, argument in zip(parameters, arguments, strict=True):
+        data_type = context.data_type(parameter, argument.type)
+        bound[context.text(parameter, "name")] = context.build.cast(argument, data_type)
 
     def resolve(name: str, element: Element) -> Column:
         if name not in bound:
@@ -160,7 +155,7 @@ def _call_defined(
 
     context.compiler.calling.append(definition)
     try:
-        key = (definition, *(column[:2] for column in bound.values()))
+        key = (definition, *((column.slot, column.type) for column in bound.values()))
         return context.build.once(key, lambda: derived(context, definition, resolve))
     finally:
         context.compiler.calling.pop()

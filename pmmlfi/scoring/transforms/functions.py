@@ -92,7 +92,7 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
     if not fewest <= len(arguments) <= most:
         raise context.invalid(element, f"gives {len(arguments)} arguments to {name!r}")
     if name in _NUMERIC:
-        return _arithmetic(context, element, name, [context.build.numeric(each) for each in arguments])
+        return _arithmetic(context, element, name, [build.numeric(each) for each in arguments])
     if name in AGGREGATES:
         return aggregate(build, name, arguments)
     if name in texts.ARGUMENTS:
@@ -105,35 +105,28 @@ def call(context: ModelContext, element: Element, arguments: list[Column]) -> Co
 
 
 def _arithmetic(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
-    function, _, gives = _NUMERIC[name]
-    data_type = _result_type(arguments, gives)
+    build, (function, _, data_type) = context.build, _NUMERIC[name]
+    if data_type == "same":
+        data_type = common_type("integer", *(each.type for each in arguments))
     if name == "/" and data_type == "integer":
         function = _divide_integers
     elif name == "pow" and data_type == "integer" and not (arguments[1].constant or 0) > 0:
         data_type = "double"
     slopes = None if function is _divide_integers else _slopes(name, arguments)
-    treatment = context.choice(
-        element, "invalidValueTreatment", ("returnInvalid", "asIs", "asMissing"), "returnInvalid"
-    )
+    treatments = ("returnInvalid", "asIs", "asMissing")
+    treatment = context.choice(element, "invalidValueTreatment", treatments, "returnInvalid")
     fails = treatment == "returnInvalid" and slopes is None
-    undefined = (
-        context.build.fault(f"{name!r} at {context.place(element)} has no defined result") if fails else None
-    )
+    undefined = build.fault(f"{name!r} at {context.place(element)} has no defined result") if fails else None
     if slopes is not None and (constants := [each.constant for each in arguments]).count(None) == 1:
         # The constant needs no slot. Scalers are of this kind, and so are the weights of terms.
         at = constants.index(None)
         column, constant = arguments[at], constants[1 - at] or 0.0
         offset, slope = slopes[0] + slopes[2 - at] * constant, slopes[1 + at]
-        stays_in_block = column.entry and not offset and data_type != "float"
-        return context.build.apply(
-            partial(_with_constant, function, constant, at == 1, data_type == "float"),
-            column,
-            type=data_type,
-            slopes=[offset, slope],
-            entry=column.entry.times(slope) if column.entry and stays_in_block else None,
-        )
+        entry = column.entry.times(slope) if column.entry and not offset and data_type != "float" else None
+        compute = partial(_with_constant, function, constant, at == 1, data_type == "float")
+        return build.apply(compute, column, type=data_type, slopes=[offset, slope], entry=entry)
     compute = partial(_calculate, function, undefined, data_type == "float")
-    return context.build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
+    return build.apply(compute, *arguments, type=data_type, fails=fails, slopes=slopes)
 
 
 def _with_constant(
@@ -163,21 +156,16 @@ def _slopes(name: str, arguments: Sequence[Column]) -> list[float] | None:
     return [0, 0, left] if name == "*" and left else None
 
 
-def _result_type(arguments: Sequence[Column], gives: str) -> str:
-    return common_type("integer", *(each.type for each in arguments)) if gives == "same" else gives
-
-
 def _if(context: ModelContext, condition: Column, then: Column, otherwise: Column | None = None) -> Column:
     build = context.build
-    branches = [then, otherwise or build.constant(np.nan)]
-    typed = [each.type for each in branches if each.constant == each.constant] or ["double"]
-    data_type = common_type(*typed)
-    then, otherwise = (
-        build.cast(each, data_type) if each.constant == each.constant else each for each in branches
-    )
-    return build.apply(
-        logic.choose, build.cast(condition, "boolean"), otherwise, then, type=data_type, lazy=True
-    )
+    branches = [otherwise or build.constant(np.nan), then]
+    data_type = common_type(*[each.type for each in branches if not _is_no_value(each)] or ["double"])
+    branches = [each if _is_no_value(each) else build.cast(each, data_type) for each in branches]
+    return build.apply(logic.choose, build.cast(condition, "boolean"), *branches, type=data_type, lazy=True)
+
+
+def _is_no_value(column: Column) -> bool:
+    return column.constant is not None and math.isnan(column.constant)
 
 
 def chosen_branch(
@@ -208,7 +196,7 @@ def _test(context: ModelContext, element: Element, name: str, arguments: list[Co
 
 
 def _is_member(context: ModelContext, element: Element, column: Column, member: Column) -> Column:
-    if member.constant is not None and math.isnan(member.constant):
+    if _is_no_value(member):
         return context.build.apply(logic.is_absent, column, invert=False)
     return _compare(context, element, "equal", column, member)
 
@@ -224,8 +212,8 @@ def _compare(context: ModelContext, element: Element, name: str, left: Column, r
     is_inexact = any(abs(each.constant or 0) >= EXACT_INTEGERS for each in (left, right))
     if data_type == "integer" and is_inexact and name in ("equal", "notEqual"):
         raise context.unsupported(element, " that tells integers past 2^53 from their neighbours")
-    if data_type in ("integer", "boolean"):
-        data_type = "double" if "string" not in (left.type, right.type) else data_type
+    if data_type in ("integer", "boolean") and "string" not in (left.type, right.type):
+        data_type = "double"
     sides = [context.build.cast(each, data_type) for each in (left, right)]
     if name not in ("equal", "notEqual"):
         domain = next((each.domain for each in typed if each.domain and each.domain.is_ordinal), None)

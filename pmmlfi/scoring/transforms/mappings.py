@@ -8,8 +8,8 @@ from pmmlfi.arrays import Floats
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
-from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.features import Resolver
+from pmmlfi.scoring.markup import column_name
 from pmmlfi.scoring.transforms.treatments import interval
 from pmmlfi.scoring.values import per_distinct
 
@@ -28,22 +28,21 @@ def norm_continuous(context: ModelContext, element: Element, resolve: Resolver, 
 def norm_discrete(context: ModelContext, element: Element, resolve: Resolver, _: str) -> Column:
     context.choice(element, "method", ("indicator",), "indicator")
     column = resolve(context.text(element, "field"), element)
-    if context.optional(element, "mapMissingTo", "double") == 0:
-        return context.is_level(column, context.text(element, "value"), element, missing_is_other=True)
-    return _or_mapped(context, element, context.is_level(column, context.text(element, "value"), element))
+    missing_is_other = context.optional(element, "mapMissingTo", "double") == 0
+    value = context.text(element, "value")
+    level = context.is_level(column, value, element, missing_is_other=missing_is_other)
+    return level if missing_is_other else _or_mapped(context, element, level)
 
 
 def discretize(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
     data_type = context.data_type(element, wanted or "string")
-    bins = [
-        (
-            *interval(context, context.child(each, "Interval")),
-            context.literal(context.text(each, "binValue"), data_type, each),
-        )
-        for each in element.iterchildren("DiscretizeBin")
-    ]
+    bins = []
+    for each in element.iterchildren("DiscretizeBin"):
+        low, high = interval(context, context.child(each, "Interval"))
+        bins.append((low, high, context.literal(context.text(each, "binValue"), data_type, each)))
     column = context.build.numeric(resolve(context.text(element, "field"), element))
-    default, missing = _fallbacks(context, element, data_type)
+    default = context.value_or(element, "defaultValue", data_type, np.nan)
+    missing = context.value_or(element, "mapMissingTo", data_type, np.nan)
     return context.build.apply(_bin, column, type=data_type, bins=bins, default=default, missing=missing)
 
 
@@ -56,26 +55,25 @@ def _bin(values: Floats, *, bins: list[tuple[float, float, float]], default: flo
 
 def map_values(context: ModelContext, element: Element, resolve: Resolver, wanted: str) -> Column:
     data_type = context.data_type(element, wanted or "string")
-    context.child(element, "FieldColumnPair")
-    pairs = element.findall("FieldColumnPair")
+    pairs = context.one_or_more(element, "FieldColumnPair")
     columns = [resolve(context.text(pair, "field"), pair) for pair in pairs]
-    headers = [context.text(pair, "column").rpartition(":")[2] for pair in pairs]
-    output = context.text(element, "outputColumn").rpartition(":")[2]
+    headers = [column_name(context.text(pair, "column")) for pair in pairs]
+    output = column_name(context.text(element, "outputColumn"))
     table: dict[tuple[float | None, ...], float] = {}
     for row in context.table(element):
         if output in row and all(header in row for header in headers):
             cells = zip(headers, columns, strict=True)
             key = tuple(context.category(row[header], column.type, element) for header, column in cells)
             table.setdefault(key, context.literal(row[output], data_type, element))
-    default, missing = _fallbacks(context, element, data_type)
+    default = context.value_or(element, "defaultValue", data_type, np.nan)
+    missing = context.value_or(element, "mapMissingTo", data_type, np.nan)
     if len(columns) == 1:
         by_value = {key: value for (key,), value in table.items() if key is not None and key == key}
         found = context.build.lookup(columns[0], by_value, data_type, default)
     else:
-        found = context.build.apply(
-            partial(per_distinct, partial(_entry, table, default)), *columns, type=data_type
-        )
-    if missing != missing:
+        look_up = partial(per_distinct, partial(_entry, table, default))
+        found = context.build.apply(look_up, *columns, type=data_type)
+    if np.isnan(missing):
         return found
     return context.build.apply(_where_known, found, *columns, type=data_type, missing=missing)
 
@@ -85,19 +83,16 @@ def _entry(table: dict[tuple[float | None, ...], float], default: float, *key: f
 
 
 def _where_known(found: Floats, *keys: Floats, missing: float) -> Floats:
-    return np.where(np.isnan(masked(np.zeros(len(found)), *keys)), missing, found)
+    return np.where(np.isnan(keys).any(axis=0), missing, found)
 
 
 def norm_points(context: ModelContext, element: Element) -> tuple[Floats, Floats]:
     """A NormContinuous' original and normalised values."""
-    points = [
-        (context.number(each, "orig"), context.number(each, "norm"))
-        for each in element.iterfind("LinearNorm")
-    ]
+    points = element.findall("LinearNorm")
     if len(points) < 2:
         raise context.invalid(element, "has fewer than two LinearNorm elements")
-    original, normalised = np.array(points).T
-    return original, normalised
+    original = np.array([context.number(each, "orig") for each in points])
+    return original, np.array([context.number(each, "norm") for each in points])
 
 
 def interpolate(values: Floats, *, x: Floats, y: Floats, outliers: str = "asIs") -> Floats:
@@ -113,10 +108,3 @@ def interpolate(values: Floats, *, x: Floats, y: Floats, outliers: str = "asIs")
 
 def _or_mapped(context: ModelContext, element: Element, column: Column) -> Column:
     return context.build.fill(column, context.optional(element, "mapMissingTo", column.type))
-
-
-def _fallbacks(context: ModelContext, element: Element, data_type: str) -> tuple[float, float]:
-    default, missing = (
-        context.optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo")
-    )
-    return np.nan if default is None else default, np.nan if missing is None else missing

@@ -42,23 +42,22 @@ def predicate(context: ModelContext, element: Element, resolve: Resolver) -> Col
         raise context.unsupported(element, " as a predicate")
 
     column = resolve(context.text(element, "field"), element)
+
+    def is_among(texts: list[str], *, invert: bool) -> Column:
+        members = np.array(set_members(context, column, texts))
+        return build.apply(logic.is_among, column, type="boolean", members=members, invert=invert)
+
     if element.tag == "SimpleSetPredicate":
         invert = context.choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isNotIn"
-        members = set_members(context, column, array_items(context.child(element, "Array")))
-        return build.apply(logic.is_among, column, type="boolean", members=np.array(members), invert=invert)
+        return is_among(array_items(context.child(element, "Array")), invert=invert)
     operator = context.choice(element, "operator", (*COMPARISONS, "isMissing", "isNotMissing"))
     if operator not in COMPARISONS:
         return build.apply(logic.is_absent, column, type="boolean", invert=operator == "isNotMissing")
     text = context.text(element, "value")
     if operator in ("equal", "notEqual"):
-        members = set_members(context, column, [text])
-        invert = operator == "notEqual"
-        return build.apply(logic.is_among, column, type="boolean", members=np.array(members), invert=invert)
-    bound = threshold(context, column, text, element)
-    test = COMPARISONS[operator]
-    return build.apply(
-        logic.compare, ordered(context, column, element), type="boolean", other=bound, test=test
-    )
+        return is_among([text], invert=operator == "notEqual")
+    bound, ranked = threshold(context, column, text, element), ordered(context, column, element)
+    return build.apply(logic.compare, ranked, type="boolean", other=bound, test=COMPARISONS[operator])
 
 
 def set_members(context: ModelContext, column: Column, texts: list[str] | tuple[str, ...]) -> list[float]:
@@ -71,9 +70,8 @@ def ordered(context: ModelContext, column: Column, element: Element) -> Column:
     """The column as numbers that compare as its values do."""
     if (ranks := _ranks(column)) is not None:
         failed = context.build.fault("an ordinal field has a value that its order does not list")
-        return context.build.once(
-            ("rank", column.slot), lambda: context.build.lookup(column, ranks, "double", failed)
-        )
+        key = ("rank", column.slot, *ranks)
+        return context.build.once(key, lambda: context.build.lookup(column, ranks, "double", failed))
     if column.type == "string":
         raise context.unsupported(element, " that orders strings, unless the field is ordinal and lists them")
     return column
@@ -81,9 +79,8 @@ def ordered(context: ModelContext, column: Column, element: Element) -> Column:
 
 def threshold(context: ModelContext, column: Column, text: str, element: Element) -> float:
     """A value on the scale of `ordered`."""
-    value = context.literal(
-        text, "double" if column.type == "boolean" and text[:1].isdigit() else column.type, element
-    )
+    is_number = column.type == "boolean" and text[:1].isdigit()
+    value = context.literal(text, "double" if is_number else column.type, element)
     if (ranks := _ranks(column)) is None:
         return value
     if value not in ranks:

@@ -64,9 +64,8 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], Sequence[str], str]] = {
     "formatNumber": (_format_number, ["", "string"], "string"),
     "formatDatetime": (_format_moment, ["", "string"], "string"),
 }
-ARGUMENTS = {name: (len(types), len(types)) for name, (_, types, _) in _FUNCTIONS.items()} | {
-    "concat": (1, 2**31)
-}
+ARGUMENTS = {name: (len(types), len(types)) for name, (_, types, _) in _FUNCTIONS.items()}
+ARGUMENTS["concat"] = (1, 2**31)
 
 
 def call(context: ModelContext, element: Element, name: str, arguments: list[Column]) -> Column:
@@ -79,10 +78,10 @@ def call(context: ModelContext, element: Element, name: str, arguments: list[Col
         columns = [build.fill(each, build.symbols.number("")) for each in columns]
     elif name == "formatDatetime" and columns[0].type not in CALENDAR_TYPES:
         columns[0] = build.cast(columns[0], "dateTime")
-    elif (
-        name in ("matches", "replace") and (pattern := columns[1].constant) is not None and pattern == pattern
-    ):
-        read_pattern(context, element, build.symbols.decode(pattern, "string"))
+    elif name in ("matches", "replace"):
+        pattern = columns[1].constant
+        if pattern is not None and not np.isnan(pattern):  # refuse a wrong one before any row is scored
+            read_pattern(context, element, build.symbols.decode(pattern, "string"))
     failed = build.fault(f"{name!r} at {context.place(element)} cannot use its arguments")
     return _apply(context, function, columns, gives, failed)
 

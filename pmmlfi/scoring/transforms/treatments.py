@@ -62,9 +62,9 @@ class Treatment:
         if field.get("missingValueTreatment", "").removeprefix("x-") == "returnInvalid":
             for_missing = markup.build.fault(f"{name!r} is missing, which the model does not accept")
         outliers = markup.choice(field, "outliers", ("asIs", "asMissingValues", "asExtremeValues"), "asIs")
-        low, high = (markup.optional(field, bound, data_type) for bound in ("lowValue", "highValue"))
-        bounds = (-np.inf if low is None else low, np.inf if high is None else high)
-        return Treatment(domain, for_invalid, for_missing, outliers, bounds)
+        low = markup.value_or(field, "lowValue", data_type, -np.inf)
+        high = markup.value_or(field, "highValue", data_type, np.inf)
+        return Treatment(domain, for_invalid, for_missing, outliers, (low, high))
 
     @property
     def keeps_values(self) -> bool:

@@ -142,9 +142,7 @@ class Nodes:
         self.predicates = list(self._numbered)
 
     def _read_orderings(self, tag_at: Ints) -> Bools:
-        field, operator, value = (
-            self._tags.attribute(name, tag_at) for name in ("field", "operator", "value")
-        )
+        field, operator, value = (self._tags.attribute(key, tag_at) for key in ("field", "operator", "value"))
         fields, operators = field.distinct(), operator.distinct()
         is_ordering = np.array([each in ORDERS for each in operators])[operator.codes]
         is_ordering &= (field.codes >= 0) & (value.codes >= 0) & self._tags.named("SimplePredicate")[tag_at]
