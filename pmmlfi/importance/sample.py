@@ -97,6 +97,15 @@ class Sample:
         """At most so many rows, evenly spaced."""
         return self.among(self.rows.selected[np.linspace(0, len(self) - 1, most).astype(int)])
 
+    @property
+    def positions(self) -> Ints:
+        """Where its rows stand among the dataset's records, which the scored table goes by."""
+        return np.searchsorted(self.dataset.records, self.rows.selected)
+
+    def own_rows(self, values: Floats) -> Floats:
+        """From [..., records]. Mostly that is all of them, and they need no copy."""
+        return values if len(self) == len(self.dataset.records) else values[..., self.positions]
+
     def one_hot(self, labels: Floats) -> Floats:
         """[rows, classes], or [rows, 1] of numbers."""
         classes = self.result.classes
@@ -105,8 +114,7 @@ class Sample:
     @cached_property
     def scored(self) -> Scored:
         prediction = self.prediction
-        positions = np.searchsorted(self.dataset.records, self.rows.selected)
-        views = {view: values[:, positions] for view, values in self.table.views.items()}
+        views = {view: self.own_rows(values) for view, values in self.table.views.items()}
         return Scored(
             self.model.label,
             self.weights_at(slice(None)),

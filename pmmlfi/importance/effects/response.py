@@ -105,10 +105,9 @@ class Response:
     def read(self, quantity: Quantity) -> Floats:
         """[outputs, rows]: the rows' own predictions."""
         table = self.sample.table
-        positions = np.searchsorted(table.dataset.records, self.sample.rows.selected)
         # Scoring the table has mostly computed them.
         known = {
-            each.slot: (table.views[view][:, positions] - each.constant) / each.factor
+            each.slot: (self.sample.own_rows(table.views[view]) - each.constant) / each.factor
             for view, each in table.readouts.items()
         }
         slots = [slot for slot in quantity.slots if slot not in known]

@@ -86,8 +86,7 @@ class ShuffledProgram:
     @cached_property
     def _costly(self) -> Rows:
         """What need not be computed again for the rows as they are."""
-        positions = np.searchsorted(self.sample.dataset.records, self.sample.rows.selected)
-        return self.sample.rows._replace(columns=self.sample.table.costly, selected=positions)
+        return self.sample.rows._replace(columns=self.sample.table.costly, selected=self.sample.positions)
 
     def _slots(self, name: str) -> list[int]:
         """An offset has none, so that it stays with its row."""
