@@ -289,3 +289,28 @@ def test_an_ordinal_models_margin_is_that_of_its_highest_class():
     scale, classes, values, found = margins(markup, {"a": "double", "y": list("pqr")}, a=[-1, 0.3])
     assert (scale, classes) == ("log-log", ["r"])
     assert np.exp(-np.exp(-values)) == pytest.approx(found["probability(r)"].tolist())
+
+
+def test_a_field_is_compared_in_the_order_of_the_ordinal_field_on_the_left():
+    fields = {"s": ["p", "q"], "t": ["q", "p"], "u": "string", "y": "double"}
+    comparisons = "".join(derived(f"{name}<u", expression=call("lessThan", name, "u")) for name in "st")
+    markup = model(body=table(0, **{"s<u": 1, "t<u": 10}), inputs="stu")
+    for name in "st":
+        markup = with_attributes(markup, name, 'optype="ordinal"')
+    assert predict(markup, fields, comparisons, s=["p", "p"], t=["q", "q"], u=["q", "p"])["y"] == [1, 10]
+
+
+def test_neighbours_can_be_sought_by_a_field_that_the_table_lacks():
+    markup = neighbours([(-3, 1), (5, 2)], 1).replace('<KNNInput field="a"', '<KNNInput field="square"')
+    square = derived("square", expression=call("*", "a", "a"))
+    assert predict(markup, dictionary=square, a=[3, -5])["y"] == [1, 2]
+
+
+def test_an_output_can_be_the_second_class():
+    ranks = outputs(
+        second={"feature": "predictedValue", "rank": 2}, its={"feature": "probability", "rank": 2}
+    )
+    tables = table(1, "p") + table(5, "q") + table(2, "r")
+    markup = model(body=ranks + tables, inputs="a", normalizationMethod="simplemax", **CLASSIFIES)
+    found = predict(markup, {"a": "double", "y": list("pqr")}, a=[0])
+    assert (found["y"], found["second"], found["its"]) == (["q"], ["r"], [0.25])

@@ -421,3 +421,27 @@ def test_an_output_can_be_a_segments_or_a_leafs_confidence():
     assert predict(model("TreeModel", sure + node("True", "p", *shares), **CLASSIFIES), BINARY, a=[0])[
         "sure"
     ] == [0.8]
+
+
+def test_each_stratum_has_its_own_baseline_hazard():
+    strata = (
+        tag("BaselineStratum", tag("BaselineCell", time=1, cumHazard=hazard), value=value, maxTime=5)
+        for value, hazard in ((2, 0.1), (4, 0.3))
+    )
+    settings = {"modelType": "CoxRegression", "endTimeVariable": "b", "baselineStrataVariable": "a"}
+    markup = general([("slope", 0.5, None)], tag("BaseCumHazardTables", *strata), **settings)
+    found = predict(markup, a=[2, 4, 6, 2], b=[2, 2, 2, None])
+    assert found["y"] == pytest.approx([0.1 * exp(0.5), 0.3 * exp(1.5), None, None])
+
+
+def test_naive_bayes_with_poisson_counts():
+    stats = (
+        tag("TargetValueStat", tag("PoissonDistribution", mean=mean), value=label)
+        for label, mean in (("p", 1), ("q", 3))
+    )
+    inputs = tag("BayesInputs", tag("BayesInput", tag("TargetValueStats", *stats), fieldName="a"))
+    priors = tag("TargetValueCounts", *(tag("TargetValueCount", value=label, count=1) for label in "pq"))
+    body = inputs + tag("BayesOutput", priors, fieldName="y")
+    markup = model("NaiveBayesModel", body, "a", threshold=0.001, **CLASSIFIES)
+    p, q = exp(-1) / 2, 9 * exp(-3) / 2
+    assert predict(markup, BINARY, a=[2])["probability(p)"] == pytest.approx([p / (p + q)])
