@@ -3,22 +3,28 @@
 import numpy as np
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.scoring.jit import kernel
+from pmmlfi.scoring.jit import in_place
 
 
-@kernel
-def column_at(row_starts: Ints, columns: Ints, counts: Floats, rows: Floats, wanted: int) -> Floats:
-    """One column of a CSR matrix, at some rows. A missing row gives a missing value."""
-    found = np.zeros(len(rows))
+@in_place
+def read_column(
+    row_starts: Ints, columns: Ints, counts: Floats, hashes: Ints, rows: Floats, wanted: int, found: Floats
+) -> None:
+    """Fill in one column of a CSR matrix, at some rows. A missing row gives a missing value.
+
+    Most rows lack the column, and their `hashes` tell so without a search.
+    """
+    byte, bit = wanted // 8 % hashes.shape[1], 1 << wanted % 8
     for at in range(len(rows)):
-        if np.isnan(rows[at]):
+        if rows[at] != rows[at]:
             found[at] = np.nan
             continue
-        cell, length = row_starts[int(rows[at])], row_starts[int(rows[at]) + 1] - row_starts[int(rows[at])]
-        while length > 1:  # a binary search with no branch to mispredict
-            half = length >> 1
-            cell += half * (columns[cell + half] <= wanted)
-            length -= half
-        if length and columns[cell] == wanted:
-            found[at] = counts[cell]
-    return found
+        row = np.int64(rows[at])
+        if hashes[row, byte] & bit:
+            cell, length = row_starts[row], row_starts[row + 1] - row_starts[row]
+            while length > 1:  # a binary search with no branch to mispredict
+                half = length >> 1
+                cell += half * (columns[cell + half] <= wanted)
+                length -= half
+            if columns[cell] == wanted:
+                found[at] = counts[cell]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # Documents that are tokenised at a time, which bounds the memory for their words.
 _BATCH = 4096
 _UNCOUNTED, _ENDLESS = -1, -2
+_HASH_BYTES = 128
 
 
 class _Counts:
@@ -32,6 +33,8 @@ class _Counts:
         self.row_starts: Ints = np.zeros(2, np.int32)
         self.columns: Ints = np.zeros(0, np.int32)
         self.counts: Floats = np.zeros(0)
+        # For each row, a bit for each of its columns. Columns that are a multiple of 1,024 apart share one.
+        self.hashes: Ints = np.zeros(_HASH_BYTES, np.uint8)
         self._counter = TermCounter(vocabulary)
         self._row_of: Ints = np.zeros(0, np.int32)  # by the number of a string
         self._lock = threading.Lock()
@@ -61,6 +64,9 @@ class _Counts:
         self.columns = _written(self.columns, used, found.indices)
         self.counts = _written(self.counts, used, found.data)
         self.row_starts = _written(self.row_starts, self.rows + 1, used + found.indptr[1:])
+        bits = np.zeros((len(strings), 8 * _HASH_BYTES), bool)
+        bits[found.tocoo().row, found.indices % bits.shape[1]] = True
+        self.hashes = _written(self.hashes, self.rows * _HASH_BYTES, np.packbits(bits, bitorder="little"))
         self._row_of[strings] = np.where(is_endless, _ENDLESS, self.rows + np.arange(len(strings)))
         self.rows += len(strings)
 
@@ -117,12 +123,11 @@ class TermColumn:
     factor: float
 
     def __call__(self, symbols: Symbols, keys: Floats) -> Floats:
-        from pmmlfi.scoring.text.kernels import column_at
+        from pmmlfi.scoring.text.kernels import read_column
 
-        kept = _Counts.of(symbols, self.terms.vocabulary)
-        counts = column_at(
-            kept.row_starts, kept.columns, kept.counts, np.ascontiguousarray(keys), self.column
-        )
+        kept, counts = _Counts.of(symbols, self.terms.vocabulary), np.zeros(len(keys))
+        matrix = kept.row_starts, kept.columns, kept.counts, kept.hashes.reshape(-1, _HASH_BYTES)
+        read_column(*matrix, np.ascontiguousarray(keys), self.column, counts)
         weights = _weighted(counts, self.terms.weighting)
         weights *= self.factor
         return weights
