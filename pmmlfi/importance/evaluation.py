@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pmmlfi.errors import DataError, collected_notes, listing, recorded_notes
 from pmmlfi.lineage.scope import Scope
 
-# Methods that read only the file, and audits without data, load neither pandas nor numba.
+# Methods that only compile the model load neither pandas nor numba.
 if TYPE_CHECKING:
     from pmmlfi.importance.prediction import Prediction
     from pmmlfi.importance.sample import Sample
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Dataset
     from pmmlfi.tables.source import Data
-
-# A column; `NAME=COLUMN` for one of several targets; or False to measure the model's own predictions.
-TargetChoice: TypeAlias = str | Literal[False] | None
 
 
 class NotedSample(NamedTuple):
@@ -37,19 +34,16 @@ class Subject(NamedTuple):
     """Studies of one table that have the same subject share one evaluation."""
 
     source: Scope | CompiledModel
-    target: TargetChoice
+    target: str | Literal[False] | None
     weights: str | None
     output: str | None
     is_format_1: bool
-
-    @property
-    def label(self) -> str:
-        return self.source.model.label if isinstance(self.source, Scope) else self.source.label
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     subject: Subject
+    label: str
     data: Data | None
     columns: Sequence[str]
     jobs: int | None
@@ -74,7 +68,7 @@ class Evaluation:
         from pmmlfi.scoring.dataset import read_dataset
 
         if self.data is None:
-            raise DataError(f"{self.subject.label}: this method needs rows. Give them with `data=`.")
+            raise DataError(f"{self.label}: this method needs rows. Give them with `data=`.")
         if self.first:
             return self.first.dataset
         model = self.model

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from pmmlfi.document.provenance import Fit, Provenance
 from pmmlfi.errors import DataError, UnsupportedError, listing, note, recorded_notes
 from pmmlfi.files import FilePath
-from pmmlfi.importance.evaluation import Evaluation, Subject
-from pmmlfi.importance.evaluation import TargetChoice as TargetChoice
 from pmmlfi.importance.pace import Pace
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.tables.source import Data, DataSource
@@ -19,11 +17,15 @@ from pmmlfi.tables.source import Data, DataSource
 # Methods that read only the file, and audits without data, load neither pandas nor numba.
 if TYPE_CHECKING:
     from pmmlfi.arrays import Ints
+    from pmmlfi.importance.evaluation import Evaluation
     from pmmlfi.importance.prediction import Prediction
     from pmmlfi.importance.sample import Sample
     from pmmlfi.importance.scored_table import ScoredTable
     from pmmlfi.scoring.compiled import CompiledModel
     from pmmlfi.scoring.dataset import Dataset
+
+# A column; `NAME=COLUMN` for one of several targets; or False to measure the model's own predictions.
+TargetChoice: TypeAlias = str | Literal[False] | None
 
 
 def named_rows(data: Data | None, names: FilePath | Sequence[str] | None) -> DataSource | None:
@@ -69,7 +71,7 @@ class Study:
         """How messages name what is measured."""
         if self.source is None:
             return str(getattr(self.network, "name", self.network) or "The network")
-        return self._evaluation.subject.label
+        return self.source.model.label if isinstance(self.source, Scope) else self.source.label
 
     @property
     def fields(self) -> list[str]:
@@ -212,12 +214,14 @@ class Study:
 
     @cached_property
     def _evaluation(self) -> Evaluation:
+        from pmmlfi.importance.evaluation import Evaluation, Subject
+
         subject = Subject(self.source or self.scope, self.target, self.weights, self.output, self.is_format_1)
         earlier = self.origin._evaluation if self.origin else None
         if earlier and earlier.subject == subject:
             return earlier
         first = earlier and (earlier.first or earlier)
-        return Evaluation(subject, self.data, self.columns, self.pace.jobs, self.notes, first)
+        return Evaluation(subject, self.label, self.data, self.columns, self.pace.jobs, self.notes, first)
 
     @cached_property
     def _with_target(self) -> Sample:

@@ -4,11 +4,13 @@ A document lacks nearly all terms, and so does the one that it takes a term's va
 the terms that occur, and not with terms times rows.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.linear import Linear
@@ -78,14 +80,14 @@ class BlockChange:
         self._unchanged = {each for slot in self._reruns for each in program.steps[slot].inputs} - reached
         self._cells = sum(program.steps[slot].width for slot in reached | self._unchanged)
 
-    def apply(self, base: Values, differences: sparse.csr_array) -> Iterator[Changed]:
+    def apply(self, base: Values, differences: scipy.sparse.csr_array) -> Iterator[Changed]:
         """The output wherever [slots, rows] of differences from the base's values change a group."""
         cells, rows = differences.tocoo(), differences.shape[1]
         changes = self._group_of[cells.row] * rows + cells.col
         change_at = np.arange(len(changes))
         if len(self._group_of) > self._group_of[-1] + 1:  # a group can change several slots of a row
             changes, change_at = np.unique(changes, return_inverse=True)
-        by_change = sparse.csr_array(
+        by_change = scipy.sparse.csr_array(
             (cells.data, (change_at, cells.row)), (len(changes), len(self._group_of))
         )
         size = max(_CELLS_AT_ONCE // self._cells, 64)
