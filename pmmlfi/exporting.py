@@ -12,6 +12,8 @@ from pmmlfi.files import FilePath
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.permutation import Permutation
+from pmmlfi.networks.export.checking import named_bytes
+from pmmlfi.rankers.on_tables import TRAINED_NETWORK, train_on_table
 from pmmlfi.tables.reading import read_table
 from pmmlfi.tables.source import Data, DataSource
 
@@ -34,15 +36,12 @@ def from_keras(
     """
     from pmmlfi.networks.export.writing import read_network, write_network
     from pmmlfi.networks.inputs import names_from
-    from pmmlfi.networks.loading import load_network
+    from pmmlfi.networks.loading import opened
 
-    is_file = isinstance(network, str | os.PathLike)
-    model = load_network(network) if is_file else network
+    model, label = opened(network)
     if isinstance(names, os.PathLike) or (isinstance(names, str) and Path(names).is_file()):
         names = names_from(model, names)
-    return _document(
-        write_network(read_network(model, names), target, classes), str(network if is_file else model.name)
-    )
+    return Document(named_bytes(write_network(read_network(model, names), target, classes), label))
 
 
 def export_annotated(study: Study, classes: Sequence[object] | None, seed: int) -> Document:
@@ -83,15 +82,5 @@ def from_table(
     n-grams, and identifiers are left out. A network that does no better than chance on held-out rows is
     refused.
     """
-    from pmmlfi.rankers.on_tables import TRAINED_NETWORK, train_on_table
-
-    trained = train_on_table(
-        Study(None, DataSource.of(data), target, weights, pace=Pace(None, progress)), seed
-    )
-    return _document(trained.if_it_has_skill().content, TRAINED_NETWORK)
-
-
-def _document(content: bytes, name: str) -> Document:
-    from pmmlfi.networks.export.checking import named_bytes
-
-    return Document(named_bytes(content, name))
+    study = Study(None, DataSource.of(data), target, weights, pace=Pace(None, progress))
+    return Document(named_bytes(train_on_table(study, seed).if_it_has_skill().content, TRAINED_NETWORK))

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from pmmlfi.arrays import Bools, Ints
 from pmmlfi.errors import DataError, listing, note
-from pmmlfi.networks.matrices import Matrix, dense, median_filled
+from pmmlfi.networks.matrices import Matrix, median_filled, side_by_side
 
 # The names of all columns in order, or of each input's columns by the input's name.
 Names: TypeAlias = Iterable[str] | Mapping[str, str | Sequence[str]]
@@ -122,15 +122,11 @@ def _joined(parts: Sequence[Columns]) -> Columns:
         raise DataError(f"The parts of x differ in their rows: {listing(part.rows for part in parts)}.")
     if len(parts) == 1:
         return parts[0]
-    is_text, matrices = np.concatenate([part.is_text for part in parts]), [part.matrix for part in parts]
-    if any(map(sparse.issparse, matrices)) and not is_text.any():
-        matrix = sparse.hstack(list(map(sparse.csr_array, matrices)), format="csr", dtype=np.float64)
-    else:
-        matrix = np.hstack(list(map(dense, matrices)))
+    is_text = np.concatenate([part.is_text for part in parts])
     names = pd.Index([name for part in parts for name in part.names])
     if names.inferred_type != "string":
         names = pd.RangeIndex(len(names))
-    return Columns(matrix, names, is_text, (len(names),))
+    return Columns(side_by_side([part.matrix for part in parts]), names, is_text, (len(names),))
 
 
 def _picked(columns: Columns, names: Sequence[str]) -> Columns:

@@ -22,7 +22,7 @@ from pmmlfi.networks.features import (
     Level,
     TextTerms,
 )
-from pmmlfi.networks.matrices import Matrix, dense, means, rescaled, standard_deviations
+from pmmlfi.networks.matrices import Matrix, dense, rescaled
 from pmmlfi.networks.targets import is_identifier
 
 MOST_LEVELS = 50
@@ -43,7 +43,7 @@ class TableEncoding:
     """The network's inputs are some features of a space, each times its scale plus its shift."""
 
     fields: list[InputField]
-    medians: Floats  # for each field that is a number
+    medians: list[float]  # for each field that is a number
     space: FeatureSpace
     features: Ints
     scale: Floats
@@ -62,7 +62,13 @@ class TableEncoding:
 
     def apply(self, frame: pd.DataFrame) -> Matrix:
         """The inputs for some rows. They are sparse if there is text."""
-        values = _feature_values(frame, self.fields, self.medians, self.space)[:, self.features]
+        frame = frame.rename(columns=str)
+        is_text = np.array([field.data_type == "string" for field in self.fields])
+        cells = np.empty((len(frame), len(self.fields)), dtype=object if is_text.any() else np.float64)
+        for at, field in enumerate(self.fields):
+            column, median = frame[field.name], self.medians[at]
+            cells[:, at] = _texts(column) if is_text[at] else _numbers(column, field.data_type, median)
+        values = self.space.encode(cells, is_text)[:, self.features]
         has_text = any(isinstance(each, TextTerms) for each in self.space.encoders)
         return rescaled(values if has_text else dense(values), self.scale, self.shift)
 
@@ -78,40 +84,17 @@ def find_encoding(frame: pd.DataFrame, choose_terms: TermChoice | None = None) -
             encoders.append(_vocabulary(column, position, choose_terms))
         elif field.data_type == "string":
             encoders.append(_categories(column, position))
-    return _standardised(frame, fields, np.array(medians), FeatureSpace(len(fields), encoders))
-
-
-def _standardised(
-    frame: pd.DataFrame, fields: list[InputField], medians: Floats, space: FeatureSpace
-) -> TableEncoding:
-    """Levels and terms stay 0 or 1: a z-score would make the rarest the loudest."""
+    space = FeatureSpace(len(fields), encoders)
     numbers = [at for at, field in enumerate(fields) if field.data_type != "string"]
-    values = _feature_values(
-        frame[frame.columns[numbers]],
-        [fields[at] for at in numbers],
-        medians[numbers],
-        FeatureSpace(len(numbers), []),
-    )
-    spreads, scale, shift = standard_deviations(values), np.ones(space.width), np.zeros(space.width)
-    scale[numbers] = 1 / np.where(spreads > 0, spreads, 1)
-    shift[numbers] = -means(values) * scale[numbers]
-    features = np.concatenate([numbers, np.arange(space.columns, space.width)]).astype(np.intp)
+    # Levels and terms stay 0 or 1: a z-score would make the rarest the loudest.
+    scale, shift = np.ones(space.width), np.zeros(space.width)
+    for at in numbers:
+        values = _numbers(frame.iloc[:, at], fields[at].data_type, medians[at])
+        scale[at] = 1 / values.std() if np.ptp(values) else 1
+        shift[at] = -values.mean() * scale[at]
+    features = np.array([*numbers, *range(space.columns, space.width)], dtype=np.intp)
     features = features[np.argsort(space.sources()[features], kind="stable")]
     return TableEncoding(fields, medians, space, features, scale[features], shift[features])
-
-
-def _feature_values(
-    frame: pd.DataFrame, fields: list[InputField], medians: Floats, space: FeatureSpace
-) -> Matrix:
-    frame = frame.rename(columns=str)
-    is_text = np.array([field.data_type == "string" for field in fields], dtype=bool)
-    cells = np.empty((len(frame), len(fields)), dtype=object if is_text.any() else np.float64)
-    for at, field in enumerate(fields):
-        if is_text[at]:
-            cells[:, at] = _texts(frame[field.name])
-        else:
-            cells[:, at] = np.nan_to_num(_numbers(frame[field.name], field.data_type), nan=medians[at])
-    return space.encode(cells, is_text)
 
 
 def names_rows(name: str, column: "pd.Series[Any]") -> bool:
@@ -162,13 +145,14 @@ def _field(name: str, column: "pd.Series[Any]") -> tuple[InputField, float]:
     return InputField(name, data_type, (EPOCH + pd.Timedelta(seconds=whole)).isoformat()), whole
 
 
-def _numbers(column: "pd.Series[Any]", data_type: str) -> Floats:
+def _numbers(column: "pd.Series[Any]", data_type: str, missing: float = np.nan) -> Floats:
     """Dates are days from 1970, and other times whole seconds, as PMML counts them."""
     column = column.infer_objects()
     if column.dtype.kind == "M":
         unit = pd.Timedelta(days=1) if data_type == "date" else pd.Timedelta(seconds=1)
         column = (column.dt.tz_localize(None) - EPOCH) // unit
-    return column.to_numpy(np.float64, na_value=np.nan)
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.isnan(values), missing, values)
 
 
 def _texts(column: "pd.Series[Any]") -> "pd.Series[str]":

@@ -24,16 +24,14 @@ class PredictedRows:
         self.most_threads = 1 if predictor.uses_all_cores else MANY_THREADS
         rows = matrix.shape[0]
         # The size of a sparse matrix counts only the stored cells, as does the work.
-        self.chunks = _spans(
-            rows, int(np.clip(CELLS_PER_CHUNK * rows // max(matrix.size, 1), 1, predictor.block_size))
-        )
+        size = CELLS_PER_CHUNK * rows // max(matrix.size, 1)
+        self.chunks = _spans(rows, int(np.clip(size, 1, predictor.block_size)))
         # A chunk's first-layer sums are kept for the shuffles, unless the rows are many.
         self._keeps_chunks = rows <= predictor.block_size
         self._kept: dict[int, BlockPredictions] = {}
         threads = min(self.most_threads, blas_threads())
-        self.outputs = np.vstack(
-            list(in_threads(lambda chunk: self.of(chunk).unchanged(), self.chunks, threads))
-        )
+        outputs = in_threads(lambda chunk: self.of(chunk).unchanged(), self.chunks, threads)
+        self.outputs = np.vstack(list(outputs))
 
     def of(self, chunk: slice) -> BlockPredictions:
         predictions = self._kept.get(chunk.start) or self.predictor(self.matrix[chunk])
@@ -58,13 +56,9 @@ class NetworkEngine:
         return self._as_view(self._rows.outputs[chunk].copy()), self._trials(chunk, donors)
 
     def _trials(self, chunk: slice, donors: Ints) -> Iterator[Trials]:
-        block = self._matrix[chunk]
-        if len(donors) > 1:
-            for group, repeat in np.ndindex(donors.shape[:2]):
-                yield from self._whole_rows(block, self._matrix[donors[group, repeat]], group, repeat)
-            return
-        predict_changed = self._rows.of(chunk).changed
-        for repeat, shuffle in enumerate(donors[0]):
+        (shuffles,) = donors  # only conditional importance, which needs PMML, has some for each group
+        block, predict_changed = self._matrix[chunk], self._rows.of(chunk).changed
+        for repeat, shuffle in enumerate(shuffles):
             donated = self._matrix[shuffle]
             changes = Changes.between(block, donated)
             if not (is_alone := self._is_alone[changes.columns]).all():

@@ -38,11 +38,6 @@ class InputWeights:
     is_indicator: Bools | None = None  # it holds only 0 and 1
     fidelity: float | None = None  # where the layer is that of a network which mimics the model: its R²
 
-    def picked(self, inputs: Ints) -> "InputWeights":
-        if self.spreads is None or self.is_indicator is None:
-            return InputWeights(self.lengths[inputs])
-        return InputWeights(self.lengths[inputs], self.spreads[inputs], self.is_indicator[inputs])
-
 
 @dataclass(frozen=True, eq=False)
 class Categories:

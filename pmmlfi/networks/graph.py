@@ -24,11 +24,6 @@ class LayerCall:
     is_training: bool  # called with training=True, even to predict
 
     @property
-    def is_flat(self) -> bool:
-        """Whether every tensor in and out is [rows, width]."""
-        return all(len(shape) == 1 for shape in (*self.input_shapes, self.row_shape))
-
-    @property
     def is_vector(self) -> bool:
         """Whether a row of the output lies along its last axis, as in [rows, 1, width]."""
         return set(self.row_shape[:-1]) <= {1}
@@ -43,11 +38,15 @@ class Graph:
     calls: list[LayerCall]  # each after the calls that it reads
     outputs: list[int]
 
+    @property
+    def is_hidden(self) -> bool:
+        """Whether the network is subclassed, so that its own code decides what it computes."""
+        return not self.outputs
 
-def trace(network: Network) -> Graph | None:
-    """The network's graph; None if its own code decides what it computes."""
+
+def trace(network: Network) -> Graph:
     if not _is_graph(network):
-        return None
+        return Graph([], [])
     numbers = count()
     calls: list[LayerCall] = []
     outputs = _open(network, [next(numbers) for _ in network.inputs], numbers, calls)

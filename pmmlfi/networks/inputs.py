@@ -32,10 +32,6 @@ class Feed:
     key: str | None = None  # for a subclassed model that is called with a dict
 
 
-def column_count(feeds: list[Feed]) -> int:
-    return sum(len(feed.columns) for feed in feeds)
-
-
 def check_network(network: Network) -> None:
     if not isinstance(network, keras.Model):
         raise DataError(
@@ -54,8 +50,7 @@ def input_tensors(network: Network) -> list[Any]:
 
 def input_structure(network: Network) -> Any:
     """The symbolic inputs in the list or dict that the network is called with."""
-    tensors = input_tensors(network)
-    return tensors[0] if isinstance(network, keras.Sequential) else network.input
+    return network.inputs[0] if isinstance(network, keras.Sequential) else network.input
 
 
 def input_keys(network: Network) -> list[str]:
@@ -66,28 +61,29 @@ def input_keys(network: Network) -> list[str]:
 
 
 def input_sizes(network: Network) -> dict[str, int]:
-    """How many columns each input takes."""
-    if not has_fixed_inputs(network):
+    """How many columns each input takes. Empty unless the network declares the size of them all."""
+    shapes = [tensor.shape[1:] for tensor in input_tensors(network)]
+    if not shapes or any(None in shape for shape in shapes):
+        return {}
+    return dict(zip(input_keys(network), map(prod, shapes), strict=True))
+
+
+def _fixed_sizes(network: Network) -> dict[str, int]:
+    if not (sizes := input_sizes(network)):
         raise UnsupportedError(f"The inputs of the network {network.name!r} have no fixed size.")
-    sizes = [prod(tensor.shape[1:]) for tensor in input_tensors(network)]
-    return dict(zip(input_keys(network), sizes, strict=True))
-
-
-def has_fixed_inputs(network: Network) -> bool:
-    tensors = input_tensors(network)
-    return bool(tensors) and all(None not in tensor.shape[1:] for tensor in tensors)
+    return sizes
 
 
 def input_names(network: Network) -> list[str] | None:
     """The name of each column, if the network takes one named input per column; otherwise None."""
-    sizes = input_sizes(network) if has_fixed_inputs(network) else {}
+    sizes = input_sizes(network)
     is_named = all(size == 1 and not GENERATED_NAME.fullmatch(key) for key, size in sizes.items())
     return list(sizes) if sizes and is_named else None
 
 
 def name_columns(network: Network, names: Names | None) -> tuple[list[str], list[Feed]]:
     """The names of a network's columns, and their feeds. By default they are `age`, `numbers_1` or `x1`."""
-    sizes = input_sizes(network)
+    sizes = _fixed_sizes(network)
     if names is not None and not isinstance(names, Mapping):
         listed = flat_names(names)
         _check_width(network, len(listed), "`names=`")
@@ -111,9 +107,9 @@ def name_columns(network: Network, names: Names | None) -> tuple[list[str], list
 
 def names_from(network: Network, source: FilePath | Iterable[str]) -> Names:
     """The names in a file or a list. If all are like `numbers:age`, they go by input."""
-    sizes = input_sizes(network) if has_fixed_inputs(network) else {}
     if isinstance(source, Mapping):
         return source
+    sizes = input_sizes(network)
     names = [each.name for each in read_names(source, sum(sizes.values()) or None)]
     pairs = [name.partition(":") for name in names]
     if not all(key in sizes and column for key, _, column in pairs):
@@ -124,11 +120,11 @@ def names_from(network: Network, source: FilePath | Iterable[str]) -> Names:
 def route_columns(network: Network, columns: Columns) -> list[Feed]:
     """Deal the columns to the inputs: by name where both have names, and otherwise in order."""
     tensors, width = input_tensors(network), len(columns.names)
-    if len(tensors) < 2 and not has_fixed_inputs(network):
+    if len(tensors) < 2 and not input_sizes(network):
         if tensors:
             return [Feed(np.arange(width), columns.row_shape, tensors[0].dtype, tensors[0].sparse)]
         return _undeclared_feeds(network, columns)
-    sizes = input_sizes(network)
+    sizes = _fixed_sizes(network)
     if columns.by_key and sizes.keys() <= columns.by_key.keys():
         for key, size in sizes.items():
             if len(columns.by_key[key]) != size:
@@ -166,7 +162,8 @@ def _check_width(network: Network, width: int, source: str) -> None:
 
 
 def _by_name_then_order(network: Network, names: Sequence[object]) -> dict[str, Ints]:
-    sizes, position = input_sizes(network), {name: at for at, name in enumerate(names)}
+    sizes = input_sizes(network)
+    position = {name: at for at, name in enumerate(names)}
     dealt: dict[str, Ints] = {}
     for key, size in sizes.items():
         if len(sizes) > 1 and all(name in position for name in numbered(key, size)):

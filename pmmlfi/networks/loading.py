@@ -4,11 +4,12 @@ import os
 import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.forward import keras_cause
-from pmmlfi.networks.inputs import Network
+from pmmlfi.networks.inputs import Network, check_network
 
 
 def load_network(path: str | os.PathLike[str]) -> Network:
@@ -29,6 +30,14 @@ def load_network(path: str | os.PathLike[str]) -> Network:
                 "If you trust it, load it yourself and pass it to pmmlfi.rankers."
             ) from error
         raise DataError(f"{file}: cannot load the network: {keras_cause(error)}") from error
+
+
+def opened(given: Any) -> tuple[Network, str]:
+    """A Keras model or the one in a file, and how messages name it."""
+    is_file = isinstance(given, str | os.PathLike)
+    network = load_network(given) if is_file else given
+    check_network(network)
+    return network, str(given if is_file else network.name)
 
 
 def _load(file: Path) -> Network:

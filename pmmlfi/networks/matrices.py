@@ -1,5 +1,6 @@
 """Column statistics of dense and sparse matrices."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,13 @@ Matrix: TypeAlias = Any
 
 def dense(x: Matrix) -> Floats:
     return np.asarray(x if isinstance(x, np.ndarray) else x.toarray())
+
+
+def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
+    """Sparse if any block is, unless another holds text."""
+    if any(map(sparse.issparse, blocks)) and all(block.dtype != object for block in blocks):
+        return sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr", dtype=np.float64)
+    return np.hstack(list(map(dense, blocks)))
 
 
 def z_scores(x: Floats, weights: Floats | None = None) -> Floats:

@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.networks.backend import keras
-from pmmlfi.networks.first_layer import CELLS_PER_BLOCK, Entrance
 from pmmlfi.networks.forward import Forward
-from pmmlfi.networks.graph import Graph, LayerCall
-from pmmlfi.networks.inputs import column_count
+from pmmlfi.networks.graph import LayerCall
 from pmmlfi.networks.layers import is_dense, is_passive, weights_of
 from pmmlfi.networks.matrices import Matrix, dense
-from pmmlfi.networks.preprocessing import View
+from pmmlfi.networks.preprocessing import Preprocessing
 from pmmlfi.networks.relu_stack import ReluStack
+from pmmlfi.threads import CELLS_PER_CHUNK
 
 MOST_ROWS_PER_CALL = 2**12
 # More than rows: a trial on the fast path is so cheap that Python's part of a call would show.
@@ -38,8 +37,9 @@ class Changes:
         if sparse.issparse(block):  # looking its cells up is slow, and only their differences are used
             cells = (other - block).tocoo()
             return Changes(cells.row, cells.col, np.zeros(cells.nnz), cells.data)
-        rows, columns = (block != other).nonzero()
-        return Changes(rows, columns, block[rows, columns], other[rows, columns])
+        differs = block != other
+        rows, columns = np.indices(block.shape)
+        return Changes(rows[differs], columns[differs], block[differs], other[differs])
 
     def __getitem__(self, some: slice | Bools) -> "Changes":
         return Changes(self.rows[some], self.columns[some], self.old[some], self.new[some])
@@ -52,13 +52,6 @@ class BlockPredictions(NamedTuple):
     changed: Callable[[Changes], Floats]
 
 
-class RowPredictor(Protocol):
-    block_size: int  # the most rows or trials to ask for at once
-    uses_all_cores: bool
-
-    def __call__(self, block: Matrix) -> BlockPredictions: ...
-
-
 class PlainPredictor:
     """Runs the network on whole rows, so it is right for any model."""
 
@@ -66,7 +59,8 @@ class PlainPredictor:
 
     def __init__(self, forward: Callable[[Matrix], Floats], width: int) -> None:
         self._forward = forward
-        self.block_size = int(np.clip(CELLS_PER_BLOCK // width, 1, MOST_ROWS_PER_CALL))
+        # The most rows or trials to ask for at once.
+        self.block_size = int(np.clip(CELLS_PER_CHUNK // width, 1, MOST_ROWS_PER_CALL))
 
     def __call__(self, block: Matrix) -> BlockPredictions:
         return BlockPredictions(partial(self._forward, block), partial(self._changed, block))
@@ -88,7 +82,9 @@ class FastPredictor:
 
     uses_all_cores = False
 
-    def __init__(self, first: LayerCall, view: View, rest: list[LayerCall], width: int) -> None:
+    def __init__(self, front: Preprocessing) -> None:
+        first, *rest = front.rest
+        view, width = front.views[first.inputs[0]], front.space.width
         kernel = weights_of(first.layer.kernel)
         self._kernel, self._bias = kernel, weights_of(first.layer.bias)
         if view.shift.any():
@@ -100,13 +96,13 @@ class FastPredictor:
         activation, compiled = first.layer.activation, []
         rest = [call for call in rest if not is_passive(call)]
         while rest and activation is keras.activations.relu and is_dense(rest[0]):
-            dense = rest.pop(0).layer
-            compiled.append((weights_of(dense.kernel), weights_of(dense.bias)))
-            activation = dense.activation
+            layer = rest.pop(0).layer
+            compiled.append((weights_of(layer.kernel), weights_of(layer.bias)))
+            activation = layer.activation
         self._stack = ReluStack(self._kernel, compiled, first.layer.compute_dtype)
         self._in_keras = [] if activation is keras.activations.linear else [activation]
-        self._in_keras += [partial(_on_flat_rows, call) for call in rest]
-        self.block_size = int(np.clip(CELLS_PER_BLOCK // first.layer.units, 1, MOST_TRIALS_PER_CALL))
+        self._in_keras += [partial(_run_layer, call) for call in rest]
+        self.block_size = int(np.clip(CELLS_PER_CHUNK // first.layer.units, 1, MOST_TRIALS_PER_CALL))
 
     def __call__(self, block: Matrix) -> BlockPredictions:
         changed = partial(self._changed, np.ascontiguousarray(block @ self._kernel + self._bias))
@@ -122,83 +118,68 @@ class FastPredictor:
         return np.asarray(values).astype(np.float64).reshape(len(steps), -1)
 
 
-def column_predictor(forward: Forward, entrance: Entrance | None) -> RowPredictor:
+RowPredictor: TypeAlias = PlainPredictor | FastPredictor
+
+
+def column_predictor(forward: Forward, front: Preprocessing) -> RowPredictor:
     """For rows of the network's own columns."""
-    width = column_count(forward.feeds)
     takes_floats = all(feed.dtype in ("float32", "float64") for feed in forward.feeds)
-    is_direct = entrance is not None and takes_floats and not entrance.preprocessing.space.encoders
-    return (_fast_predictor(entrance) if entrance and is_direct else None) or PlainPredictor(forward, width)
+    if takes_floats and not front.space.encoders and _is_stack(front):
+        return FastPredictor(front)
+    return PlainPredictor(forward, front.space.columns)
 
 
-def feature_predictor(entrance: Entrance) -> RowPredictor:
+def feature_predictor(front: Preprocessing) -> RowPredictor:
     """For rows of features: the levels and terms that the network makes of its columns."""
-    width = entrance.preprocessing.space.width
-    return _fast_predictor(entrance) or PlainPredictor(partial(_run_on_features, entrance), width)
+    if _is_stack(front):
+        return FastPredictor(front)
+    return PlainPredictor(partial(_run_on_features, front), front.space.width)
 
 
-def runs_on_features(entrance: Entrance) -> bool:
+def runs_on_features(front: Preprocessing) -> bool:
     """Whether every layer after the encoders can be called on them."""
-    known = set(entrance.preprocessing.views)
-    for call in entrance.preprocessing.rest:
+    known = set(front.views)
+    for call in front.rest:
         if not (call.is_plain and call.has_fixed_size and known.issuperset(call.inputs)):
             return False
         known.update(call.outputs)
-    return known.issuperset(entrance.graph.outputs)
+    return known.issuperset(front.graph.outputs)
 
 
-def _run_on_features(entrance: Entrance, block: Matrix) -> Floats:
-    views, x = entrance.preprocessing.views, dense(block)
-    computed: dict[int, Any] = {}
+def _run_on_features(front: Preprocessing, block: Matrix) -> Floats:
+    x, computed = dense(block), dict[int, Any]()
 
     def value(tensor: int) -> Any:
-        return (
-            computed[tensor] if tensor in computed else views[tensor].compute(x).astype(keras.config.floatx())
-        )
+        if tensor in computed:
+            return computed[tensor]
+        return front.views[tensor].compute(x).astype(keras.config.floatx())
 
-    for call in entrance.preprocessing.rest:
-        shapes = ((len(x), *shape) for shape in call.input_shapes)
-        read = list(map(keras.ops.reshape, map(value, call.inputs), shapes))
-        results = _outside_training(call.layer)(read if len(read) > 1 else read[0])
+    for call in front.rest:
+        results = _run_layer(call, *map(value, call.inputs))
         computed.update(zip(call.outputs, keras.tree.flatten(results), strict=True))
-    return np.hstack(
-        [np.reshape(value(tensor), (len(x), -1)) for tensor in entrance.graph.outputs], dtype=float
-    )
+    return np.hstack([np.reshape(value(tensor), (len(x), -1)) for tensor in front.graph.outputs], dtype=float)
 
 
-def _fast_predictor(entrance: Entrance) -> RowPredictor | None:
-    """If the features go through one dense layer and then a stack."""
-    if len(entrance.branches) != 1:
-        return None
-    call, view = entrance.branches[0]
-    if not view.is_affine or not _is_stack([call, *entrance.rest], entrance.graph):
-        return None
-    return FastPredictor(call, view, entrance.rest, entrance.preprocessing.space.width)
-
-
-def _is_stack(calls: list[LayerCall], graph: Graph) -> bool:
-    """Whether each call feeds only the next, and all compute in one full precision."""
+def _is_stack(front: Preprocessing) -> bool:
+    """Whether one dense layer reads scaled features, and each call feeds only the next, in one precision."""
+    calls, graph = front.rest, front.graph
+    if not calls or front.first_layers != calls[:1] or not front.views[calls[0].inputs[0]].is_affine:
+        return False
     readers = [call.inputs for call in calls[1:]] + [graph.outputs]
     precisions = {getattr(call.layer, "compute_dtype", None) for call in graph.calls} - {None, "string"}
     return (
         precisions in ({"float32"}, {"float64"})
         and all(call.is_plain for call in graph.calls)
-        and all(
-            call.is_vector and call.has_fixed_size and call.outputs == read
-            for call, read in zip(calls, readers, strict=True)
-        )
-        and all(len(read) == 1 for read in readers)
+        and all(len(read) == 1 and call.outputs == read for call, read in zip(calls, readers, strict=True))
+        and all(call.is_vector and call.has_fixed_size for call in calls)
         and all(set(call.input_shapes[0][:-1]) <= {1} for call in calls)
     )
 
 
-def _on_flat_rows(call: LayerCall, values: Any) -> Any:
-    shaped = (
-        values
-        if values.shape[1:] == call.input_shapes[0]
-        else keras.ops.reshape(values, (-1, *call.input_shapes[0]))
-    )
-    return _outside_training(call.layer)(shaped)
-
-
-def _outside_training(operation: Any) -> Any:
-    return partial(operation, training=False) if isinstance(operation, keras.Layer) else operation
+def _run_layer(call: LayerCall, *inputs: Any) -> Any:
+    """Outside training, on inputs whose rows may be flat."""
+    shaped = [
+        keras.ops.reshape(each, (-1, *shape)) for each, shape in zip(inputs, call.input_shapes, strict=True)
+    ]
+    options = {"training": False} if isinstance(call.layer, keras.Layer) else {}
+    return call.layer(shaped if len(shaped) > 1 else shaped[0], **options)

@@ -9,9 +9,9 @@ import numpy as np
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.features import FeatureSpace
-from pmmlfi.networks.graph import Graph, LayerCall
-from pmmlfi.networks.inputs import Feed, column_count
-from pmmlfi.networks.layers import concatenation_order, is_passive, scale_and_shift, weights_of
+from pmmlfi.networks.graph import Graph, LayerCall, trace
+from pmmlfi.networks.inputs import Feed, Network
+from pmmlfi.networks.layers import concatenation_order, is_dense, is_passive, scale_and_shift, weights_of
 from pmmlfi.networks.lookups import Codes, lookup_obstacle, read_vocabulary, text_obstacle
 
 layers = keras.layers
@@ -50,11 +50,17 @@ class View:
 class Preprocessing:
     """A graph, cut where its values stop standing for one feature each. Tensors go by their numbers."""
 
+    graph: Graph
     space: FeatureSpace
     views: dict[int, View] = field(default_factory=dict)
     rest: list[LayerCall] = field(default_factory=list)
     # Why a look-up or text layer is among the rest, by its output.
     obstacles: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def first_layers(self) -> list[LayerCall]:
+        """The dense layers that read the features: one, or several side by side."""
+        return [call for call in self.rest if is_dense(call) and call.inputs[0] in self.views]
 
     def live_features(self) -> Ints:
         """All but the columns that only an encoder reads."""
@@ -65,16 +71,16 @@ class Preprocessing:
         return np.flatnonzero(is_live)
 
 
-def read_preprocessing(graph: Graph, feeds: list[Feed]) -> Preprocessing:
-    reader = _Reader(feeds)
-    for call in graph.calls:
+def read_preprocessing(network: Network, feeds: list[Feed]) -> Preprocessing:
+    reader = _Reader(trace(network), feeds)
+    for call in reader.found.graph.calls:
         reader.read(call)
     return reader.found
 
 
 class _Reader:
-    def __init__(self, feeds: list[Feed]) -> None:
-        self.found = Preprocessing(FeatureSpace(column_count(feeds), []))
+    def __init__(self, graph: Graph, feeds: list[Feed]) -> None:
+        self.found = Preprocessing(graph, FeatureSpace(sum(len(feed.columns) for feed in feeds), []))
         # The tensors that still hold columns as they were given, and those that hold their codes.
         self._columns = {tensor: feed.columns for tensor, feed in enumerate(feeds)}
         self._codes: dict[int, Codes] = {}
@@ -157,7 +163,7 @@ class _Reader:
                 np.concatenate([part.shift for part in read])[order],
                 lambda x: np.hstack([part.compute(x) for part in read])[:, order],
             )
-        if type(layer) in ROW_NORMALISERS and call.is_flat:
+        if type(layer) in ROW_NORMALISERS and len(call.row_shape) == 1:
             unknown = view.scale * np.nan
             return View(view.features, unknown, unknown, lambda x: np.asarray(layer(view.compute(x))))
         if affine := scale_and_shift(call):

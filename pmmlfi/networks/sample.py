@@ -18,13 +18,14 @@ from pmmlfi.importance.losses.scored import Scored, View
 from pmmlfi.networks.columns import Columns
 from pmmlfi.networks.engine import NO_GROUP, NetworkEngine, PredictedRows
 from pmmlfi.networks.examples import Examples
-from pmmlfi.networks.features import FeatureSpace, InputWeights
-from pmmlfi.networks.first_layer import Entrance, find_entrance, first_layer_weights
+from pmmlfi.networks.features import InputWeights
+from pmmlfi.networks.first_layer import first_layer_weights
 from pmmlfi.networks.forward import Forward
 from pmmlfi.networks.inputs import Feed, Network, check_network, name_columns
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.outputs import in_output_order, probability_link
 from pmmlfi.networks.predictors import column_predictor, feature_predictor, runs_on_features
+from pmmlfi.networks.preprocessing import Preprocessing, read_preprocessing
 from pmmlfi.networks.targets import read_truth
 
 # A float32 probability tells no more than this about 1, so log-odds end there.
@@ -54,15 +55,17 @@ class NetworkSample:
     sources: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @staticmethod
-    def of(network: Network, examples: Examples, feeds: list[Feed] | None = None) -> NetworkSample:
+    def of(
+        network: Network, examples: Examples, feeds: list[Feed] | None = None, *, features: bool = False
+    ) -> NetworkSample:
         """The rows that have a target; or with no y, all rows."""
         check_network(network)
         columns, truth = examples.columns, None
         forward, known = Forward(network, columns, feeds), np.ones(columns.rows, dtype=bool)
         if examples.y is not None:
             truth, known = read_truth(in_output_order(network, examples.y), columns.rows, forward.widths)
-        label = f"The network {network.name!r}"
-        return NetworkSample(forward, columns.keeping(known), truth, examples.weights_of(known), label=label)
+        label, weights = f"The network {network.name!r}", examples.weights_of(known)
+        return NetworkSample(forward, columns.keeping(known), truth, weights, features, label)
 
     def refreshed(self) -> NetworkSample:
         return replace(self)
@@ -79,7 +82,7 @@ class NetworkSample:
     @property
     def encodes_columns(self) -> bool:
         """Whether the network makes levels or terms of some columns."""
-        return bool(self._space.encoders)
+        return bool(self._front.space.encoders)
 
     @cached_property
     def outputs(self) -> Floats:
@@ -126,50 +129,33 @@ class NetworkSample:
 
     def numbers(self) -> tuple[Matrix, Ints]:
         """The features, and the input that each belongs to."""
-        space, live = self._space, self._live_features
-        self.columns.require_numbers(
-            np.setdiff1d(np.arange(space.columns), [each.column for each in space.encoders])
-        )
-        return self._feature_matrix[:, live] if space.encoders else self._feature_matrix, self._owners
+        space, x = self._front.space, self._feature_matrix
+        encoded = [encoder.column for encoder in space.encoders]
+        self.columns.require_numbers(np.setdiff1d(np.arange(space.columns), encoded))
+        return x[:, self._front.live_features()] if encoded else x, self._owners
 
     def input_weights(self) -> tuple[InputWeights, Ints]:
         """The first layer's weights for each feature, and the input that each belongs to."""
-        found = first_layer_weights(self.forward.network, self._entrance, self._feature_matrix, self.weights)
-        return found.picked(self._live_features), self._owners
+        found = first_layer_weights(self.forward.network, self._front, self._feature_matrix, self.weights)
+        return found, self._owners
 
     @cached_property
-    def _entrance(self) -> Entrance | None:
-        return find_entrance(self.forward.network, self.forward.feeds)
-
-    @cached_property
-    def _space(self) -> FeatureSpace:
-        return (
-            self._entrance.preprocessing.space
-            if self._entrance
-            else FeatureSpace(len(self.columns.names), [])
-        )
+    def _front(self) -> Preprocessing:
+        return read_preprocessing(self.forward.network, self.forward.feeds)
 
     @cached_property
     def _feature_matrix(self) -> Matrix:
-        return self._space.encode(self.columns.matrix, self.columns.is_text)
-
-    @cached_property
-    def _live_features(self) -> Ints:
-        return (
-            self._entrance.preprocessing.live_features() if self._entrance else np.arange(self._space.width)
-        )
+        return self._front.space.encode(self.columns.matrix, self.columns.is_text)
 
     @cached_property
     def _shuffles_features(self) -> bool:
-        return bool(
-            self.features and self._entrance and self.encodes_columns and runs_on_features(self._entrance)
-        )
+        return self.features and self.encodes_columns and runs_on_features(self._front)
 
     @cached_property
     def _predicted(self) -> PredictedRows:
-        if self._entrance and self._shuffles_features:
-            return PredictedRows(feature_predictor(self._entrance), self._feature_matrix)
-        return PredictedRows(column_predictor(self.forward, self._entrance), self.columns.matrix)
+        if self._shuffles_features:
+            return PredictedRows(feature_predictor(self._front), self._feature_matrix)
+        return PredictedRows(column_predictor(self.forward, self._front), self.columns.matrix)
 
     @cached_property
     def _inputs(self) -> _Inputs:
@@ -180,9 +166,10 @@ class NetworkSample:
         if self._shuffles_features:
             if isinstance(self.columns.names, pd.RangeIndex):
                 names = name_columns(self.forward.network, None)[0]
-            live, spelled, columns = self._live_features, self._space.names(names), self._space.sources()
+            space, live = self._front.space, self._front.live_features()
+            spelled, columns = space.names(names), space.sources()
             fields_of = {spelled[at]: behind[columns[at]] for at in live.tolist()}
-            of_column = np.full(self._space.width, NO_GROUP)
+            of_column = np.full(space.width, NO_GROUP)
             of_column[live] = pd.Index(list(fields_of)).get_indexer(pd.Index(spelled)[live])
             return _Inputs(fields_of, list(fields_of), of_column)
         if self.features or not self.sources:
@@ -194,8 +181,8 @@ class NetworkSample:
 
     @property
     def _owners(self) -> Ints:
-        live = self._live_features
-        return self._inputs.of_column[live if self._shuffles_features else self._space.sources()[live]]
+        live = self._front.live_features()
+        return self._inputs.of_column[live if self._shuffles_features else self._front.space.sources()[live]]
 
     @cached_property
     def _link(self) -> Callable[[Floats], Floats]:

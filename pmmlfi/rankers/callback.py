@@ -1,14 +1,13 @@
 """Rankings recorded while a Keras model trains."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
-from pmmlfi.errors import DataError, collected_notes, listing, suggest
+from pmmlfi.errors import DataError, check_whole, collected_notes, listing, suggest
 from pmmlfi.importance.pace import Pace
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.columns import Names
@@ -60,10 +59,9 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
                     f"The method must be one of {listing(METHODS)}, not {name!r}.{suggest(name, METHODS)}"
                 )
         for name, value in {"every": every, "stop_when_top": stop_when_top, "patience": patience}.items():
-            if value is not None and (not isinstance(value, int | np.integer) or value < 1):
-                raise DataError(f"{name} must be a whole number from 1, not {value!r}.")
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise DataError(f"seed must be a whole number from 0, not {seed!r}.")
+            if value is not None:
+                check_whole(f"`{name}=`", value, 1)
+        check_whole("`seed=`", seed, 0)
         self.every, self.stop_when_top, self.patience = every, stop_when_top, patience
         self.scaled, self.seed, self.features = scaled, seed, features
         self._examples = read_examples(x, y, names, sample_weight).with_target()
@@ -155,7 +153,7 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _prepare(self) -> NetworkSample:
         if self._sample is None:
-            self._sample = replace(NetworkSample.of(self.model, self._examples), features=self.features)
+            self._sample = NetworkSample.of(self.model, self._examples, features=self.features)
         return self._sample
 
     def _current_scores(self) -> PaperScores:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,16 +13,8 @@ from pmmlfi.errors import DataError, listing
 from pmmlfi.importance.study import Study
 from pmmlfi.networks.columns import Names, flat_names, is_number, read_columns
 from pmmlfi.networks.examples import Examples
-from pmmlfi.networks.inputs import (
-    Feed,
-    Network,
-    check_network,
-    has_fixed_inputs,
-    input_names,
-    name_columns,
-    names_from,
-)
-from pmmlfi.networks.loading import load_network
+from pmmlfi.networks.inputs import Feed, Network, input_names, input_sizes, name_columns, names_from
+from pmmlfi.networks.loading import opened
 from pmmlfi.networks.outputs import gives_classes
 from pmmlfi.networks.sample import NetworkSample
 from pmmlfi.rankers.labelled import LabelledTable
@@ -42,14 +33,10 @@ class TableFeeder:
 
     @staticmethod
     def of(study: Study, table: LabelledTable, classes: Sequence[Any] | None) -> TableFeeder:
-        given: Any = study.network
-        is_file = isinstance(given, str | os.PathLike)
-        network = load_network(given) if is_file else given
-        check_network(network)
-        label, listed = str(given if is_file else network.name), table.names
-        defaults = name_columns(network, None)[0] if has_fixed_inputs(network) else []
+        network, label = opened(study.network)
+        defaults = name_columns(network, None)[0] if input_sizes(network) else []
         are_known = input_names(network) or (defaults and None not in map(table.table.find, defaults))
-        names = None if listed is None else names_from(network, listed)
+        names = None if table.names is None else names_from(network, table.names)
         if is_order_assumed := names is None and not are_known:
             names = table.others
             if defaults and len(defaults) != len(names):

@@ -72,7 +72,8 @@ class PaperScores:
     @cached_property
     def shuffled(self) -> Shuffled:
         model = self.model
-        groups = {name: [name] for name in model.fields_of}
+        # Tuples, as thousands of lists would start a garbage collection, which is slow beside TensorFlow.
+        groups = {name: (name,) for name in model.fields_of}
         donors = draw_shuffles(len(model.scored), self.repeats, self.seed)[None]
         return shuffle_and_score(
             model, groups, model.squared_error, donors, self.seed, self.pace, intervals=False

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats
@@ -37,10 +36,9 @@ def correlation(
     """Rank columns by the absolute Pearson correlation of each with y. The shares sum to 1."""
     examples = read_examples(x, y, names, sample_weight).with_target()
     truth, known = read_truth(examples.y, examples.columns.rows)
-    scores = absolute_correlations(
-        examples.columns.keeping(known).numbers(), truth, examples.weights_of(known)
-    )
-    return _series(normalised(scores), examples.columns.names, "correlation")
+    columns = examples.columns.keeping(known)
+    scores = absolute_correlations(columns.numbers(), truth, examples.weights_of(known))
+    return _series(normalised(scores), columns.names, "correlation")
 
 
 def weight(
@@ -57,12 +55,14 @@ def weight(
     by the standard deviation that the layer sees. A column of text has the sum of its levels or terms, which
     `features=True` ranks themselves.
     """
+    from pmmlfi.networks.first_layer import weights_by_column
     from pmmlfi.networks.sample import NetworkSample
 
     if x is None:
-        return _weight_alone(network, names, features)
+        lengths, labels = weights_by_column(network, names, features=features)
+        return _series(normalised(lengths), labels, "weight")
     examples = replace(read_examples(x, None, names, sample_weight), y=None)
-    sample = replace(NetworkSample.of(network, examples), features=features)
+    sample = NetworkSample.of(network, examples, features=features)
     return _series(PaperScores(sample, scaled=True).weight, sample.labels, "weight")
 
 
@@ -137,10 +137,8 @@ def permutation(
         raise DataError(
             f"{sample.label} has several targets. Use perturbation, or a keras.Model with one output."
         )
-    members, loss = (
-        grouped_inputs(sample.label, sample.fields_of, groups or {}),
-        choose_metric(sample.scored, metric),
-    )
+    members = grouped_inputs(sample.label, sample.fields_of, groups or {})
+    loss = choose_metric(sample.scored, metric)
     donors = draw_shuffles(len(sample.scored), repeats, seed)[None]
     shuffled = shuffle_and_score(sample, members, loss, donors, seed, Pace(blas_threads()))
     details = {"network": network.name, "rows": len(sample.scored), "repeats": repeats, "seed": seed}
@@ -158,32 +156,7 @@ def _sample(
     from pmmlfi.networks.sample import NetworkSample
 
     examples = read_examples(x, y, names, sample_weight).with_target()
-    return replace(NetworkSample.of(network, examples), features=features)
-
-
-def _weight_alone(network: Network, names: Names | None, features: bool) -> pd.Series[float]:
-    from pmmlfi.networks.first_layer import find_entrance, first_layer_weights
-    from pmmlfi.networks.inputs import (
-        check_network,
-        input_names,
-        input_structure,
-        input_tensors,
-        name_columns,
-    )
-
-    check_network(network)
-    columns, feeds = name_columns(network, names) if input_tensors(network) else ([], [])
-    entrance = find_entrance(network, feeds)
-    lengths = first_layer_weights(network, entrance, None).lengths
-    assert entrance is not None
-    space, live = entrance.preprocessing.space, entrance.preprocessing.live_features()
-    if features:
-        return _series(
-            normalised(lengths[live]), np.array(space.names(columns), dtype=object)[live], "weight"
-        )
-    is_named = names is not None or input_names(network) or isinstance(input_structure(network), dict)
-    totals = np.bincount(space.sources(), lengths).astype(np.float64)
-    return _series(normalised(totals), columns if is_named else range(len(columns)), "weight")
+    return NetworkSample.of(network, examples, features=features)
 
 
 def _series(shares: Floats, labels: Any, method: str) -> pd.Series[float]:

@@ -24,6 +24,7 @@ from pmmlfi.networks.matrices import (
     means,
     median_filled,
     rescaled,
+    side_by_side,
     standard_deviations,
 )
 from pmmlfi.scoring.sparse import FeatureMatrix
@@ -89,20 +90,19 @@ class RankableProgram:
             return self._mimics_weights()
         # An input can be another model's output, which is no feature.
         known = [at for at, name in enumerate(layer.names) if name in position]
-        found = InputWeights(np.linalg.norm(layer.weights, axis=1))
+        lengths = np.linalg.norm(layer.weights, axis=1)[known]
+        owners = np.array([position[layer.names[at]] for at in known])
         if self.sample is not None:
-            x = median_filled(self._values(layer.slots))
-            found = InputWeights(
-                found.lengths, standard_deviations(x, self.sample.weights), are_indicators(x)
-            )
-        elif raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
+            x = median_filled(self._values([layer.slots[at] for at in known]))
+            return InputWeights(
+                lengths, standard_deviations(x, self.sample.weights), are_indicators(x)
+            ), owners
+        if raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
             raise DataError(
                 f"{model.label}: the file does not scale {listing(raw, 4)}, so their weights are in "
                 "different units. Give rows to measure their spread on, with `data=`."
             )
-        return found.picked(np.array(known, dtype=np.intp)), np.array(
-            [position[layer.names[at]] for at in known]
-        )
+        return InputWeights(lengths), owners
 
     @property
     def _rows(self) -> Sample:
@@ -129,13 +129,7 @@ class RankableProgram:
             names += encoding.sources
         if not blocks:
             raise UnsupportedError(f"{self.study.label}: has no features to rank but identifiers.")
-        is_sparse = any(map(sparse.issparse, blocks))
-        x = (
-            sparse.hstack(list(map(sparse.csr_array, blocks)), format="csr")
-            if is_sparse
-            else np.hstack(blocks)
-        )
-        return x, np.array([self._position[name] for name in names])
+        return side_by_side(blocks), np.array([self._position[name] for name in names])
 
     def _values(self, slots: Sequence[int]) -> Matrix:
         """[rows, slots], sparse where the model reads text."""

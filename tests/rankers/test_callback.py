@@ -151,7 +151,7 @@ def test_a_network_that_cannot_be_ranked_is_refused_before_training(fit, stack, 
 def test_misuse_is_named(x, y):
     with pytest.raises(DataError, match="Did you mean 'hybrid'"):
         rankers.RankingCallback(x, y, "hybird")
-    with pytest.raises(DataError, match="every must be a whole number"):
+    with pytest.raises(DataError, match="`every=` must be a whole number"):
         rankers.RankingCallback(x, y, every=0)
     callback = rankers.RankingCallback(x, y)
     assert callback.history.empty

@@ -13,7 +13,7 @@ from pmmlfi.errors import UnsupportedError
 from pmmlfi.networks.backend import keras, tf
 from pmmlfi.networks.export import activations
 from pmmlfi.networks.export.circuit import Circuit, ScaledFeature, Signal
-from pmmlfi.networks.graph import Graph, LayerCall
+from pmmlfi.networks.graph import LayerCall
 from pmmlfi.networks.layers import (
     concatenation_order,
     is_passive,
@@ -40,14 +40,14 @@ class WiredNetwork:
     activation: str  # the one that they end with, as Keras names it
 
 
-def wire(graph: Graph, preprocessing: Preprocessing) -> WiredNetwork:
-    for call in graph.calls:
+def wire(front: Preprocessing) -> WiredNetwork:
+    for call in front.graph.calls:
         _check(call)
-    wiring = _Wiring(preprocessing)
-    for call in preprocessing.rest:
+    wiring = _Wiring(front)
+    for call in front.rest:
         wiring.add(call)
-    outputs = Signal.side_by_side([wiring.signal(tensor) for tensor in graph.outputs])
-    endings = {wiring.endings.get(tensor, "linear") for tensor in graph.outputs}
+    outputs = Signal.side_by_side([wiring.signal(tensor) for tensor in front.graph.outputs])
+    endings = {wiring.endings.get(tensor, "linear") for tensor in front.graph.outputs}
     # Of several outputs, a softmax is the one that matters: it makes the network a classifier.
     return WiredNetwork(wiring.circuit, outputs, "softmax" if "softmax" in endings else min(endings))
 

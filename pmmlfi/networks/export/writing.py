@@ -18,8 +18,8 @@ from pmmlfi.networks.export.probes import make_rows
 from pmmlfi.networks.export.wiring import wire
 from pmmlfi.networks.features import FeatureSpace, InputField
 from pmmlfi.networks.forward import Forward
-from pmmlfi.networks.graph import Graph, trace
-from pmmlfi.networks.inputs import Feed, Network, check_network, name_columns
+from pmmlfi.networks.graph import trace
+from pmmlfi.networks.inputs import Feed, Network, name_columns
 from pmmlfi.networks.matrices import dense
 from pmmlfi.networks.preprocessing import Preprocessing, View, read_preprocessing
 
@@ -29,42 +29,38 @@ class Exportable:
     """A network, with how a table's fields reach it."""
 
     network: Network
-    graph: Graph
     fields: Sequence[InputField]
-    preprocessing: Preprocessing
+    front: Preprocessing
     run: Callable[[pd.DataFrame], Floats]  # Keras's own outputs on rows of the fields
 
 
 def read_network(network: Network, names: Names | None) -> Exportable:
-    check_network(network)
-    if (graph := trace(network)) is None:
+    if trace(network).is_hidden:
         raise UnsupportedError(
             f"The network {network.name!r} is subclassed, so its own code decides what it computes. "
             "Only Sequential and functional models can be written as PMML."
         )
     columns, feeds = name_columns(network, names)
-    preprocessing = read_preprocessing(graph, feeds)
-    types = {int(at): _data_type(feed, at, preprocessing.space) for feed in feeds for at in feed.columns}
+    front = read_preprocessing(network, feeds)
+    types = {int(at): _data_type(feed, at, front.space) for feed in feeds for at in feed.columns}
 
     def run(rows: pd.DataFrame) -> Floats:
         table = read_columns(rows)
         return Forward(network, table, feeds)(table.matrix)
 
     fields = [InputField(name, types[at]) for at, name in enumerate(columns)]
-    return Exportable(network, graph, fields, preprocessing, run)
+    return Exportable(network, fields, front, run)
 
 
 def behind_encoding(network: Network, encoding: TableEncoding) -> Exportable:
     """A network that was trained on an encoded table, with the encoding in front of it."""
-    graph = trace(network)
-    assert graph is not None
-    view = View.of(encoding.features, encoding.scale, encoding.shift)
+    graph, view = trace(network), View.of(encoding.features, encoding.scale, encoding.shift)
 
     def run(rows: pd.DataFrame) -> Floats:
         return np.asarray(network(dense(encoding.apply(rows)))).astype(np.float64)
 
     return Exportable(
-        network, graph, encoding.fields, Preprocessing(encoding.space, {0: view}, graph.calls), run
+        network, encoding.fields, Preprocessing(graph, encoding.space, {0: view}, graph.calls), run
     )
 
 
@@ -81,14 +77,15 @@ def write_network(source: Exportable, target: str | Sequence[str], classes: Iter
 def _blueprint(
     source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None
 ) -> Blueprint:
-    wired = wire(source.graph, source.preprocessing)
+    wired = wire(source.front)
     head = read_head(source.network, wired.activation, target, classes)
     outputs = head.attach(wired.circuit, wired.outputs)
     numbers = [part for each in wired.circuit.layers for part in (each.sums.weights.data, each.sums.bias)]
     if not all(np.isfinite(part).all() for part in [*numbers, np.array(list(wired.circuit.inputs))]):
         raise DataError(f"The network {source.network.name!r} has weights that are NaN or infinite.")
-    space = source.preprocessing.space
-    return Blueprint(source.network.name, source.fields, space, wired.circuit, head, outputs.sources)
+    return Blueprint(
+        source.network.name, source.fields, source.front.space, wired.circuit, head, outputs.sources
+    )
 
 
 def _data_type(feed: Feed, column: int, space: FeatureSpace) -> str:
