@@ -65,9 +65,8 @@ class PaperRanker(Method):
         from pmmlfi.rankers.formulas import PaperScores
 
         fields_of = model.fields_of
-        shares, details = self.shares(
-            PaperScores(model, getattr(self, "repeats", 1), self.seed, pace=study.pace)
-        )
+        scores = PaperScores(model, getattr(self, "repeats", 1), self.seed, pace=study.pace)
+        shares, details = self.shares(scores)
         if by_feature:
             return Measurement(list(map(Measure, fields_of, shares.tolist())), "feature", fields_of, details)
         fields = list(dict.fromkeys(field for own in fields_of.values() for field in own))
@@ -87,11 +86,9 @@ class Correlation(PaperRanker):
     def measure(self, study: Study) -> Measurement:
         from pmmlfi.rankers.on_tables import table_correlations
 
-        return (
-            table_correlations(study)
-            if study.source is None and not study.network
-            else super().measure(study)
-        )
+        if study.source is None and not study.network:
+            return table_correlations(study)
+        return super().measure(study)
 
 
 @dataclass(frozen=True, kw_only=True)

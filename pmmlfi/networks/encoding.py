@@ -112,9 +112,8 @@ def names_rows(name: str, column: "pd.Series[Any]") -> bool:
 
 def is_free_text(column: "pd.Series[Any]") -> bool:
     """Many different values of several words, which recur as those of `case 17` do not."""
-    if column.infer_objects().dtype.kind != "O" or not (
-        is_identifier(column) or column.nunique() > MOST_LEVELS
-    ):
+    is_text = column.infer_objects().dtype.kind == "O"
+    if not (is_text and (is_identifier(column) or column.nunique() > MOST_LEVELS)):
         return False
     texts = [WORDS_AND_PAIRS.words(text) for text in _texts(column.dropna()).unique()[:_TEXTS_TO_JUDGE_BY]]
     counts = np.array(list(Counter(word for words in texts for word in set(words)).values()))

@@ -39,10 +39,9 @@ def read_examples(x: Any, y: Any = None, names: Names | None = None, sample_weig
     elif _is_list_of_inputs(x, y):
         x = tuple(x)
     columns = read_columns(x, names)
-    weights = (
-        None if sample_weight is None else checked_weights(sample_weight, columns.rows, "`sample_weight=`")
-    )
-    return Examples(columns, y, weights)
+    if sample_weight is not None:
+        sample_weight = checked_weights(sample_weight, columns.rows, "`sample_weight=`")
+    return Examples(columns, y, sample_weight)
 
 
 def _is_list_of_inputs(x: Any, y: Any) -> bool:

@@ -13,6 +13,12 @@ from pmmlfi.errors import DataError, listing
 from pmmlfi.networks.backend import keras
 from pmmlfi.networks.inputs import Network
 
+# What makes probabilities of a network's outputs, if they are not so already.
+LINKS = {
+    "sigmoid": special.expit,
+    "softmax": lambda logits: special.softmax(logits, axis=1),
+    "clip": lambda estimates: np.clip(estimates, 0, 1),
+}
 # The losses of numbers, by the names and abbreviations that Keras takes for them.
 DISTANCES = re.compile(r"mean(squared|absolute)\w*error|mse|mae|msle|mape|huber|logcosh|poisson")
 
@@ -41,9 +47,8 @@ def probability_link(network: Network, widths: list[int]) -> Callable[[Floats], 
 
     def link(outputs: Floats) -> Floats:
         for end, width, name in zip(ends, widths, links, strict=True):
-            logits = outputs[:, end - width : end]
             if name:
-                logits[:] = special.expit(logits) if name == "sigmoid" else special.softmax(logits, axis=1)
+                outputs[:, end - width : end] = LINKS[name](outputs[:, end - width : end])
         return outputs
 
     return link

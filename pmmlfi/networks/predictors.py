@@ -178,8 +178,6 @@ def _is_stack(front: Preprocessing) -> bool:
 
 def _run_layer(call: LayerCall, *inputs: Any) -> Any:
     """Outside training, on inputs whose rows may be flat."""
-    shaped = [
-        keras.ops.reshape(each, (-1, *shape)) for each, shape in zip(inputs, call.input_shapes, strict=True)
-    ]
+    shaped = list(map(keras.ops.reshape, inputs, [(-1, *shape) for shape in call.input_shapes]))
     options = {"training": False} if isinstance(call.layer, keras.Layer) else {}
     return call.layer(shaped if len(shaped) > 1 else shaped[0], **options)

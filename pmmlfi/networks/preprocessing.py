@@ -1,4 +1,4 @@
-"""The layers in front of a network's first dense layers: what they make of each column."""
+"""A network's front: the layers before its first dense layers, and what they make of each column."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -30,13 +30,8 @@ def agreement(outputs: Floats, others: Floats) -> float:
 def in_the_networks_class_order(sample: NetworkSample) -> NetworkSample:
     """A network does not name its classes. Sorted order is a guess, which the rows can correct."""
     scored, names = sample.scored, sample.classes
-    if not (
-        names
-        and isinstance(names[0], str)
-        and scored.classes
-        and scored.calibrated
-        and sample.truth is not None
-    ):
+    are_words = bool(names) and isinstance(names[0], str)
+    if not (are_words and scored.classes and scored.calibrated) or sample.truth is None:
         return sample
     if len(names) == 2 and scored.calibrated.calibration.slope < 0:
         order, truth = [1, 0], 1 - sample.truth
@@ -62,15 +57,12 @@ def check_fits(sample: NetworkSample, *, is_order_assumed: bool) -> None:
             "put a Normalization layer in front of it."
         )
     fit, calibrated = fit_of(sample.scored), sample.scored.calibrated
-    is_only_shifted = bool(
-        fit and fit.has_skill and calibrated and calibrated.calibration.slope >= _LEAST_SLOPE
-    )
+    slope = calibrated.calibration.slope if calibrated else 0
+    is_only_shifted = fit and fit.has_skill and slope >= _LEAST_SLOPE
     if explained <= 0 and (is_order_assumed or not is_only_shifted):
-        hint = (
-            "Name its columns, in its order, with"
-            if is_order_assumed
-            else "Check the target, and the order of"
-        )
+        hint = "Check the target, and the order of"
+        if is_order_assumed:
+            hint = "Name its columns, in its order, with"
         raise DataError(
             f"{sample.label}: predicts the target worse than a constant does (R² = {explained:.2f}), so "
             f"{given} may not be the columns that it was trained on. {hint} `names=`."

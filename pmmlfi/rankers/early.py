@@ -22,11 +22,10 @@ class EarlyRanker:
 
     def __init__(self, sample: NetworkSample, seed: int) -> None:
         assert sample.truth is not None
-        forecast = pilot_increases(sample.columns.matrix, sample.truth, sample.weights, seed)
+        self._pilot: Floats = np.zeros(len(sample.labels))
         # The pilot knows the columns, and not the levels or terms that a network makes of them.
-        self._pilot = (
-            forecast if sample.labels == sample.columns.names.tolist() else np.zeros(len(sample.labels))
-        )
+        if sample.labels == sample.columns.names.tolist():
+            self._pilot = pilot_increases(sample.columns.matrix, sample.truth, sample.weights, seed)
         self._seeds = np.random.default_rng(seed)
         self._average: Floats | None = None
         self.follows_network = False  # whether the network has come to outweigh the pilot

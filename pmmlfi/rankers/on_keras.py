@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pmmlfi.arrays import Floats, Ints
+from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError, collected_notes, listing, note
 from pmmlfi.importance.losses.fit import fit_of
 from pmmlfi.importance.measurement import Measurement
@@ -61,24 +61,15 @@ def feed_network(
 
 
 def _hold_to_target(sample: NetworkSample, feeder: TableFeeder, file: str, closeness: float | None) -> None:
-    differs = (
-        ""
-        if closeness is None
-        else f"{feeder.label}: does not predict what {file} does (r = {closeness:.2f})"
-    )
     if sample.truth is not None:
         check_fits(sample, is_order_assumed=feeder.is_order_assumed)
-        if differs:
-            note(f"{differs}, but it fits the target. These are its own importances.")
-    elif differs:
-        raise DataError(f"{differs}. Check `names=`, or give a `target=` to hold it to.")
-    else:
+    if closeness is not None:
+        differs = f"{feeder.label}: does not predict what {file} does (r = {closeness:.2f})"
+        if sample.truth is None:
+            raise DataError(f"{differs}. Check `names=`, or give a `target=` to hold it to.")
+        note(f"{differs}, but it fits the target. These are its own importances.")
+    elif sample.truth is None:
         note(f"{feeder.label}: with no target, nothing shows that it was trained on these columns.")
-
-
-class _Closest(NamedTuple):
-    sample: NetworkSample
-    closeness: float | None  # None where the file cannot be scored on the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,28 +77,28 @@ class _BesideFile:
     study: Study
     feeder: TableFeeder
 
-    def closest_sample(self) -> _Closest:
-        """The network on its columns as they are named; or as the file scales them, if that is closer."""
-        feeder = self.feeder
-        features = features_named(feeder.columns, self.study.scope, f"{feeder.label}: the network's columns")
-        as_named = self._frame(
-            features, [feeder.table.table.find(name, feeder.columns) is None for name in feeder.columns]
-        )
+    def closest_sample(self) -> tuple[NetworkSample, float | None]:
+        """The network on its columns as they are named; or as the file scales them, if that is closer.
+
+        Also gives how closely it follows the file, unless that cannot be scored on the rows.
+        """
+        label, columns, table = self.feeder.label, self.feeder.columns, self.feeder.table.table
+        features = features_named(columns, self.study.scope, f"{label}: the network's columns")
+        as_named = self._frame(features, [table.find(name, columns) is None for name in columns])
         if self._predictions is None:
-            return _Closest(self._sample(as_named)[0], None)
+            return self._sample(as_named), None
         seen = self._as_seen(features)
         as_seen = self._frame(seen, [True] * len(seen))
         own, other = self._closeness(as_named), self._closeness(as_seen)
         if other < own + _WORTH_A_CHANGE:
-            return _Closest(self._sample(as_named)[0], own)
-        note(f"{feeder.label}: is given {listing(seen, 4)} as the file computes them, which suits it best.")
-        return _Closest(self._sample(as_seen)[0], other)
+            return self._sample(as_named), own
+        note(f"{label}: is given {listing(seen, 4)} as the file computes them, which suits it best.")
+        return self._sample(as_seen), other
 
     @cached_property
     def _file(self) -> Study:
-        return Study(
-            self.study.source, self.feeder.table.table, self.study.target, pace=self.study.pace.silent()
-        )
+        study = self.study
+        return Study(study.source, self.feeder.table.table, study.target, pace=study.pace.silent())
 
     @cached_property
     def _predictions(self) -> Floats | None:
@@ -142,10 +133,10 @@ class _BesideFile:
         }
         return pd.DataFrame(columns)
 
-    def _sample(self, frame: pd.DataFrame) -> tuple[NetworkSample, Ints]:
-        sample, rows = self.feeder.sample(frame)
+    def _sample(self, frame: pd.DataFrame) -> NetworkSample:
         lineage = Features(self.study.scope)
-        return replace(sample, sources={name: lineage.inputs(name) or [] for name in map(str, frame)}), rows
+        sources = {name: lineage.inputs(name) or [] for name in map(str, frame)}
+        return replace(self.feeder.sample(frame)[0], sources=sources)
 
     def _closeness(self, frame: pd.DataFrame) -> float:
         assert self._predictions is not None

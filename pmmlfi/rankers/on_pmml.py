@@ -94,9 +94,8 @@ class RankableProgram:
         owners = np.array([position[layer.names[at]] for at in known])
         if self.sample is not None:
             x = median_filled(self._values([layer.slots[at] for at in known]))
-            return InputWeights(
-                lengths, standard_deviations(x, self.sample.weights), are_indicators(x)
-            ), owners
+            spreads = standard_deviations(x, self.sample.weights)
+            return InputWeights(lengths, spreads, are_indicators(x)), owners
         if raw := [name for name in layer.names if not model.summary.scalings.get(name)]:
             raise DataError(
                 f"{model.label}: the file does not scale {listing(raw, 4)}, so their weights are in "
@@ -119,9 +118,8 @@ class RankableProgram:
         sample, columns = self._rows, self.study.model.feature_values
         names = [name for name, column in columns.items() if column.type != "string"]
         blocks = [median_filled(self._values([columns[name].slot for name in names]))] if names else []
-        texts = sample.dataset.frame_of(
-            {k: each for k, each in columns.items() if each.type == "string"}, sample.rows
-        )
+        strings = {name: column for name, column in columns.items() if column.type == "string"}
+        texts = sample.dataset.frame_of(strings, sample.rows)
         texts = texts[[name for name in texts if not names_rows(str(name), texts[name])]]
         if len(texts.columns):
             encoding = find_encoding(texts)
@@ -163,9 +161,7 @@ class RankableProgram:
 def _standardised(x: Matrix) -> Matrix:
     """Z-scores; but terms, which are mostly 0, stay so and are scaled to at most 1."""
     spreads = standard_deviations(x)
-    is_term = (
-        np.ravel((x != 0).mean(axis=0) < 0.5) if sparse.issparse(x) else np.zeros(len(spreads), dtype=bool)
-    )
+    is_term = sparse.issparse(x) & np.ravel((x != 0).mean(axis=0) < 0.5)
     sizes = np.where(is_term, dense(abs(x).max(axis=0)).ravel(), spreads)
     scale = 1 / np.where(sizes > 0, sizes, np.inf)
     return rescaled(x, scale, np.where(is_term, 0, -means(x) * scale))

@@ -143,9 +143,8 @@ def _read(study: Study, *, is_for_training: bool = False) -> _Rows:
     with collected_notes() if is_for_training else nullcontext():
         truth, known = read_truth(table.y.iloc[filled], len(filled))
     frame, y = frame.iloc[filled[known]], table.y.iloc[filled[known]]
-    if skipped := [
-        name for name in table.others if names_rows(name, frame[name]) and not is_free_text(frame[name])
-    ]:
+    mostly_differ = [name for name in table.others if names_rows(name, frame[name])]
+    if skipped := [name for name in mostly_differ if not is_free_text(frame[name])]:
         note(f"Left out {listing(skipped)}: most values differ, as in an identifier.")
     if len(skipped) == len(frame.columns):
         raise DataError("The table has no column to rank besides the target and identifiers.")

@@ -80,9 +80,8 @@ def _compared(name: str, found: Floats, expected: Floats, nudged: Floats) -> tup
     found, expected, nudged = found[usable], expected[usable], nudged[usable]
     gaps = np.abs(found - expected)
     # Keras cannot be more exact than the rounding of its own inputs lets it be.
-    allowed = TOLERANCE * np.abs(expected).max(axis=0).clip(min=1) + 10 * np.abs(nudged - expected).max(
-        axis=0
-    )
+    rounding = np.abs(nudged - expected).max(axis=0)
+    allowed = TOLERANCE * np.abs(expected).max(axis=0).clip(min=1) + 10 * rounding
     if not (gaps <= allowed).all():
         raise UnsupportedError(
             f"The PMML of the network {name!r} differs from it by {gaps.max():.3g} on made-up rows, "

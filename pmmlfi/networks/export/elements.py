@@ -7,6 +7,8 @@ from lxml import etree
 from pmmlfi.document.xml import Element
 from pmmlfi.errors import UnsupportedError
 
+NUMBER = {"optype": "continuous", "dataType": "double"}
+
 
 def element(tag: str, /, *children: Element, text: object = None, **attributes: object) -> Element:
     """Attributes that are None are left out."""
@@ -15,9 +17,7 @@ def element(tag: str, /, *children: Element, text: object = None, **attributes: 
         made = etree.Element(tag, values)
         made.text = None if text is None else str(text)
     except ValueError:
-        content = (
-            text if text is not None else next(each for each in values.values() if not each.isprintable())
-        )
+        content = next(each for each in (*values.values(), str(text)) if not each.isprintable())
         raise UnsupportedError(f"{content!r} holds a control character, which XML cannot.") from None
     made.extend(children)
     return made
@@ -38,7 +38,7 @@ def apply(function: str, *arguments: Element) -> Element:
 
 
 def derived_number(name: str | None, expression: Element) -> Element:
-    return element("DerivedField", expression, name=name, optype="continuous", dataType="double")
+    return element("DerivedField", expression, name=name, **NUMBER)
 
 
 def inline_table(rows: Iterable[Mapping[str, object]]) -> Element:

@@ -43,18 +43,11 @@ class FieldMarkup:
         made = []
         for column, field in enumerate(self._fields):
             levels = dict.fromkeys(level for each in self._categories(column) for level in each.levels)
-            values = [element("Value", value=level) for level in levels if level != ""]
-            is_discrete = bool(levels) or field.data_type in ("string", "boolean")
-            # A column that is also read as text has no fixed list of values.
-            made.append(
-                element(
-                    "DataField",
-                    *([] if self._is_text(column) else values),
-                    name=field.name,
-                    optype="categorical" if is_discrete else "continuous",
-                    dataType=field.data_type,
-                )
-            )
+            optype = "categorical" if levels or field.data_type in ("string", "boolean") else "continuous"
+            declared = element("DataField", name=field.name, optype=optype, dataType=field.data_type)
+            if not self._is_text(column):  # a column that is also read as text has no fixed list of values
+                declared.extend(element("Value", value=level) for level in levels if level != "")
+            made.append(declared)
         return made
 
     def mining_fields(self) -> list[Element]:
@@ -62,14 +55,11 @@ class FieldMarkup:
         for column, field in enumerate(self._fields):
             categories = self._categories(column)
             takes_others = bool(categories) and all(each.takes_others for each in categories)
-            made.append(
-                element(
-                    "MiningField",
-                    name=field.name,
-                    missingValueReplacement="" if self._is_text(column) else field.replacement,
-                    invalidValueTreatment="asIs" if takes_others else None,
-                )
-            )
+            treatments = {
+                "missingValueReplacement": "" if self._is_text(column) else field.replacement,
+                "invalidValueTreatment": "asIs" if takes_others else None,
+            }
+            made.append(element("MiningField", name=field.name, **treatments))
         return made
 
     def expression(self, scaled: ScaledFeature) -> Element:

@@ -5,23 +5,15 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
-from scipy import special
 
 from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError, listing
 from pmmlfi.networks.export import activations
 from pmmlfi.networks.export.circuit import Circuit, Signal
 from pmmlfi.networks.inputs import Network
-from pmmlfi.networks.outputs import is_fitted_by_distance, logit_links, output_names
+from pmmlfi.networks.outputs import LINKS, is_fitted_by_distance, logit_links, output_names
 
 PROBABILITIES = ("sigmoid", "hard_sigmoid", "sparse_sigmoid", "softmax")
-# What makes probabilities of a network's outputs, if they are not so already.
-LINKS = {
-    "": np.asarray,
-    "sigmoid": special.expit,
-    "softmax": lambda logits: special.softmax(logits, axis=1),
-    "clip": lambda estimates: np.clip(estimates, 0, 1),
-}
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,7 @@ class Head:
 
     def predictions(self, outputs: Floats) -> dict[str, Floats]:
         """What the file must give for the network's outputs, by field. A lone unit is the second class."""
-        values = LINKS[self.link](outputs)
+        values = LINKS[self.link](outputs) if self.link else outputs
         if not self.classes:
             return dict(zip(self.targets, values.T, strict=True))
         if values.shape[1] > 1:

@@ -12,7 +12,7 @@ from pmmlfi.arrays import Ints
 from pmmlfi.document.xml import Element
 from pmmlfi.errors import DataError, listing
 from pmmlfi.networks.export.circuit import Circuit, NeuronLayer
-from pmmlfi.networks.export.elements import derived_number, element, field_ref, inline_table
+from pmmlfi.networks.export.elements import NUMBER, derived_number, element, field_ref, inline_table
 from pmmlfi.networks.export.fields import FieldMarkup
 from pmmlfi.networks.export.head import Head
 from pmmlfi.networks.features import FeatureSpace, InputField
@@ -122,9 +122,7 @@ def _if_any(tag: str, children: list[Element]) -> list[Element]:
 
 def _target_fields(head: Head) -> list[Element]:
     if not head.classes:
-        return [
-            element("DataField", name=name, optype="continuous", dataType="double") for name in head.targets
-        ]
+        return [element("DataField", name=name, **NUMBER) for name in head.targets]
     values = [element("Value", value=label) for label in head.classes]
     return [
         element("DataField", *values, name=head.targets[0], optype="categorical", dataType=head.class_type)
@@ -133,14 +131,7 @@ def _target_fields(head: Head) -> list[Element]:
 
 def _probability_fields(head: Head) -> list[Element]:
     return [
-        element(
-            "OutputField",
-            name=name,
-            optype="continuous",
-            dataType="double",
-            feature="probability",
-            value=label,
-        )
+        element("OutputField", name=name, **NUMBER, feature="probability", value=label)
         for name, label in zip(head.probability_fields, head.classes, strict=True)
     ]
 

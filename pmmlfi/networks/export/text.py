@@ -4,7 +4,15 @@ import string
 import unicodedata
 
 from pmmlfi.document.xml import Element
-from pmmlfi.networks.export.elements import apply, constant, derived_number, element, field_ref, inline_table
+from pmmlfi.networks.export.elements import (
+    NUMBER,
+    apply,
+    constant,
+    derived_number,
+    element,
+    field_ref,
+    inline_table,
+)
 from pmmlfi.networks.features import KerasTokeniser, TextTerms
 
 # PMML trims punctuation from both ends of a word, where Keras keeps it: “good” is not good. So such an end
@@ -53,7 +61,7 @@ def term_fields(vocabulary: TextTerms, field: str, label: str) -> list[Element]:
 
 def _function(name: str, body: Element, *numbers: str) -> Element:
     parameters = [element("ParameterField", name=each) for each in ("document", "term", *numbers)]
-    return element("DefineFunction", *parameters, body, name=name, optype="continuous", dataType="double")
+    return element("DefineFunction", *parameters, body, name=name, **NUMBER)
 
 
 def _text_index(

@@ -73,22 +73,22 @@ def _check(call: LayerCall) -> None:
 
 
 class _Wiring:
-    def __init__(self, preprocessing: Preprocessing) -> None:
+    def __init__(self, front: Preprocessing) -> None:
         self.circuit = Circuit()
         self.endings: dict[int, str] = {}  # the activation that a tensor comes straight from
-        self._preprocessing = preprocessing
+        self._front = front
         self._signals: dict[int, Signal] = {}
 
     def signal(self, tensor: int) -> Signal:
         if tensor not in self._signals:
-            if tensor not in self._preprocessing.views:
+            if tensor not in self._front.views:
                 raise UnsupportedError("The network gives text or a look-up's codes, and no prediction.")
-            self._signals[tensor] = self._inputs(self._preprocessing.views[tensor])
+            self._signals[tensor] = self._inputs(self._front.views[tensor])
         return self._signals[tensor]
 
     def add(self, call: LayerCall) -> None:
-        known = self._signals.keys() | self._preprocessing.views.keys()
-        if obstacle := self._preprocessing.obstacles.get(call.outputs[0]):
+        known = self._signals.keys() | self._front.views.keys()
+        if obstacle := self._front.obstacles.get(call.outputs[0]):
             raise _refusal(call, obstacle)
         if not known.issuperset(call.inputs):
             raise _refusal(call, "reads text or codes in a way that PMML has no markup for")
@@ -100,7 +100,7 @@ class _Wiring:
         """Scaling stays with the inputs, so that the first layer's weights are those that Keras has."""
         live = np.flatnonzero(view.scale)
         # Encoded features are mostly zero, and are scored faster while they stay so.
-        is_centred = (view.features < self._preprocessing.space.columns) & (view.scale != 0)
+        is_centred = (view.features < self._front.space.columns) & (view.scale != 0)
         kept = np.where(is_centred, view.shift, 0.0)
         parts = (each[live].tolist() for each in (view.features, view.scale, kept))
         inputs = self.circuit.read(list(map(ScaledFeature, *parts)))

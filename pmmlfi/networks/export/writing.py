@@ -55,13 +55,12 @@ def read_network(network: Network, names: Names | None) -> Exportable:
 def behind_encoding(network: Network, encoding: TableEncoding) -> Exportable:
     """A network that was trained on an encoded table, with the encoding in front of it."""
     graph, view = trace(network), View.of(encoding.features, encoding.scale, encoding.shift)
+    front = Preprocessing(graph, encoding.space, {0: view}, graph.calls)
 
     def run(rows: pd.DataFrame) -> Floats:
         return np.asarray(network(dense(encoding.apply(rows)))).astype(np.float64)
 
-    return Exportable(
-        network, encoding.fields, Preprocessing(graph, encoding.space, {0: view}, graph.calls), run
-    )
+    return Exportable(network, encoding.fields, front, run)
 
 
 def write_network(source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None) -> bytes:
@@ -83,9 +82,8 @@ def _blueprint(
     numbers = [part for each in wired.circuit.layers for part in (each.sums.weights.data, each.sums.bias)]
     if not all(np.isfinite(part).all() for part in [*numbers, np.array(list(wired.circuit.inputs))]):
         raise DataError(f"The network {source.network.name!r} has weights that are NaN or infinite.")
-    return Blueprint(
-        source.network.name, source.fields, source.front.space, wired.circuit, head, outputs.sources
-    )
+    space = source.front.space
+    return Blueprint(source.network.name, source.fields, space, wired.circuit, head, outputs.sources)
 
 
 def _data_type(feed: Feed, column: int, space: FeatureSpace) -> str:
