@@ -9,7 +9,7 @@ from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.shuffling.protocol import Trials
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.predictors import BlockPredictions, Changes, RowPredictor
-from pmmlfi.threads import blas_threads, in_threads
+from pmmlfi.threads import blas_threads, chunked, in_threads
 
 CELLS_PER_CHUNK = 2**14
 MANY_THREADS = 2**10
@@ -24,8 +24,8 @@ class PredictedRows:
         self.most_threads = 1 if predictor.uses_all_cores else MANY_THREADS
         rows = matrix.shape[0]
         # The size of a sparse matrix counts only the stored cells, as does the work.
-        size = CELLS_PER_CHUNK * rows // max(matrix.size, 1)
-        self.chunks = _spans(rows, int(np.clip(size, 1, predictor.block_size)))
+        size = min(CELLS_PER_CHUNK * rows // max(matrix.size, 1), predictor.block_size)
+        self.chunks = chunked(rows, 1, fewest=1, most=max(size, 1), parts=1)
         # A chunk's first-layer sums are kept for the shuffles, unless the rows are many.
         self._keeps_chunks = rows <= predictor.block_size
         self._kept: dict[int, BlockPredictions] = {}
@@ -58,13 +58,14 @@ class NetworkEngine:
     def _trials(self, chunk: slice, donors: Ints) -> Iterator[Trials]:
         (shuffles,) = donors  # only conditional importance, which needs PMML, has some for each group
         block, predict_changed = self._matrix[chunk], self._rows.of(chunk).changed
+        size = self._predictor.block_size
         for repeat, shuffle in enumerate(shuffles):
             donated = self._matrix[shuffle]
             changes = Changes.between(block, donated)
             if not (is_alone := self._is_alone[changes.columns]).all():
                 changes = changes[is_alone]
-            for span in _spans(len(changes.rows), self._predictor.block_size):
-                some = changes[span]
+            for start in range(0, len(changes.rows), size):
+                some = changes[start : start + size]
                 predicted = self._as_view(predict_changed(some))
                 yield Trials(self._group_of[some.columns], np.array([repeat]), some.rows, predicted)
             for group in self._larger_groups:
@@ -81,7 +82,3 @@ class NetworkEngine:
             changed = np.where(is_member, donated[rows], block[rows])
         predicted = self._as_view(self._predictor(changed).unchanged())
         yield Trials(np.full(len(rows), group), np.array([repeat]), rows, predicted)
-
-
-def _spans(length: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, length, size)]

@@ -20,6 +20,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # A tile of trials × units, as large as leaves all its running sums in vector registers.
 TRIALS = 6
 UNITS = 32 if "+avx512f" in _FEATURES else 16
+CACHE_LINE = 64  # bytes
 
 
 class ReluStack:
@@ -33,7 +34,7 @@ class ReluStack:
             np.pad(np.vstack([kernel, np.broadcast_to(bias, width)]), ((0, 0), (0, -width % UNITS))).ravel()
             for (kernel, bias), width in zip(layers, self._widths[1:], strict=True)
         ]
-        self._weights = np.concatenate([np.empty(0), *packed]).astype(dtype)
+        self._weights = _aligned(np.concatenate([np.empty(0), *packed]).astype(dtype))
 
     def __call__(self, sums: Floats, rows: Ints, columns: Ints, steps: Floats) -> Floats:
         """The last layer's sums for each trial, which starts from sums[row] + step * first_kernel[column]."""
@@ -41,6 +42,14 @@ class ReluStack:
         rows, columns = (np.ascontiguousarray(part, np.intp) for part in (rows, columns))
         _run(sums, self._first_kernel, rows, columns, steps, self._weights, self._widths, results)
         return results
+
+
+def _aligned(numbers: Floats) -> Floats:
+    """A copy that starts on a cache line. Loading vectors that straddle two costs a tenth more time."""
+    room = np.empty(len(numbers) + CACHE_LINE, numbers.dtype)
+    start = -room.ctypes.data % CACHE_LINE // room.itemsize
+    room[start : start + len(numbers)] = numbers
+    return room[start : start + len(numbers)]
 
 
 @jit.kernel
