@@ -343,3 +343,33 @@ def test_a_sigmoid_with_a_loss_for_numbers_predicts_a_number(loss, mlp):
     network = mlp(1, "sigmoid")
     network.compile(loss=loss)
     assert from_keras(network).xpath("//NeuralNetwork/@functionName") == ["regression"]
+
+
+@pytest.mark.usefixtures("keras")
+def test_a_trained_network_is_ranked_on_the_rows_that_it_has_not_seen(write, tmp_path):
+    from pmmlfi.networks.training import split_rows
+
+    generator = np.random.default_rng(0)
+    rows = pd.DataFrame({"signal": generator.normal(size=1000), "half": ["p", "q"] * 500})
+    rows["noise"] = [f"c{number}" for number in generator.integers(45, size=1000)]
+    rows["y"] = rows.signal + generator.normal(size=1000)
+    rows.loc[::20, "y"] = None
+    held_out = rows.dropna().iloc[np.sort(split_rows(950, seed=0)[0])]
+    data, file = write("rows.csv", rows.to_csv(index=False)), tmp_path / "trained.pmml"
+    assert run("rank", "--data", data, "--target", "y", "-o", file).code == 0
+
+    expected = pmmlfi.measure(file, held_out, retain=0.9)
+    assert expected.frame().low["noise"] < 0 < pmmlfi.rank(file, rows.drop(held_out.index)).low["noise"]
+    for model in None, file:
+        found = pmmlfi.measure(model, data, target="y", retain=0.9)
+        assert_same(found.frame(), expected.frame())
+        assert found.fit.r2 == pytest.approx(expected.fit.r2)
+        assert found.retention.cost_of_all == pytest.approx(expected.retention.cost_of_all)
+        assert "held out" in found.settings["assumed"]
+    assert_same(pmmlfi.read(file).model.field_importances, expected.frame().share)
+    assert any(each.message.startswith("confirmed") for each in pmmlfi.audit(file, data))
+    assert (
+        sum(each.settings["rows"] for each in pmmlfi.compare(file, data, by="half").rankings.values()) == 190
+    )
+    assert pmmlfi.measure(file, data, "perturbation").settings["rows"] == 950
+    assert pmmlfi.read(file).validate() == []
