@@ -100,8 +100,8 @@ def derived_sources(top: Scope) -> Iterator[SourceShare]:
         shared = top.dictionary if scope is top else {}
         outputs = scope.outputs if _hands_on(scope) else {}
         for field in [*shared.values(), *scope.derived.values(), *outputs.values()]:
-            shares = split_equally([(field.name, 1.0)], {field.name: scope.sources_of(field)}.get)
-            yield from (SourceShare(scope.model.path, field.name, *each) for each in shares.items())
+            sources = scope.sources_of(field)
+            yield from (SourceShare(scope.model.path, field.name, each, 1 / len(sources)) for each in sources)
 
 
 def _hands_on(scope: Scope) -> bool:

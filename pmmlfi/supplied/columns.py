@@ -70,7 +70,8 @@ def find_roles(table: Table, column: str | None = None) -> Roles:
     spare = [at for at in _filled(table) if at not in (name, value, table.find("segment"))]
     numeric = [at for at in spare if _is_numeric(texts(table, at))]
     textual = [at for at in spare if at not in numeric]
-    has_index = len(numeric) > (value is None) and _is_index(table, numeric[0])
+    needed = 1 if value is None else 0  # the last column of numbers may have to be the values
+    has_index = len(numeric) > needed and _is_index(table, numeric[0])
     index = numeric.pop(0) if has_index else None
     if value is None:
         value = _only_values(table, numeric)
@@ -155,11 +156,9 @@ def _starts_with_data(table: Table) -> bool:
         before = loose(cells[-2])
         if _INDEX.fullmatch(before) or before in map(loose, NAMES):
             return False
-    if cells in (["", "0", "1"], ["0", "1"]) and not all(
-        _is_numeric(texts(table, index)) for index in _filled(table)
-    ):
-        return False
-    if len(cells) > 2 and (not cells[0] and is_number(cells[1]) and not is_number(cells[-1])):
+    if cells in (["", "0", "1"], ["0", "1"]):
+        return all(_is_numeric(texts(table, index)) for index in _filled(table))
+    if len(cells) > 2 and not cells[0] and is_number(cells[1]) and not is_number(cells[-1]):
         return False  # R heads the importance for each class with its label, which may be a number
     if len(cells) > 2 and any(table.find(header) is not None for header in VALUES):
         return False

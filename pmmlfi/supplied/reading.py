@@ -110,12 +110,7 @@ def _from_table(table: Table, column: str | None) -> SuppliedTable:
         if not (name.strip() or text.strip()):
             continue
         place = table.place(row)
-        try:
-            value = _number(text, marks, name, place)
-        except AmbiguousCellError as error:
-            raise DataError(
-                f"{place}, column {table.header[roles.value] or 'importance'!r}: {error}"
-            ) from None
+        value = _number(text, marks, name, place, table.header[roles.value] or "importance")
         if roles.name is not None and not name.strip():
             raise DataError(f"{place}: the importance {text.strip()} has no name.")
         if has_segments and not segment.strip():
@@ -127,8 +122,11 @@ def _from_table(table: Table, column: str | None) -> SuppliedTable:
     return SuppliedTable(table.name, groups)
 
 
-def _number(text: str, marks: set[str], name: str, place: str) -> float:
-    value = parse_number(text, marks)
+def _number(text: str, marks: set[str], name: str, place: str, header: str) -> float:
+    try:
+        value = parse_number(text, marks)
+    except AmbiguousCellError as error:
+        raise DataError(f"{place}, column {header!r}: {error}") from None
     if value is None or not math.isfinite(value) or text.strip().isalpha():
         whose = f" of {name!r}" if name else ""
         raise DataError(f"{place}: the importance{whose} is {text!r}, not a finite number.")
@@ -144,14 +142,12 @@ def _with_names(table: SuppliedTable, names: Names | None) -> SuppliedTable:
     given = read_names(names, len(next(iter(groups.values()))))
     if not given:
         raise DataError(f"{source}: holds no names.")
-    if any(
-        each.name is not None and column_number(each.name) is None
-        for rows in groups.values()
-        for each in rows
-    ):
-        return table._replace(real_headers=[each.name for each in given])
+    listed = [each.name for each in given]
+    own = (each.name for rows in groups.values() for each in rows)
+    if any(name is not None and column_number(name) is None for name in own):
+        return table._replace(real_headers=listed)
     named = {path: _named(rows, given, source) for path, rows in groups.items()}
-    return SuppliedTable(table.source, named, [each.name for each in given])
+    return SuppliedTable(table.source, named, listed)
 
 
 def _named(supplied: Sequence[Supplied], names: Sequence[PlacedName], source: str) -> list[Supplied]:

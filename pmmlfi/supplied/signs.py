@@ -26,13 +26,12 @@ class FileCoefficients:
     def give(self, rows: Sequence[tuple[str, float]], *, signed: bool = False) -> bool:
         """Whether each value that is not zero is a coefficient of its feature, or the size of one."""
         non_zero = [(name, value) for name, value in rows if value]
-        return bool(non_zero) and all(
-            any(
-                math.isclose(*((each, value) if signed else (abs(each), abs(value))), rel_tol=_TOLERANCE)
-                for each in self._by_feature.get(self.features.without_casts(name), ())
-            )
-            for name, value in non_zero
-        )
+        return bool(non_zero) and all(self._has(name, value, signed) for name, value in non_zero)
+
+    def _has(self, name: str, value: float, signed: bool) -> bool:
+        own = self._by_feature.get(self.features.without_casts(name), [])
+        candidates = own if signed else [*own, *(-each for each in own)]
+        return any(math.isclose(each, value, rel_tol=_TOLERANCE) for each in candidates)
 
     @cached_property
     def _by_feature(self) -> dict[str, list[float]]:

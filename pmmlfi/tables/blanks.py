@@ -30,12 +30,13 @@ def blank_rows(table: Table) -> Bools:
     loaded = table.loaded()
     rest = sorted(set(range(len(table.header))).difference(loaded))
     candidates = np.arange(len(table))
-    for group in (loaded, rest[:1], rest[1:]):
-        table.load(group if len(candidates) else ())
-        for index in group:
-            if len(candidates):
-                candidates = candidates[_is_empty(table.columns[index], candidates)]
     is_blank = np.zeros(len(table), dtype=bool)
+    for group in (loaded, rest[:1], rest[1:]):  # one more column, such as an id, mostly settles it
+        table.load(group)
+        for index in group:
+            candidates = candidates[_is_empty(table.columns[index], candidates)]
+            if not len(candidates):
+                return is_blank
     is_blank[candidates] = True
     return is_blank
 

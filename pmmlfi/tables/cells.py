@@ -14,6 +14,8 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _GROUP_SPACE = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3}(?!\d))")
+# The true minus, and the full-width signs of East Asian keyboards.
+_OTHER_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff05", "--+.%")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
@@ -95,7 +97,7 @@ def parse_number(text: str, marks: set[str]) -> float | None:
 
 
 def _tidy(text: str) -> tuple[str, int]:
-    text = _GROUP_SPACE.sub("", text.strip().replace("\u2212", "-"))
+    text = _GROUP_SPACE.sub("", text.strip().translate(_OTHER_SIGNS))
     return (text[:-1].rstrip(), 100) if text.endswith("%") else (text, 1)
 
 

@@ -121,9 +121,7 @@ class Records:
             checked += unpadded
             if cell := self._backslashed.match(text, quote):  # as R and Spark write a quote within quotes
                 checked += b'"%s"' % cell[1].replace(b'\\"', b'""')
-            elif (cell := self._closed.match(text, quote)) and not self._holds_rows(
-                bytes(checked[row_start:]), cell
-            ):
+            elif cell := self._closed_cell(text, quote, checked[row_start:]):
                 checked += cell[0]
             elif is_last or re.compile(_QUOTED).match(text, quote):
                 raise DataError(
@@ -135,12 +133,15 @@ class Records:
             position = cell.end()
         return bytes(checked) + text[position:], b""
 
+    def _closed_cell(self, text: bytes, quote: int, row_before: bytearray) -> re.Match[bytes] | None:
+        cell = self._closed.match(text, quote)
+        return None if cell is None or self._holds_rows(bytes(row_before), cell) else cell
+
     def _holds_rows(self, row_before: bytes, cell: re.Match[bytes]) -> bool:
         """Whether a quoted cell is really the rows between two stray quotes in one column."""
         separator, width = self._separator, len(self._layout.header)
-        if cell[0].count(separator) % max(width - 1, 1) or not (
-            separator in cell[0] and count_lines(cell[0])
-        ):
+        count = cell[0].count(separator)
+        if not count or count % max(width - 1, 1) or not count_lines(cell[0]):
             return False
         row_after = next(_REST_OF_LINE.finditer(cell.string, cell.end()))[0]
         before, after = (self._quoted_cell.sub(b"x", each) for each in (row_before, row_after))

@@ -81,7 +81,9 @@ def _json(frames: Iterable[pd.DataFrame]) -> Iterator[Any]:
             opening = ", " if parts else ",\n  {"
             parts += [f"{opening}{json_cell(str(name))}: ", _texts(column, json_cell)]
         rows = _content(pc.binary_join_element_wise(*parts, "}", ""))
-        yield from (b"[", rows[1:]) if is_first else (rows,)
+        if is_first:
+            yield b"["
+        yield rows[1:] if is_first else rows  # each row begins with the comma before it
         is_first = False
     yield b"[]\n" if is_first else b"\n]\n"
 
@@ -124,7 +126,7 @@ def _texts(column: pd.Series[Any], spell: Callable[[Any], str]) -> pa.Array:
         return _as_arrow(column).cast(pa.string()).fill_null(spell(None))
     if column.dtype != object and is_text((texts := _as_arrow(column)).type):
         encoded = texts.cast(pa.string()).dictionary_encode()
-        distinct, quote = encoded.dictionary, spell("a").partition("a")[0]
+        distinct, quote = encoded.dictionary, '"' if spell is json_cell else ""
         is_other = pc.invert(pc.match_substring_regex(distinct, _SIMPLE_TEXT))
         others = pa.array(map(spell, distinct.filter(is_other).to_pylist()), pa.string())
         simple = pc.binary_join_element_wise(quote, distinct, quote, "")

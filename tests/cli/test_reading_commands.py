@@ -6,8 +6,10 @@ import json
 import os
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,25 @@ def test_the_quick_commands_load_no_heavy_library(command):
     assert (result.returncode, "lxml.etree" in loaded) == (0, True)
     assert "numpy" not in loaded or command[0] == "annotate"  # whose table Arrow reads
     assert not loaded & {"pandas", "numba", "tensorflow", "matplotlib", "joblib", "xmlschema"}
+    assert "pmmlfi.cli.data" not in loaded or command[0] == "annotate"
+
+
+def test_every_command_in_the_folder_can_be_run():
+    from pmmlfi.cli import main
+
+    files = [
+        import_module(f"pmmlfi.cli.{each.stem}") for each in Path(main.__file__).parent.glob("[a-z]*.py")
+    ]
+    defined = {each for file in files for each in vars(file).values() if isinstance(each, click.Command)}
+    assert set(main.main.commands.values()) == defined - {main.main}
+
+
+def test_a_name_is_escaped_alike_in_a_table_and_in_python(write):
+    name = "a&#10;b&#x9b;c&#x202e;d\u00a0e"
+    path = write("m.pmml", document(model(inputs={"NAME": 1}), ["NAME", "y"]).replace(b"NAME", name.encode()))
+    shown = "a\\nb\\x9bc\\u202ed\u00a0e"
+    assert shown in run("show", path).stdout
+    assert shown in repr(pmmlfi.read(path))
 
 
 def test_the_options_for_a_supplied_table(write, tmp_path):
