@@ -116,8 +116,7 @@ class Network:
             return None
         repeats, rows = next(iter(changed.values())).values.shape[-2:]
         varied = np.empty((len(result), len(groups), repeats, rows))
-        by_group = differences_by_group(arguments, changed, groups)
-        shifts = [_Shift(self.weights, each, repeats, rows) for each in by_group]
+        shifts = [_Shift(self.weights, each) for each in differences_by_group(arguments, changed, groups)]
         for batch, entering in self._entering(arguments):
             for group, shift in enumerate(shifts):
                 for repeat in range(repeats):
@@ -144,17 +143,20 @@ class Network:
 class _Shift:
     """What one group's variants add to the entering sums."""
 
-    def __init__(self, weights: Floats, differences: Mapping[int, Floats], repeats: int, rows: int) -> None:
+    def __init__(self, weights: Floats, differences: Mapping[int, Floats]) -> None:
         columns = [at for at in differences if at < weights.shape[1]]
         self._of_blocks = [each for at, each in differences.items() if at >= weights.shape[1]]
-        # A product over one column is four times as slow as one over two, so a column of zeros is added.
-        self._weights = np.column_stack([weights[:, columns], np.zeros(len(weights))])
-        self._of_columns = np.array([*(differences[at] for at in columns), np.zeros((repeats, rows))])
+        self._weights, self._of_columns = weights[:, columns], np.array([differences[at] for at in columns])
+        self._halves = np.repeat(self._weights / 2, 2, axis=1) if len(columns) == 1 else None
 
     def added_to(self, entering: Floats, repeat: int, batch: slice) -> Floats:
-        if len(self._of_columns) > 1:
+        if len(self._of_columns):
+            changes = self._of_columns[:, repeat, batch]
             # Not np.dot, which holds the GIL while it zeroes its result.
-            shifted: Floats = self._weights @ self._of_columns[:, repeat, batch]
+            if self._halves is None:
+                shifted: Floats = self._weights @ changes
+            else:  # a product over one column is four times as slow as one over two
+                shifted = self._halves @ changes.repeat(2, axis=0)
             shifted += entering
         else:
             shifted = entering.copy()
