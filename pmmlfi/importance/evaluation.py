@@ -107,12 +107,14 @@ class Evaluation:
     def with_target(self) -> NotedSample:
         """All usable rows, with their targets if the table has them."""
         from pmmlfi.importance.sample import Sample
-        from pmmlfi.importance.target import read_target
+        from pmmlfi.importance.target import read_target, without_placeholders
 
         table, target, column = self.table, None, self.target_names.column
         with collected_notes() as notes:
             if self.wants_target:
                 target = read_target(table, column or self.prediction.target, is_required=bool(column))
+            if target and not self.subject.is_format_1:
+                target = without_placeholders(table, target)
             return NotedSample(Sample.of(table, target, self.subject.weights), notes)
 
     @cached_property

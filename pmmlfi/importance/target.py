@@ -1,5 +1,6 @@
 """Reading the target's column, and noticing one that the user has not named."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _MOST_ROWS_SEARCHED = 20_000
 # A column of labels may hold so many besides the classes, such as `indeterminate`.
 _ODD_LABELS = 1
 _DENYING = ("false", "no", "n", "f", "0", "0.0", "negative", "neg")
+_NINES = re.compile(r"-?9{3,}\.0")
 # In standard errors. Among a thousand unrelated columns, one table in sixteen has one that gets this far.
 _BEYOND_CHANCE = 4
 
@@ -54,6 +56,28 @@ def read_target(table: ScoredTable, column: str, *, is_required: bool) -> Target
     )
     cell = str(dataset.table.series(index).iloc[row])
     raise DataError(f"{dataset.table.place(row)}: the target {column!r} is {cell!r}, {cause}.")
+
+
+def without_placeholders(table: ScoredTable, target: TargetColumn) -> TargetColumn:
+    """A code for an unknown amount, such as -99999, would outweigh all the true amounts."""
+    values = target.values
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    codes = [each for each in ends if _NINES.fullmatch(str(each))]
+    if table.prediction.is_label or not codes:
+        return target
+    others = values[~np.isin(values, codes) & ~np.isnan(values)]
+    if len(np.unique(others)) < 2:
+        return target
+    predicted = table.views["values"][:, table.failures == 0]
+    reach = max(np.abs(others).max(), np.abs(predicted).max(initial=0))
+    for code in codes:
+        if code < -10 * reach or code > 100 * reach:  # a price can well be 999
+            note(
+                f"{table.dataset.table.name}: {code:.0f} is far beyond all other values of the target "
+                f"{target.column!r} and all predictions, so it is taken to mean missing."
+            )
+            values = np.where(values == code, np.nan, values)
+    return target._replace(values=values)
 
 
 def check_no_target_is_overlooked(table: ScoredTable, taken: Collection[str | None]) -> None:

@@ -314,3 +314,19 @@ def test_a_slow_metric_is_announced_before_it_runs(monkeypatch):
     monkeypatch.setattr("pmmlfi.importance.shuffling.pooled._PREDICTIONS_WORTH_A_NOTE", 10**4)
     assert "15 shuffles of 2,000 rows" in pmmlfi.measure(logistic(), with_events(), metric="roc_auc").notes[0]
     assert not pmmlfi.measure(logistic(), with_events()).notes
+
+
+@pytest.mark.parametrize("placeholder", [-999, -99999, 9999999])
+def test_a_placeholder_in_the_target_is_missing(placeholder):
+    random, frame, score = draw()
+    rows, is_unknown = frame.assign(y=score + random.normal(size=len(frame))), frame.index % 400 == 7
+    found = pmmlfi.measure(regression(), rows.assign(y=rows.y.mask(is_unknown, placeholder)))
+    pd.testing.assert_frame_equal(found.frame(), pmmlfi.rank(regression(), rows[~is_unknown]))
+    assert any(f"{placeholder} is far beyond" in each for each in found.notes)
+
+
+@pytest.mark.parametrize("others", [[0, 0], [0, 49]])
+def test_a_rare_true_amount_of_nines_is_kept(others):
+    random, frame, score = draw()
+    rows = frame.assign(y=np.where(score > 5, 999, random.choice(others, len(frame))))
+    assert pmmlfi.measure(regression(), rows).settings["rows"] == len(rows)
