@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import Any, TypeVar
@@ -111,16 +111,6 @@ def thread_count(jobs: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def one_blas_thread() -> AbstractContextManager[None]:
-    """For small products between jobs: BLAS's idle threads would spin on the cores that those need."""
-    return _BLAS.at_one_thread()
-
-
-def blas_threads() -> int:
-    """As many as the user lets BLAS have, for work that takes the place of its threads."""
-    return _BLAS.own_threads()
-
-
 @contextmanager
 def _pool(workers: int) -> Iterator[Callable[..., Future[Any]]]:
     """Gives a function that starts a task. On leaving, waiting tasks are dropped and running ones told."""
@@ -149,6 +139,7 @@ class _Blas:
         return ThreadpoolController().select(user_api="blas")
 
     def own_threads(self) -> int:
+        """As many as the user lets BLAS have, for work that takes the place of its threads."""
         with self._lock:
             if self._jobs:
                 return int(self._limit.get_original_num_threads().get("blas") or 1)
@@ -156,6 +147,7 @@ class _Blas:
 
     @contextmanager
     def at_one_thread(self) -> Iterator[None]:
+        """Also for small products between jobs, where BLAS's idle threads would spin on the cores."""
         with self._lock:
             if not self._jobs:
                 self._limit = self._libraries.limit(limits=1)
@@ -170,3 +162,4 @@ class _Blas:
 
 
 _BLAS = _Blas()
+one_blas_thread, blas_threads = _BLAS.at_one_thread, _BLAS.own_threads

@@ -35,6 +35,7 @@ class Calibration:
 
     @staticmethod
     @np.errstate(all="ignore")
+    @one_blas_thread()
     def fit(
         family: Family,
         as_scores: Callable[[Floats], Floats],
@@ -42,22 +43,17 @@ class Calibration:
         truth: Floats,
         weights: Floats,
     ) -> Calibration:
-        with one_blas_thread():
-            return Calibration._fit(family, as_scores, as_scores(predicted), truth, weights / weights.sum())
-
-    @staticmethod
-    def _fit(
-        family: Family, as_scores: Callable[[Floats], Floats], scores: Floats, truth: Floats, weights: Floats
-    ) -> Calibration:
+        scores, weights = as_scores(predicted), weights / weights.sum()
         centres = scores @ weights
         scores = scores - centres[:, None]
         is_constant = (np.ptp(scores, axis=1) <= 1e-12 * np.abs(centres)).all()
         spread = np.inf if is_constant else float(np.abs(scores).max())
+        scores /= spread
         outputs, rows = truth.shape
         has_classes = isinstance(family, Binomial | Multinomial)
         # Classes that the score separates would have an infinite slope. Platt's targets keep it finite.
         aim = (truth * rows + 1 / max(outputs, 2)) / (rows + 1) if has_classes else truth
-        problem = _Problem(family, scores / spread, aim, weights)
+        problem = _Problem(family, scores, aim, weights)
         start = np.concatenate([[0.0], family.link(aim @ weights)])
         best = problem.solve(problem.head_start(start))
         largest = float(np.log(max(rows, 10 * outputs))) if has_classes else np.inf
@@ -99,7 +95,9 @@ class _Problem:
     weights: Floats
 
     def mapped(self, parameters: Floats) -> Floats:
-        return np.asarray(parameters[0] * self.scores + parameters[1:, None])
+        mapped: Floats = parameters[0] * self.scores
+        mapped += parameters[1:, None]
+        return mapped
 
     def head_start(self, parameters: Floats) -> Floats:
         """The solution on a part of many rows, if that is nearer. Few steps on all of them are then left."""
@@ -111,14 +109,13 @@ class _Problem:
 
     def solve(self, parameters: Floats) -> Floats:
         """Newton's method. The loss is convex, so halving a step that overshoots is enough."""
-        loss, gradients = self._evaluate(parameters)
+        loss, gradient = self._evaluate(parameters)
         for _ in range(_MOST_STEPS):
-            gradient = gradients.sum(axis=1)
             step = self._inverse_hessian(parameters) @ gradient
             if not step @ gradient > _SMALLEST_GAIN * abs(loss):
                 break
             for _ in range(_MOST_HALVINGS):
-                new_loss, gradients = self._evaluate(parameters - step)
+                new_loss, gradient = self._evaluate(parameters - step)
                 if new_loss <= loss:
                     break
                 step /= 2
@@ -128,13 +125,15 @@ class _Problem:
         return parameters
 
     def slope_influences(self, parameters: Floats) -> Floats:
-        return np.asarray(-self._inverse_hessian(parameters)[0] @ self._evaluate(parameters)[1])
+        by_score = self.family.losses(self.truth, self.mapped(parameters))[1]
+        by_score *= self.mapped(self._inverse_hessian(parameters)[0])
+        return np.asarray(-by_score.sum(axis=0) * self.weights)
 
     def _evaluate(self, parameters: Floats) -> tuple[float, Floats]:
-        """The mean loss, and each row's part of its gradient."""
+        """The mean loss, and its gradient."""
         losses, by_score = self.family.losses(self.truth, self.mapped(parameters))
-        gradients = np.vstack([(by_score * self.scores).sum(axis=0), by_score])
-        return float(losses @ self.weights), gradients * self.weights
+        by_score *= self.weights
+        return float(losses @ self.weights), np.append(np.vdot(by_score, self.scores), by_score.sum(axis=1))
 
     def _inverse_hessian(self, parameters: Floats) -> Floats:
         curvatures = self.family.curvatures(self.mapped(parameters))

@@ -9,7 +9,7 @@ from pmmlfi.importance.losses.metrics import CalibratedMetric, RowMetric
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.shuffling.intervals import deal_folds, without_double_count
 from pmmlfi.importance.shuffling.protocol import Shuffleable, TrialBlock
-from pmmlfi.importance.shuffling.tally import Counter, Tally
+from pmmlfi.importance.shuffling.tally import LossTally, TrialCounter
 from pmmlfi.importance.shuffling.tasks import REPEATS_AT_ONCE, Shuffled, Task, each_task
 
 # Each task keeps a sum for every group and fold, so very many groups get fewer folds.
@@ -33,12 +33,12 @@ def by_rows(
     tallied_folds = folds if intervals else 0
     engine = model.engine(metric.view, groups, min(repeats, REPEATS_AT_ONCE))
 
-    def work(task: Task) -> tuple[Tally, slice]:
+    def work(task: Task) -> tuple[LossTally, slice]:
         own_donors = donors[:, task.repeats, task.rows]
-        tally = Tally(len(groups), own_donors.shape[1], tallied_folds)
+        tally = LossTally(len(groups), own_donors.shape[1], tallied_folds)
         own, trials = engine.vary(task.rows, own_donors)
         own_folds, donor_folds = fold_of[task.rows], fold_of[own_donors]
-        counter = Counter(tally, metric, task.rows, own, weights[task.rows], own_folds, donor_folds)
+        counter = TrialCounter(tally, metric, task.rows, own, weights[task.rows], own_folds, donor_folds)
         for each in trials:
             if isinstance(each, TrialBlock):
                 counter.add_block(each)
@@ -46,7 +46,7 @@ def by_rows(
                 counter.add_list(each)
         return tally, task.repeats
 
-    total = Tally(len(groups), repeats, tallied_folds)
+    total = LossTally(len(groups), repeats, tallied_folds)
     for tally, span in each_task(engine, repeats, work, pace):
         total.add(tally, span)
 

@@ -9,7 +9,7 @@ from pmmlfi.importance.losses.metrics import CalibratedMetric, RowMetric
 from pmmlfi.importance.shuffling.protocol import TrialBlock, Trials
 
 
-class Tally:
+class LossTally:
     """Weighted sums of the increases. With no folds, it keeps none of those that only intervals need."""
 
     def __init__(self, groups: int, repeats: int, folds: int) -> None:
@@ -18,7 +18,7 @@ class Tally:
         self.by_fold = np.zeros((groups, folds))  # each increase counts for its row's fold and its donor's
         self.by_slope = np.zeros(groups)  # their derivatives by the calibration's slope
 
-    def add(self, other: "Tally", repeats: slice) -> None:
+    def add(self, other: "LossTally", repeats: slice) -> None:
         self.own_loss += 0 if repeats.start else other.own_loss
         self.by_repeat[:, repeats] += other.by_repeat
         self.lost_weight[:, repeats] += other.lost_weight
@@ -27,7 +27,7 @@ class Tally:
         self.by_slope += other.by_slope
 
 
-class Counter:
+class TrialCounter:
     """Compares a chunk's trials with its rows' own losses, and adds the increases to a tally.
 
     `donor_folds` is [groups, repeats, rows], or [1, repeats, rows] where all groups have the same donors.
@@ -35,7 +35,7 @@ class Counter:
 
     def __init__(
         self,
-        tally: Tally,
+        tally: LossTally,
         metric: RowMetric | CalibratedMetric,
         rows: slice,
         own: Floats,
