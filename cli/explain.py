@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -97,25 +96,29 @@ def explain(
       pmmlfi explain model.pmml --data declined.csv --background accepted.csv --top 4 --adverse --id case
       pmmlfi explain model.pmml --data rows.csv --row 7 --plot waterfall.png
     """
-    from pmmlfi.importance.contributions.adverse import has_rival_margins
+    from pmmlfi.importance.contributions.adverse import check_adverse, has_rival_margins
     from pmmlfi.importance.contributions.explainer import ExplainerSettings
     from pmmlfi.importance.contributions.tables import explain_in_pieces, explain_table
     from pmmlfi.studies import study_of
     from pmmlfi.tables.writing import format_of
 
+    if adverse and not top:
+        raise click.UsageError("--adverse goes with --top.")
+    check_adverse(adverse, adverse_when, has_background=background is not None)
+    if top and standard_errors:
+        raise click.UsageError("Give either --top or --standard-errors.")
+    if (output := given["output"]) and output.lower().endswith((".csv", ".parquet", ".json")):
+        raise click.UsageError(f"--output names an output field. To write a file, give -o {output}.")
     is_parquet = file is not None and format_of(file) == "parquet"
-    view = _View(top, adverse, adverse_when, standard_errors, is_parquet)
-    view.check(background, given["output"])
     for written in (file, plot):
         check_output(written, path, data, background)
     how = {name: given.pop(name) for name in ("target", "weights", "output", "jobs")}
-    segment, columns = given.pop("segment") or "/", [] if id_column is None else [id_column]
+    segment = given.pop("segment") or "/"
     settings = ExplainerSettings(background=second_table(background), **given)
 
     with progress_bar("Explaining") as progress:
-        study = study_of(
-            pmmlfi.read(path, choice), data, segment=segment, columns=columns, progress=progress, **how
-        )
+        document = pmmlfi.read(path, choice)
+        study = study_of(document, data, segment, columns=[id_column], progress=progress, **how)
         if adverse and settings.scale is None and has_rival_margins(study.prediction):
             settings = settings._replace(scale="probability")
         if plot or row:
@@ -123,56 +126,25 @@ def explain(
         else:
             pieces = explain_in_pieces(study, settings, id_column)
         first = next(pieces)
-    introduction = view.introduction(first)
+    introduction = first.describe(errors=False)
+    if adverse:
+        way = "raises" if first.adverse_sign(adverse_when) > 0 else "lowers"
+        introduction += f" A reason is adverse if it {way} {first.quantity()}."
     if plot:
         first.plot(plot)
     tell(introduction)
-    frames = map(view.frame, _with_errors_told(chain([first], pieces)))
-    with closing(counted(frames, "Explaining", file)) as counted_frames:
-        write_frames(counted_frames, style, file)
 
-
-@dataclass(frozen=True)
-class _View:
-    """Which table is printed."""
-
-    top: int | None
-    adverse: bool
-    adverse_when: Direction | None
-    standard_errors: bool
-    is_parquet: bool
-
-    def check(self, background: str | None, output_field: str | None) -> None:
-        if self.adverse and not self.top:
-            raise click.UsageError("--adverse goes with --top.")
-        if self.adverse_when and not self.adverse:
-            raise click.UsageError("--adverse-when goes with --adverse.")
-        if self.adverse and background is None:
-            raise click.UsageError(
-                "--adverse needs --background, such as the accepted cases: declined rows are no baseline for "
-                "themselves."
-            )
-        if self.top and self.standard_errors:
-            raise click.UsageError("Give either --top or --standard-errors.")
-        if output_field and output_field.lower().endswith((".csv", ".parquet", ".json")):
-            raise click.UsageError(
-                f"--output names an output field. To write a file, give -o {output_field}."
-            )
-
-    def introduction(self, first: Explanation) -> str:
-        text = first.describe(errors=False)
-        if not self.adverse:
-            return text
-        way = "raises" if first.adverse_sign(self.adverse_when) > 0 else "lowers"
-        return f"{text} A reason is adverse if it {way} {first.quantity()}."
-
-    def frame(self, piece: Explanation) -> pd.DataFrame:
-        if not self.top:
-            return piece.frame(standard_errors=self.standard_errors)
-        reasons = piece.top(self.top, adverse=self.adverse, adverse_when=self.adverse_when)
-        if self.is_parquet:  # its columns have one type
+    def table_of(piece: Explanation) -> pd.DataFrame:
+        if not top:
+            return piece.frame(standard_errors=standard_errors)
+        reasons = piece.top(top, adverse=adverse, adverse_when=adverse_when)
+        if is_parquet:  # its columns have one type
             reasons["value"] = reasons["value"].map(spelled, na_action="ignore").astype("str")
         return reasons
+
+    frames = map(table_of, _with_errors_told(chain([first], pieces)))
+    with closing(counted(frames, "Explaining", file)) as counted_frames:
+        write_frames(counted_frames, style, file)
 
 
 def _with_errors_told(pieces: Iterable[Explanation]) -> Iterator[Explanation]:

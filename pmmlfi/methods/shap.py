@@ -1,18 +1,13 @@
 """The method that averages contributions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from pmmlfi.importance.groups import GroupChoice
 from pmmlfi.importance.measurement import Measurement
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.settings import COUNT, GROUPS, ROWS, SEED, setting
-
-if TYPE_CHECKING:
-    from pmmlfi.importance.groups import GroupChoice
-    from pmmlfi.tables.source import Data
+from pmmlfi.tables.source import Data
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,14 +41,9 @@ class Splits(TreeMethod):
     takes_weights = False
 
     def per_tree(self, study: Study) -> PerTree:
-        from pmmlfi.importance.structure.format_1 import count_tested_children
-        from pmmlfi.importance.structure.per_tree import trees_under
-        from pmmlfi.importance.structure.splits import count_splits, shapes_of
+        from pmmlfi.importance.structure.splits import split_counts
 
-        trees = trees_under(study.scope, self.name)
-        if study.is_format_1:
-            return count_tested_children(trees)
-        return count_splits(trees, shapes_of(study, trees))
+        return split_counts(study)
 
 
 @dataclass(frozen=True, kw_only=True)

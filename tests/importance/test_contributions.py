@@ -270,6 +270,15 @@ def test_a_sampled_row_is_the_same_alone_and_on_any_threads(loans):
     pd.testing.assert_frame_equal(alone, together[7:8], atol=1e-12)
 
 
+def test_a_row_of_trees_is_the_same_in_any_block_and_on_any_threads(loans, monkeypatch):
+    monkeypatch.setattr("pmmlfi.importance.contributions.treeshap._WORTH_THREADS", 0)
+    scorer, rows = pmmlfi.Scorer(FIXTURES / "lightgbm.pmml"), pd.concat([loans[:7]] * 501)
+    expected = np.tile(pmmlfi.contributions(scorer, loans[:7], background=loans), (501, 1))
+    for jobs in (1, 12):
+        found = pmmlfi.contributions(scorer, rows, background=loans, jobs=jobs)
+        np.testing.assert_array_equal(found, expected)
+
+
 def test_sampling_takes_strings_from_a_background_that_has_others():
     lengths = derived("size", expression=call("*", call("stringLength", "word"), "a"))
     markup = model(body=local(lengths) + table(size=1), inputs=["word", "a"], normalizationMethod="exp")

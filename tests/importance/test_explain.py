@@ -279,6 +279,13 @@ def test_the_command_prints_classes_first_and_names_the_scale(loans):
     assert "the log-odds of 'yes'. They are exact. The base is the mean over the 400 rows" in told
 
 
+def test_the_score_of_one_of_many_classes_is_a_margin_and_no_log_odds(loans):
+    found = pmmlfi.explain(CLASSES, loans[:3], background=loans, class_="B")
+    assert (found.scale, found.quantity()) == ("margin", "the margin of 'B'")
+    probabilities = pmmlfi.Scorer(CLASSES).predict(loans[:3])["probability(B)"]
+    assert not np.allclose(found.frame().sum(axis=1), np.log(probabilities / (1 - probabilities)), atol=0.1)
+
+
 @pytest.mark.parametrize("path", [BOOSTED, NETWORK])
 def test_batches_give_what_the_whole_table_does(path, loans, tmp_path, monkeypatch):
     monkeypatch.setattr("pmmlfi.tables.batches.BATCH_BYTES", 2**12)

@@ -44,6 +44,11 @@ def test_other_rows_are_told_from_the_training_rows(name):
     assert not found.attrs["fitsLeaves"]
 
 
+@pytest.mark.parametrize(("name", "is_forest"), [("xgboost-forest", True), ("xgboost-weighted", False)])
+def test_other_rows_still_tell_a_forest_from_boosting(name, is_forest):
+    assert ("at a time" in gain(name, ROWS[:300]).attrs["assumed"]) == is_forest
+
+
 @pytest.mark.parametrize("name", [name for name in ANSWERS if "cover" in ANSWERS[name]])
 def test_cover_is_xgboosts_own(name):
     found = gain(name, criterion="cover").importance.fillna(0)

@@ -22,12 +22,22 @@ def has_rival_margins(prediction: Prediction) -> bool:
     return len(prediction.class_names) > 2 and bool(prediction.score and prediction.probabilities)
 
 
+def check_adverse(adverse: bool, when: Direction | None, *, has_background: bool) -> None:
+    if when not in (None, "higher", "lower"):
+        raise DataError(f"`adverse_when=` must be 'higher' or 'lower', not {when!r}.")
+    if when and not adverse:
+        raise DataError("`adverse_when=` goes with `adverse=True`.")
+    if adverse and not has_background:
+        raise DataError(
+            "`adverse=True` needs `background=`, such as the accepted cases: declined rows are no baseline "
+            "for themselves."
+        )
+
+
 def adverse_sign(
     table: ScoredTable, quantity: Quantity, *, is_class_named: bool, when: Direction | None
 ) -> int:
     """1 if what raises the quantity is adverse, as for a class; -1 if what lowers it is, as for a score."""
-    if when not in (None, "higher", "lower"):
-        raise DataError(f"`adverse_when=` must be 'higher' or 'lower', not {when!r}.")
     model, prediction = table.model, table.prediction
     if len(quantity.classes) == 1 and has_rival_margins(prediction) and quantity.scale != "probability":
         raise DataError(

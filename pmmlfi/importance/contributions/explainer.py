@@ -1,19 +1,18 @@
 """A model and a background, ready to explain any rows."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pmmlfi.errors import Note, check_whole, counted, listing, note
 from pmmlfi.importance.additive import as_sums, as_votes
 from pmmlfi.importance.contributions.exact import Exact
+from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
 from pmmlfi.importance.contributions.layout import ColumnLayout
-from pmmlfi.importance.contributions.sampling import Sampler
+from pmmlfi.importance.contributions.sampling import Budget, Sampler
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.groups import GroupChoice, chosen_groups, grouped_inputs
 from pmmlfi.importance.quantity import Label, Quantity, Scale, choose_quantity
@@ -22,9 +21,6 @@ from pmmlfi.importance.study import Study, named_rows
 from pmmlfi.scoring.program import Rows
 from pmmlfi.tables.source import Data, DataSource
 from pmmlfi.threads import in_threads
-
-if TYPE_CHECKING:
-    from pmmlfi.importance.contributions.feature_sampling import FeatureSampler
 
 Done = TypeVar("Done")
 
@@ -68,6 +64,7 @@ class Explainer:
             members, settings.features, model.summary.fields_of, prediction.fixed_fields
         )
         self.quantity = choose_quantity(model, prediction, settings.class_, settings.scale)
+        self.cells = len(members) * len(self.quantity.outputs.parts)  # the contributions of one row
 
         sums = as_sums(model, self.quantity.outputs) or as_votes(model, self.quantity.outputs)
         if study.is_format_1 and settings.samples:  # format 1 sampled more models, on their value
@@ -78,13 +75,10 @@ class Explainer:
                 background, sums, self.layout, study.pace.jobs, as_in_format_1=study.is_format_1
             )
         else:
-            from pmmlfi.importance.contributions.feature_sampling import FeatureSampler  # it loads SciPy
-
             rows = len(background) if settings.background is None else _NOMINAL_ROWS
+            budget = Budget(settings.samples, rows, settings.seed)
             sampler = FeatureSampler if settings.features else Sampler
-            self.engine = sampler(
-                background, self.quantity, self.layout, settings.samples, rows, settings.seed
-            )
+            self.engine = sampler(background, self.quantity, self.layout, budget)
 
     @property
     def samples(self) -> int | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.errors import DataError, check_whole
+from pmmlfi.errors import check_whole
 from pmmlfi.files import FilePath
 from pmmlfi.importance.contributions import reasons
-from pmmlfi.importance.contributions.adverse import Direction, adverse_sign
+from pmmlfi.importance.contributions.adverse import Direction, adverse_sign, check_adverse
 from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings
 from pmmlfi.importance.contributions.largest import largest
 from pmmlfi.importance.contributions.rows import ExplainedRows
@@ -25,7 +24,8 @@ from pmmlfi.importance.study import Study
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PRINTED_ROWS, _PRINTED_COLUMNS = 10, 12
+_PRINTED_COLUMNS = 12
+_PRINTING: dict[str, Any] = {"max_rows": 10, "float_format": "{:.4g}".format, "na_rep": ""}
 
 
 class Explanation:
@@ -88,9 +88,8 @@ class Explanation:
     @cached_property
     def reason_codes(self) -> pd.DataFrame:
         """A scorecard's own, in a column for each rank."""
-        return self.rows.frame_of(
-            dict(enumerate(self.rows.table.prediction.result.ranked.get("reasonCode", ()), 1))
-        )
+        columns = self.rows.table.prediction.result.ranked.get("reasonCode", ())
+        return self.rows.frame_of(dict(enumerate(columns, 1)))
 
     def quantity(self, output: int | None = None) -> str:
         """What the contributions add up to, in words. Of several classes, `output` picks one."""
@@ -114,8 +113,9 @@ class Explanation:
         """
         values, bases = self.values, self.bases
         if standard_errors:
-            values = np.abs(values * 0) if self.standard_errors is None else self.standard_errors
-            bases = bases * np.nan
+            errors = self.standard_errors
+            values = np.where(np.isnan(values), np.nan, 0) if errors is None else errors
+            bases = np.full_like(bases, np.nan)
         rows, names, outputs = values.shape
         table = np.vstack([values.transpose(1, 0, 2).reshape(names, rows * outputs), bases.ravel()])
         headers = [f"field:{name}" if name in ("base", "class") else name for name in self.names]
@@ -136,8 +136,7 @@ class Explanation:
             adverse_when: `"higher"` or `"lower"`: which way is adverse, where it is not the usual one.
         """
         check_whole("The number of reasons", count, least=1)
-        if adverse_when and not adverse:
-            raise DataError("`adverse_when=` goes with `adverse=True`.")
+        check_adverse(adverse, adverse_when, has_background=self._has_background)
         rows, leading = self.rows, self.leading_outputs()
         scored = np.flatnonzero(rows.is_scored)
         sign = self.adverse_sign(adverse_when) if adverse else 0
@@ -162,11 +161,7 @@ class Explanation:
 
     def adverse_sign(self, when: Direction | None = None) -> int:
         """1 if a contribution above 0 counts against a case, and -1 if one below does."""
-        if not self._has_background:
-            raise DataError(
-                "`adverse=True` needs `background=`, such as the accepted cases: declined rows are no "
-                "baseline for themselves."
-            )
+        check_adverse(True, when, has_background=self._has_background)
         return adverse_sign(self.rows.table, self._quantity, is_class_named=self._is_class_named, when=when)
 
     def leading_outputs(self) -> Ints:
@@ -181,9 +176,8 @@ class Explanation:
         from pmmlfi.plots.figures import save
 
         outputs = self.leading_outputs()
-        figure = impact_figure(
-            Impacts(self.rows, self.layout, self.contributions, outputs, self._quantity, self.baseline)
-        )
+        impacts = Impacts(self.rows, self.layout, self.contributions, outputs, self._quantity, self.baseline)
+        figure = impact_figure(impacts)
         if path is not None:
             save(figure, path)
         return figure
@@ -191,11 +185,8 @@ class Explanation:
     def for_shap(self) -> dict[str, Any]:
         """The arguments of `shap.Explanation`."""
         outputs = 0 if self.values.shape[2] == 1 else slice(None)
-        numbers = self.inputs.apply(
-            lambda column: (
-                column if column.dtype.kind in "biuf" else pd.Series(pd.factorize(column)[0], column.index)
-            )
-        )
+        texts = {name: each for name, each in self.inputs.items() if each.dtype.kind not in "biuf"}
+        numbers = self.inputs.assign(**{str(name): each.factorize()[0] for name, each in texts.items()})
         return {
             "values": self.values[..., outputs],
             "base_values": self.bases[:, outputs],
@@ -224,7 +215,8 @@ class Explanation:
     def _labelled(self, frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
         """With the rows' ids in front, and `attrs` that say what it holds."""
         if (ids := self.rows.ids) is not None:
-            frame.insert(0, _apart_from(str(ids.name), frame.columns), ids.array.take(rows))
+            name = f"id:{ids.name}" if str(ids.name) in frame.columns else str(ids.name)
+            frame.insert(0, name, ids.array.take(rows))
         frame.attrs = {
             "scale": self.scale,
             "exact": self.samples is None,
@@ -234,10 +226,3 @@ class Explanation:
         if self.contributions.errors is not None:
             frame.attrs["standard_error"] = float(self.contributions.errors.max(initial=0))
         return frame
-
-
-_PRINTING: dict[str, Any] = {"max_rows": _PRINTED_ROWS, "float_format": "{:.4g}".format, "na_rep": ""}
-
-
-def _apart_from(name: str, taken: Collection[str]) -> str:
-    return f"id:{name}" if name in taken else name

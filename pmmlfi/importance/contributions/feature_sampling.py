@@ -10,12 +10,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
+import scipy
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.importance.contributions.layout import ColumnLayout
-from pmmlfi.importance.contributions.sampling import Donors, affordable_samples
+from pmmlfi.importance.contributions.sampling import Budget, Donors, bridged
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.quantity import Quantity
 from pmmlfi.importance.sample import Sample
@@ -37,20 +36,12 @@ class _Mixes(NamedTuple):
 
 
 class FeatureSampler:
-    """`samples` is None for as many as a job of so many `rows` can afford."""
+    """Swaps the features of one row at a time."""
 
-    def __init__(
-        self,
-        background: Sample,
-        quantity: Quantity,
-        layout: ColumnLayout,
-        samples: int | None,
-        rows: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, background: Sample, quantity: Quantity, layout: ColumnLayout, budget: Budget) -> None:
         model, self._quantity = background.model, quantity
         self._program, self._expanded = model.program, model.program.expanded
-        self._shares = layout.of_features()[:-1]
+        self._shares = layout.of_features(model.feature_columns)[:-1]
         is_shown = self._shares.sum(axis=0) > 0  # an offset stays the row's own
         feature_of = {
             each.slot: at
@@ -68,12 +59,10 @@ class FeatureSampler:
         cells = sum(self._program.steps[slot].width for slot in (*self._mixed, *self._direct, *self._sums))
         cost = mixes * (self._expanded.cost(self._mixed) + cells + _COST_OF_A_MIX)
         cost += _COST_OF_A_FEATURE * len(self._features)
-        generator = np.random.default_rng(seed)
-        self._donors = Donors(background, (samples or affordable_samples(cost / 2, rows)) // 2, generator)
+        self._donors = Donors(background, len(is_shown), budget, cost)
         self.pairs = self._donors.count
         self.cost, self._pairs_at_once = self.pairs * cost, max(CELLS_PER_CHUNK // (mixes * cells + 1), 1)
-        # [pairs, features]: when each one's turn comes, from 1.
-        self._turns = generator.permuted(np.tile(np.arange(len(is_shown)) + 1, (self.pairs, 1)), axis=1)
+        self._turns = self._donors.turns + 1  # [pairs, features]. Turn 0 is the donor itself
 
     def _read_plan(self, feature_of: dict[int, int]) -> None:
         """Sort the slots into sums of blocks, features that other steps read, those steps, and the rest."""
@@ -139,7 +128,8 @@ class FeatureSampler:
         mixes = _Mixes(*np.nonzero(takes_turn))
         mix_at = takes_turn.cumsum().reshape(takes_turn.shape) - 1
         cells = mix_at[pairs, turns[pairs, self._features[slots]]], slots
-        changes = sparse.csr_array((own[slots] - donors[pairs, slots], cells), (len(mixes.pairs), len(own)))
+        shape = len(mixes.pairs), len(own)
+        changes = scipy.sparse.csr_array((own[slots] - donors[pairs, slots], cells), shape)
 
         count, direct = 2 * len(mixes.pairs), slice(len(self._direct))
         values = Values(kept.symbols, {slot: each.repeat(count, axis=-1) for slot, each in kept.items()})
@@ -155,13 +145,7 @@ class FeatureSampler:
         predicted = self._quantity.read(self._expanded.evaluate(self._mixed, values))
 
         onwards, back = np.split(predicted, 2, axis=1)
-        rises = np.diff(_bridged(onwards) - _bridged(back[:, ::-1])[:, ::-1], prepend=0) / 2
+        rises = np.diff(bridged(onwards) - bridged(back[:, ::-1])[:, ::-1], prepend=0) / 2
         by_turn = np.zeros((len(rises), *takes_turn.shape))
         by_turn[:, mixes.pairs, mixes.turns] = np.nan_to_num(rises)
         return np.take_along_axis(by_turn, turns[None], axis=2)
-
-
-def _bridged(predicted: Floats) -> Floats:
-    """A mix that cannot be scored keeps the last prediction that could."""
-    is_known = np.isfinite(predicted)
-    return predicted if is_known.all() else pd.DataFrame(predicted).where(is_known).ffill(axis=1).to_numpy()

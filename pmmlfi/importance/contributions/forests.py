@@ -86,7 +86,6 @@ class Forests:
         forests: Mapping[Trees, int],
         layout: ColumnLayout,
         jobs: int | None,
-        *,
         as_in_format_1: bool,
     ) -> None:
         model = background.model

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,9 +32,9 @@ class ColumnLayout:
             return [self._column_of[feature]] if feature in self._column_of else []
         return [self._column_of[each] for each in fields]
 
-    def of_features(self) -> scipy.sparse.csr_array:
+    def of_features(self, features: Iterable[str]) -> scipy.sparse.csr_array:
         """[columns and then the base, features]: where each feature's contribution goes."""
-        return self._shares(list(map(self.columns_of, self.fields_of)))
+        return self._shares(list(map(self.columns_of, features)))
 
     def of_fields(self, fields: Sequence[str]) -> scipy.sparse.csr_array:
         """The same for fields."""

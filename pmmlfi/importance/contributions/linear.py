@@ -1,10 +1,12 @@
 """Exact contributions of weighted features: each one's distance from its mean over the background."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Sum
@@ -23,8 +25,7 @@ class _Weighted:
     """Some features' slots, with their [outputs, slots] of weights and their means over the background."""
 
     def __init__(self, background: Sample, slots: Sequence[int], sums: Sequence[Sum], *, is_sparse: bool):
-        program = background.model.program
-        self.slots = slots
+        program, self.slots = background.model.program, slots
         self.weights = np.array([[each.features.get(slot, 0.0) for slot in slots] for each in sums])
         self._matrix = FeatureMatrix(program, slots) if is_sparse else None
         self.plan = self._matrix.plan if self._matrix else program.plan(slots)
@@ -34,11 +35,11 @@ class _Weighted:
             totals += self.read(values) @ background.weights_at(chunk)
         self.means = totals / background.total_weight
 
-    def read(self, values: Values) -> Floats | sparse.csr_array:
+    def read(self, values: Values) -> Floats | scipy.sparse.csr_array:
         """[slots, rows]."""
         return self._matrix.of(values) if self._matrix else np.array([values[slot] for slot in self.slots])
 
-    def add_to(self, found: Floats, shares: sparse.csc_array, values: Values) -> None:
+    def add_to(self, found: Floats, shares: scipy.sparse.csr_array, values: Values) -> None:
         """Add to [outputs, columns, rows], given the [columns, slots] that each slot's part goes to."""
         x = self.read(values)
         for own, weights in zip(found, self.weights, strict=True):
@@ -58,9 +59,9 @@ class WeightedFeatures:
     def __init__(
         self, background: Sample, sums: Sequence[Sum], layout: ColumnLayout, in_trees: Collection[int]
     ):
-        features, steps = background.model.feature_columns, background.model.program.steps
+        features, self._program = background.model.feature_columns, background.model.program
         slots = list(dict.fromkeys(slot for each in sums for slot in each.features))
-        in_blocks = {slot for slot in slots if steps[slot].entry}
+        in_blocks = {slot for slot in slots if self._program.steps[slot].entry}
         sparse_slots = in_blocks if len(in_blocks) >= _FEWEST_SPARSE else set()
         names = layout.names if layout.by_feature else []
         single = {name: copies[0].slot for name, copies in features.items() if len(copies) == 1}
@@ -74,28 +75,25 @@ class WeightedFeatures:
         others = {name: members for name, members in layout.members.items() if name not in terms}
         self.dense_layout = replace(layout, members=others)
 
-        shares = self.dense_layout.of_features().tocsc()
-        feature_at = {each.slot: at for at, copies in enumerate(features.values()) for each in copies}
+        name_at = {each.slot: name for name, copies in features.items() for each in copies}
         plain = [slot for slot in slots if slot not in sparse_slots]
         summed = sorted(sparse_slots.difference(terms.values()))
-        self._parts: dict[_Weighted, sparse.csc_array] = {}
+        self._parts: dict[_Weighted, scipy.sparse.csr_array] = {}
         for own, is_sparse in ((plain, False), (summed, True)):
             if own:
                 part = _Weighted(background, own, sums, is_sparse=is_sparse)
-                self._parts[part] = shares[:, [feature_at[slot] for slot in own]]
+                self._parts[part] = self.dense_layout.of_features(name_at[slot] for slot in own)
 
         parts = [*self._parts, *([self._terms] if self._terms else [])]
-        self._program = background.model.program
-        self._plan = sorted({slot for each in parts for slot in each.plan})
-        self.cost, self.cells = self._program.cost(self._plan), len(self._plan)
+        self.plan = sorted({slot for each in parts for slot in each.plan})
         self.bases = sum(each.weights @ each.means for each in parts)  # for each output
 
     def add_to(self, found: Floats, rows: Rows, chunk: slice) -> SparseTerms | None:
         """Add to [outputs, the columns of `dense_layout` and then the base, rows], and give the others."""
-        values = self._program.evaluate_on(self._plan, rows, chunk)
+        values = self._program.evaluate_on(self.plan, rows, chunk)
         for part, shares in self._parts.items():
             part.add_to(found, shares, values)
         if self._terms is None:
             return None
-        by_row = sparse.csr_array(self._terms.read(values).T)
+        by_row = scipy.sparse.csr_array(self._terms.read(values).T)
         return SparseTerms(self._term_columns, self._terms.weights, self._terms.means, by_row)

@@ -2,6 +2,7 @@
 
 import json
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from pmmlfi.document.provenance import Measure
 from pmmlfi.importance.contributions.exact import Exact
 from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings, background_study
 from pmmlfi.importance.contributions.values import Contributions, Folds
-from pmmlfi.importance.measurement import Measurement
+from pmmlfi.importance.measurement import Level, Measurement
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.shuffling.intervals import deal_folds, half_widths
 from pmmlfi.importance.study import Study
@@ -40,35 +41,24 @@ def mean_contributions(study: Study, settings: ExplainerSettings) -> Measurement
     explainer = Explainer(study, background, settings)
     explainer.announce(len(sample))
     layout = explainer.layout
-    is_wide = len(layout.members) * len(explainer.quantity.outputs.parts) > _WIDE
-    folds = _dealt(sample, _FEW_FOLDS if is_wide else _FOLDS, settings.seed)
+    folds = _dealt(sample, _FEW_FOLDS if explainer.cells > _WIDE else _FOLDS, settings.seed)
     parts = explainer.map(lambda rows, found: _sums(found, folds.of_rows(rows)), sample.rows)
     sums = reduce(lambda total, part: _Sums(*map(np.add, total, part)), parts)
-    values = sums.sizes.sum(axis=1)
     influences = _all_influences(study, explainer, sums, folds)
+    margins = None if influences is None else half_widths(influences).tolist()
 
-    measures = [
-        Measure(name, value, error if explainer.samples else None)
-        for name, value, error in zip(layout.members, values.tolist(), sums.errors.tolist(), strict=True)
-    ]
-    if influences is not None:
-        measures = [
-            each._replace(low=max(each.value - margin, 0.0), high=each.value + margin)
-            for each, margin in zip(measures, half_widths(influences).tolist(), strict=True)
-        ]
-    fields_of = {
-        name: list(dict.fromkeys(field for each in members for field in layout.fields_of[each]))
-        if settings.features
-        else members
-        for name, members in layout.members.items()
-    }
-    return Measurement(
-        measures,
-        "feature" if settings.features else "field",
-        fields_of,
-        {**study.details(sample), **_details(explainer)},
-        influences,
-    )
+    measures, fields_of = [], {}
+    for at, (name, members) in enumerate(layout.members.items()):
+        value = float(sums.sizes[at].sum())
+        measure = Measure(name, value, float(sums.errors[at]) if explainer.samples else None)
+        if margins:
+            measure = measure._replace(low=max(value - margins[at], 0.0), high=value + margins[at])
+        measures.append(measure)
+        behind = (layout.fields_of[each] if settings.features else [each] for each in members)
+        fields_of[name] = list(dict.fromkeys(chain(*behind)))
+    level: Level = "feature" if settings.features else "field"
+    details = {**study.details(sample), **_details(explainer)}
+    return Measurement(measures, level, fields_of, details, influences)
 
 
 def _dealt(sample: Sample, most: int, seed: int) -> Folds:

@@ -78,8 +78,9 @@ def beeswarm(impacts: Impacts) -> Figure:
     outputs = impacts.leading_outputs[scored]
     shown = np.argsort(-_sizes(impacts, outputs), kind="stable")[:MOST_NAMES]
     rows = np.unique(np.linspace(0, len(scored) - 1, MOST_DOTS).astype(int))
-    values = impacts.contributions.of_rows(rows).of_columns(np.sort(shown)).in_full()
-    x = values[outputs[rows], :, np.arange(len(rows))].T[shown.argsort().argsort()]
+    parts = np.array_split(rows, 20)  # all terms of a text for all rows would be large
+    values = np.dstack([impacts.contributions.of_rows(each).in_full()[:, shown] for each in parts])
+    x = values[outputs[rows], :, np.arange(len(rows))].T
     y = np.array([at + _swarm(each) for at, each in enumerate(x)])
     inputs = _inputs(impacts, shown).iloc[scored[rows]]
 
@@ -130,8 +131,7 @@ def _label_categories(
     ends, found = {-1: -0.05, 1: -0.05}, []
     in_order = sorted(middles, key=middles.__getitem__)
     for code, colour, side in zip(in_order, _CATEGORY_COLOURS, cycle(ends), strict=False):
-        name = "missing" if pd.isna(names[code]) else shortened(str(names[code]))
-        name = name if len(name) <= _LONGEST_CATEGORY else f"{name[: _LONGEST_CATEGORY - 1]}…"
+        name = "missing" if pd.isna(names[code]) else shortened(str(names[code]), _LONGEST_CATEGORY)
         width = _CHARACTER_WIDTH * (len(name) + 1)
         ends[side] = max(ends[side] + width, min(middles[code] + width / 2, 1.05))
         centre = start + (ends[side] - width / 2) * span

@@ -1,8 +1,6 @@
 """Contributions as reasons, in words."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,12 +23,11 @@ def input_values(rows: ExplainedRows, layout: ColumnLayout, names: Sequence[str]
     # A network's input keeps the name of the field that it scales, and is shown in that field's units.
     known = {**model.feature_values, **model.fields} if layout.by_feature else model.fields
     frame = rows.frame_of({member: known[member] for name in names for member in layout.members[name]})
-    groups = {name: layout.members[name] for name in names if layout.is_group(name)}
-    stated = {
-        name: list(map(", ".join, zip(*(statements(each, frame[each]) for each in members), strict=True)))
-        for name, members in groups.items()
-    }
-    return frame.assign(**stated)[list(names)] if groups else frame
+    groups = {}
+    for name in filter(layout.is_group, names):
+        stated = [[statement(each, value) for value in frame[each].tolist()] for each in layout.members[name]]
+        groups[name] = list(map(", ".join, zip(*stated, strict=True)))
+    return frame.assign(**groups)[list(names)] if groups else frame
 
 
 def values_at(
@@ -42,7 +39,7 @@ def values_at(
     if terms and is_term.any():
         own = cells.at(is_term)
         values[is_term] = terms.values[own.rows, np.searchsorted(terms.columns, own.columns)].tolist()
-    by_column = dict(_by_column(np.where(is_term, -1, cells.columns)))
+    by_column = _by_column(np.where(is_term, -1, cells.columns))
     frame = input_values(rows, layout, [names[each] for each in by_column])
     scored = np.flatnonzero(rows.is_scored)
     for column, at in by_column.items():
@@ -55,13 +52,10 @@ def sentences(
 ) -> np.ndarray:
     """Such as "age = 62 lowers the log-odds of 'yes' by 0.29". `outputs` has an entry for each cell."""
     names, subjects = layout.names, np.empty(len(values), object)
-    for column, at in _by_column(cells.columns):
+    for column, at in _by_column(cells.columns).items():
         name = names[column]
-        subjects[at] = (
-            [f"{name} ({each})" for each in values[at]]
-            if layout.is_group(name)
-            else statements(name, values[at])
-        )
+        is_group = layout.is_group(name)
+        subjects[at] = [f"{name} ({each})" if is_group else statement(name, each) for each in values[at]]
     words = [quantity.words(output) for output in range(len(quantity.outputs.parts))]
     effects = np.array([[f" lowers {each} by ", f" raises {each} by "] for each in words], object)
     sizes = np.array([_rounded(each, 3) for each in np.abs(cells.contributions).tolist()], object)
@@ -84,10 +78,6 @@ def reason_codes(cells: Cells, rows: ExplainedRows, layout: ColumnLayout) -> np.
     return codes
 
 
-def statements(name: str, values: Any) -> list[str]:
-    return [statement(name, value) for value in values.tolist()]
-
-
 def statement(name: str, value: object) -> str:
     if isinstance(value, float) and value == value:
         return f"{name} = {_rounded(value, 6)}"
@@ -106,10 +96,6 @@ def _listed(earlier: str | None, code: str) -> str:
     return code if earlier is None else ", ".join(dict.fromkeys([*earlier.split(", "), code]))
 
 
-def _by_column(columns: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each column from 0 on that occurs, and where."""
-    order = np.argsort(columns, kind="stable")
-    distinct, starts = np.unique(columns[order], return_index=True)
-    for column, at in zip(distinct.tolist(), np.split(order, starts[1:]), strict=False):
-        if column >= 0:
-            yield column, at
+def _by_column(columns: Ints) -> dict[Any, Any]:
+    """Where each column from 0 on occurs."""
+    return {column: at for column, at in pd.Series(columns).groupby(columns).indices.items() if column != -1}

@@ -7,6 +7,7 @@ All rows have the same draws, so a row's result does not depend on the others.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,20 @@ _FEWEST_SAMPLES, _USUAL_SAMPLES, _MOST_SAMPLES = 16, 64, 4096
 _AFFORDABLE = 2**30
 # What is computed in one go, between which Ctrl-C gets in.
 _OPERATIONS_AT_ONCE = 2**26
+
+
+class Budget(NamedTuple):
+    """`samples` is None for as many as a job of so many `rows` can afford."""
+
+    samples: int | None
+    rows: int
+    seed: int
+
+    def pairs(self, cost: float) -> int:
+        """`cost` is that of one pair of samples of one row."""
+        affordable = 2 * _AFFORDABLE / cost
+        fewest = np.clip(affordable, _FEWEST_SAMPLES, _USUAL_SAMPLES)
+        return (self.samples or int(np.clip(affordable / self.rows, fewest, _MOST_SAMPLES))) // 2
 
 
 class Mixing:
@@ -54,15 +69,16 @@ class Mixing:
 
 
 class Donors:
-    """The background rows that the draws start from."""
+    """The background rows that the draws start from, each with an order to swap the players in."""
 
-    def __init__(self, background: Sample, count: int, generator: np.random.Generator) -> None:
+    def __init__(self, background: Sample, players: int, budget: Budget, cost: float) -> None:
         self._program, self._fields = background.model.program, list(background.model.fields.values())
-        rows = background.rows.keeping(_spread_over(background.weights_at(slice(None)), count, generator))
+        generator, weights = np.random.default_rng(budget.seed), background.weights_at(slice(None))
+        rows = background.rows.keeping(_spread_over(weights, budget.pairs(cost), generator))
         self.count, self._symbols = len(rows.selected), rows.symbols
-        self._donated = self._program.evaluate_on(
-            self._program.plan(each.slot for each in self._fields), rows
-        )
+        self.turns = generator.permuted(np.tile(np.arange(players), (self.count, 1)), axis=1)
+        plan = self._program.plan(each.slot for each in self._fields)
+        self._donated = self._program.evaluate_on(plan, rows)
 
     def values(self, symbols: Symbols, slots: Iterable[int]) -> Values:
         """Their side of some slots. Each table numbers its strings in its own way."""
@@ -76,17 +92,9 @@ class Donors:
 
 
 class Sampler:
-    """`samples` is None for as many as a job of so many `rows` can afford."""
+    """Swaps the fields of many rows at once."""
 
-    def __init__(
-        self,
-        background: Sample,
-        quantity: Quantity,
-        layout: ColumnLayout,
-        samples: int | None,
-        rows: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, background: Sample, quantity: Quantity, layout: ColumnLayout, budget: Budget) -> None:
         model = background.model
         self._program, self._quantity = model.program, quantity
         fields = {name: each for name, each in model.fields.items() if name not in layout.fixed_fields}
@@ -97,16 +105,12 @@ class Sampler:
         self._mixing = Mixing(self._program, quantity.slots, slots)
         # The background's row, and then the steps of both orders but for their last, which is the row itself.
         self._mixes = max(2 * len(slots) - 1, 1)
-        if samples is None:
-            samples = affordable_samples(self._mixes * self._mixing.cost / 2, rows)
 
-        generator = np.random.default_rng(seed)
-        self._donors = Donors(background, samples // 2, generator)
+        self._donors = Donors(background, len(slots), budget, self._mixes * self._mixing.cost)
         self.pairs = self._donors.count
         self.cost = self.pairs * self._mixes * self._mixing.cost
         # When each field's turn comes, in [pairs, 2, fields].
-        turns = generator.permuted(np.tile(np.arange(len(slots)), (self.pairs, 1)), axis=1)
-        self._turns = np.stack([turns, len(slots) - 1 - turns], axis=1)
+        self._turns = np.stack([self._donors.turns, len(slots) - 1 - self._donors.turns], axis=1)
 
         at_once = min(CELLS_PER_CHUNK // self._mixing.cells, _OPERATIONS_AT_ONCE // self._mixing.cost)
         self._pairs_at_once = min(max(at_once // self._mixes, 1), self.pairs)
@@ -140,8 +144,9 @@ class Sampler:
             for pair in range(0, self.pairs, self._pairs_at_once)
         ]
         list(in_threads(walk, tasks, jobs))
-        _bridge_gaps(paths)
-        by_field = np.take_along_axis(np.diff(paths), self._turns[None, None], axis=-1).sum(axis=3) / 2
+        by_field = (
+            np.take_along_axis(np.diff(bridged(paths)), self._turns[None, None], axis=-1).sum(axis=3) / 2
+        )
         draws = self._shares @ by_field.reshape(outputs * count * self.pairs, -1).T
         draws = draws.reshape(-1, outputs, count, self.pairs).swapaxes(0, 1)
         return Contributions.of_draws(draws, paths[..., 0, 0].mean(axis=-1))
@@ -155,9 +160,8 @@ class Sampler:
             mixed = own[slot][..., rows, None, None]
             width = mixed.shape[:-3]  # of a matrix
             if slot in self._mixing.swapped:
-                mixed = np.where(
-                    is_own[self._mixing.swapped[slot]], mixed, donors[slot][..., None, pairs, None]
-                )
+                donated = donors[slot][..., None, pairs, None]
+                mixed = np.where(is_own[self._mixing.swapped[slot]], mixed, donated)
             else:
                 mixed = np.broadcast_to(mixed, width + shape).copy()
             values[slot] = mixed.reshape(*width, -1)
@@ -171,17 +175,13 @@ class Sampler:
         return is_own
 
 
-def affordable_samples(cost: float, rows: int) -> int:
-    """`cost` is that of one sample of one row."""
-    fewest = np.clip(_AFFORDABLE / cost, _FEWEST_SAMPLES, _USUAL_SAMPLES)
-    return int(np.clip(_AFFORDABLE / (rows * cost), fewest, _MOST_SAMPLES))
-
-
-def _bridge_gaps(paths: Floats) -> None:
-    """A mix that cannot be scored keeps the last prediction that could."""
-    if not np.isfinite(paths).all():
-        for step in range(1, paths.shape[-1]):
-            np.copyto(paths[..., step], paths[..., step - 1], where=~np.isfinite(paths[..., step]))
+def bridged(predicted: Floats) -> Floats:
+    """Along the last axis, a mix that cannot be scored keeps the last prediction that could."""
+    is_known = np.isfinite(predicted)
+    if is_known.all():
+        return predicted
+    last_known = np.maximum.accumulate(np.where(is_known, np.arange(predicted.shape[-1]), 0), axis=-1)
+    return np.take_along_axis(np.where(is_known, predicted, np.nan), last_known, axis=-1)
 
 
 def _spread_over(weights: Floats, count: int, generator: np.random.Generator) -> Ints:

@@ -2,22 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
 from pmmlfi.errors import DataError, check_whole, listing, note
-from pmmlfi.importance.contributions.explainer import (
-    Explainer,
-    ExplainerSettings,
-    background_study,
-)
+from pmmlfi.importance.contributions.explainer import Explainer, ExplainerSettings, background_study
 from pmmlfi.importance.contributions.explanation import Explanation
 from pmmlfi.importance.contributions.rows import ExplainedRows
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.scored_table import ScoredTable
 from pmmlfi.importance.study import Study
-from pmmlfi.scoring.dataset import Dataset, read_in_batches
+from pmmlfi.scoring.dataset import read_in_batches
 from pmmlfi.scoring.headers import has_numbered_inputs
 from pmmlfi.tables.source import DataSource
 
@@ -25,16 +20,12 @@ _SMALL_BACKGROUND = 20
 _CELLS_PER_PIECE = 2**23
 
 
-class _Job(NamedTuple):
-    explainer: Explainer
-    rows: ExplainedRows
-
-
 def explain_table(
     study: Study, settings: ExplainerSettings, id_column: str | None = None, row: int | None = None
 ) -> Explanation:
     """Of all rows, or of the one with this number from 1."""
-    explainer, rows = _whole(study, settings, id_column)
+    explainer = _explainer(study, settings)
+    rows = _rows_of(study.table, explainer, id_column)
     if row is not None:
         check_whole("`row=`", row, least=1)
         if row > len(rows):
@@ -48,63 +39,54 @@ def explain_in_pieces(
     study: Study, settings: ExplainerSettings, id_column: str | None = None
 ) -> Iterator[Explanation]:
     """One at least. With a background, the table is read in batches, and never held whole."""
-    is_whole = settings.background is None
-    jobs = iter([_whole(study, settings, id_column)]) if is_whole else _batches(study, settings, id_column)
-    ahead = list(islice(jobs, 2))
-    explainer = ahead[0].explainer
-    explainer.announce(sum(len(each.rows) for each in ahead), are_all=len(ahead) == 1)
-    cells = (len(explainer.layout.members) + 1) * len(explainer.quantity.outputs.parts)
-    size = max(_CELLS_PER_PIECE // cells, 256)
-    for _, rows in chain(ahead, jobs):
+    explainer = _explainer(study, settings)
+    batches = _batches(study, explainer, id_column)
+    ahead = list(islice(batches, 2))
+    explainer.announce(sum(map(len, ahead)), are_all=len(ahead) == 1)
+    size = max(_CELLS_PER_PIECE // explainer.cells, 256)
+    for rows in chain(ahead, batches):
         for start in range(0, max(len(rows), 1), size):
             yield Explanation(explainer, rows.piece(slice(start, start + size)))
 
 
-def _whole(study: Study, settings: ExplainerSettings, id_column: str | None) -> _Job:
-    _check_target(study)
-    if settings.background is not None:
-        rows = _rows_of(study, study.dataset, id_column, 0)
-        return _Job(_against_background(study, settings), rows)
-    dataset = study.dataset
-    if id_column is not None:
-        dataset.table.require(id_column)
-    sample = Sample.of(study.table, weights=study.weights, with_blank_rows=True)
-    if len(sample) < _SMALL_BACKGROUND:
-        note(
-            f"{dataset.table.name}: has few rows, and they are measured against their own mean. For a useful "
-            "base, give `background=`."
-        )
-    is_scored = np.isin(dataset.records, sample.rows.selected)
-    rows = ExplainedRows(study.table, np.arange(len(is_scored)), is_scored, id_column)
-    return _Job(_explainer(study, sample, settings), rows)
-
-
-def _batches(study: Study, settings: ExplainerSettings, id_column: str | None) -> Iterator[_Job]:
+def _batches(study: Study, explainer: Explainer, id_column: str | None) -> Iterator[ExplainedRows]:
+    if explainer.settings.background is None:
+        yield _rows_of(study.table, explainer, id_column)
+        return
     assert study.data is not None
-    _check_target(study)
-    explainer, rows_before = _against_background(study, settings), 0
+    rows_before = 0
     for dataset in read_in_batches(study.model, study.data, study.columns):
-        yield _Job(explainer, _rows_of(study, dataset, id_column, rows_before))
+        table = ScoredTable.of(study.model, dataset, study.prediction, study.pace.jobs)
+        yield _rows_of(table, explainer, id_column, rows_before)
         rows_before += len(dataset.records)
 
 
-def _against_background(study: Study, settings: ExplainerSettings) -> Explainer:
-    assert settings.background is not None
-    return _explainer(study, background_study(study, settings.background, study.weights).unlabelled, settings)
-
-
-def _rows_of(study: Study, dataset: Dataset, id_column: str | None, rows_before: int) -> ExplainedRows:
+def _rows_of(
+    table: ScoredTable, explainer: Explainer, id_column: str | None, rows_before: int = 0
+) -> ExplainedRows:
+    dataset, is_scored = table.dataset, table.failures == 0
     if id_column is not None:
         dataset.table.require(id_column)
-    table = ScoredTable.of(study.model, dataset, study.prediction, study.pace.jobs)
-    dataset.report(table.failures, dataset.records, "have no contributions", needs_some=False)
-    return ExplainedRows(table, np.arange(len(dataset.records)), table.failures == 0, id_column, rows_before)
+    if explainer.settings.background is None:  # they are the background, whose note counts those left out
+        is_scored = np.isin(dataset.records, explainer.background.rows.selected)
+    else:
+        dataset.report(table.failures, dataset.records, "have no contributions", needs_some=False)
+    return ExplainedRows(table, np.arange(len(is_scored)), is_scored, id_column, rows_before)
 
 
-def _explainer(study: Study, background: Sample, settings: ExplainerSettings) -> Explainer:
+def _explainer(study: Study, settings: ExplainerSettings) -> Explainer:
     """With a note for each option that turns out not to matter."""
-    explainer, model = Explainer(study, background, settings), study.model
-    source = study.data
+    _check_target(study)
+    if settings.background is not None:
+        background = background_study(study, settings.background, study.weights).unlabelled
+    else:
+        background = Sample.of(study.table, weights=study.weights, with_blank_rows=True)
+        if len(background) < _SMALL_BACKGROUND:
+            note(
+                f"{study.dataset.table.name}: has few rows, and they are measured against their own mean. "
+                "For a useful base, give `background=`."
+            )
+    explainer, model, source = Explainer(study, background, settings), study.model, study.data
     assert isinstance(source, DataSource)
     if settings.seed and not (explainer.samples or source.max_rows):
         note(f"{model.label}: its contributions are exact, so `seed=` is not used.")

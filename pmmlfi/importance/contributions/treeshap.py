@@ -20,7 +20,7 @@ from numpy import uint32 as index
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.scoring.jit import in_place, inlined
-from pmmlfi.scoring.trees.chains import FAILED, MISSING, NO, YES
+from pmmlfi.scoring.trees.chains import FAILED, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
 from pmmlfi.scoring.trees.lanes import aligned_zeros
 from pmmlfi.scoring.trees.parting import answer
@@ -161,11 +161,11 @@ def _points(count: int) -> Floats:
 def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) -> None:
     """Turn covers into shares, and find the mean and the depth below each test."""
     for test in range(len(tests)):  # a test's branches come before it
-        if not _total(shares[test]):  # the two sides count equally, unless one predicts nothing
+        if not shares[test].sum():  # the two sides count equally, unless one predicts nothing
             for side in (NO, YES):
                 branch = tests[test].branches[side]
                 shares[test, side] = branch >= 0 or not np.isnan(values[~branch])
-        total = max(_total(shares[test]), 1e-300)
+        total = max(shares[test].sum(), 1e-300)
         for side in range(FAILED + 1):
             shares[test, side] /= total
         for side in range(FAILED):
@@ -173,11 +173,6 @@ def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) ->
             depths[test] = max(depths[test], 1 + (depths[branch] if branch >= 0 else 0))
             if shares[test, side]:
                 means[test] += shares[test, side] * (means[branch] if branch >= 0 else values[~branch])
-
-
-@inlined
-def _total(shares: Any) -> Any:
-    return shares[NO] + shares[YES] + shares[MISSING] + shares[FAILED]
 
 
 @in_place

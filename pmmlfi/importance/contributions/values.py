@@ -116,12 +116,3 @@ class Contributions:
             None if self.errors is None else self.errors[..., rows],
             self.terms and replace(self.terms, values=self.terms.values[rows]),
         )
-
-    def of_columns(self, columns: Ints) -> Contributions:
-        """Only those at these rising positions."""
-        dense, terms = self.dense[:, np.isin(self.dense_columns, columns)], self.terms
-        if terms:
-            kept = np.flatnonzero(np.isin(terms.columns, columns))
-            positions = np.searchsorted(columns, terms.columns[kept])
-            terms = SparseTerms(positions, terms.weights[:, kept], terms.means[kept], terms.values[:, kept])
-        return Contributions(dense, self.bases, terms=terms)

@@ -29,7 +29,7 @@ class SplitRule:
 
     criterion: str
     class_weights: Floats | None
-    centre: float  # that was taken from the target
+    centre: float  # that was taken from the target, since squares of large values would lose the digits
 
     def gains(self, sides: Floats) -> Floats:
         if self.class_weights is not None:

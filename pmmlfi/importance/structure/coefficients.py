@@ -131,20 +131,16 @@ def _from_the_file(study: Study, terms: Terms) -> Measurement:
 def _spreads(sample: Sample, terms: Terms, shares: sparse.csr_array) -> Floats:
     """A field's terms are summed before their spread is taken, so its categories' coding does not matter."""
     matrix = FeatureMatrix(sample.model.program, terms.slots)
-    count = shares.shape[0]
-    weight, means, squares = 0.0, *np.zeros((2, len(terms.weights), count))
+    totals, moments = [], []
     for chunk in chunked(len(sample), 4 * len(matrix.plan)):
         x, weights = matrix.on(sample.rows, chunk), sample.weights_at(chunk)
         x.data = np.nan_to_num(x.data)
-        if not (added := float(weights.sum())):
-            continue
-        for score, own in enumerate(terms.weights):
-            mean, own_squares = _moments(sparse.csr_array(shares * own) @ x, weights)
-            shift = mean - means[score]
-            squares[score] += own_squares + shift**2 * weight * added / (weight + added)
-            means[score] += shift * added / (weight + added)
-        weight += added
-    return np.asarray(np.sqrt(squares / weight).mean(axis=0))
+        if weights.any():
+            totals.append(weights.sum())
+            moments.append([_moments(sparse.csr_array(shares * own) @ x, weights) for own in terms.weights])
+    means, squares = np.moveaxis(np.array(moments), 2, 0)  # [chunks, scores, inputs]
+    between = np.average((means - np.average(means, axis=0, weights=totals)) ** 2, axis=0, weights=totals)
+    return np.asarray(np.sqrt(squares.sum(axis=0) / sum(totals) + between).mean(axis=0))
 
 
 def _moments(values: sparse.csr_array, weights: Floats) -> tuple[Floats, Floats]:

@@ -30,7 +30,6 @@ class DirectReplay:
     rules: Sequence[SplitRule]  # the criteria, each with all the class weights that the leaves allow
     borne_out: Sequence[SplitRule]  # those under which the splits are the best ones
     reveals_weights: bool  # False if every leaf is pure, and so has its value under any weights
-    centre: float  # that was taken from the target, since squares of large values would lose the digits
 
     @staticmethod
     def of(
@@ -62,7 +61,7 @@ class DirectReplay:
 
         rules = [SplitRule(criterion, each, centre) for each in weightings for criterion in criteria]
         borne_out = rules_borne_out(sample, forests[0], amounts, rules) if fits_leaves and infers else []
-        return DirectReplay(totals, criteria, fits_leaves, rules, borne_out, reveals_weights, centre)
+        return DirectReplay(totals, criteria, fits_leaves, rules, borne_out, reveals_weights)
 
     def grown(self, settings: GainSettings, label: str) -> Grown:
         criteria = settings.criteria_among(self.criteria, label)

@@ -40,7 +40,7 @@ def recorded_gain(trees: Sequence[Scope], shapes: Sequence[Shape], options: Gain
         "exact": is_classifier and options.criterion is not None,  # the counts are the same under any
         "assumed": assumed,
     }
-    return PerTree(totals, settings, count_splits(trees, shapes).totals if options.average else {})
+    return PerTree(totals, settings, count_splits(trees, shapes) if options.average else {})
 
 
 def _recorded_amounts(shape: Shape, is_classifier: bool) -> Floats | None:
