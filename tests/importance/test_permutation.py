@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from markup import call, ensemble, linear, node, read, table, tree
 from random_trees import FIELDS, RandomTree, random_rows
+from scipy.special import logit
 from sklearn import metrics
 from support import (
     EXPORTS,
@@ -89,6 +90,18 @@ def test_each_fast_path_equals_plain_rescoring(name, loans):
     metric = "log_loss" if "classes" in answers(name) else "squared_error"
     loss = scikit_loss(metric, answers(name)["target"])
     assert_equals_rescoring(scorer_of(name), loans, loss, 1e-6 if name == "xgboost" else 1e-10, metric=metric)
+
+
+@pytest.mark.parametrize("name", ["xgboost", "boosted"])
+def test_a_boosters_margin_equals_plain_rescoring(name, loans):
+    """It is read from the trees' sum, past the steps that round and rescale that."""
+    scorer = scorer_of(name)
+    own = logit(probabilities(scorer.predict(loans, probabilities=True)).iloc[:, 1])
+
+    def squared_change(rows, predicted):
+        return ((logit(probabilities(predicted).iloc[:, 1]) - own) ** 2).mean()
+
+    assert_equals_rescoring(scorer, loans, squared_change, 1e-6 if name == "xgboost" else 1e-10, target=False)
 
 
 @pytest.mark.parametrize(
