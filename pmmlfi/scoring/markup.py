@@ -118,9 +118,8 @@ class Markup:
         sparse = self.first_child(holder, "Array")
         values = np.full(size, self.number(sparse, "defaultValue", 0.0))
         indices = self._items(sparse.find("Indices"), sparse)
-        entries = self._items(sparse.find("REAL-Entries"), sparse) or self._items(
-            sparse.find("INT-Entries"), sparse
-        )
+        reals, integers = sparse.find("REAL-Entries"), sparse.find("INT-Entries")
+        entries = self._items(reals, sparse) or self._items(integers, sparse)
         if len(indices) != len(entries) or not all(1 <= index <= size for index in indices):
             raise self.invalid(sparse, f"has indices that do not fit its entries or the {size} fields")
         values[np.array(indices, dtype=int) - 1] = entries

@@ -314,3 +314,14 @@ def test_an_output_can_be_the_second_class():
     markup = model(body=ranks + tables, inputs="a", normalizationMethod="simplemax", **CLASSIFIES)
     found = predict(markup, {"a": "double", "y": list("pqr")}, a=[0])
     assert (found["y"], found["second"], found["its"]) == (["q"], ["r"], [0.25])
+
+
+@pytest.mark.parametrize("measure", ["jaccard", "binarySimilarity"])
+def test_binary_fields_are_compared_by_their_pairs(measure):
+    weights = {"c11": 1, "c10": 0, "c01": 0, "c00": 0, "d11": 1, "d10": 1, "d01": 1, "d00": 0}
+    parameters = {f"{pair}-parameter": each for pair, each in weights.items() if measure != "jaccard"}
+    body = outputs(near="affinity") + tag("ComparisonMeasure", tag(measure, **parameters), kind="similarity")
+    body += "".join(tag("ClusteringField", field=name) for name in "ab")
+    body += "".join(tag("Cluster", tag("Array", each, type="real")) for each in ("0 1", "1 1"))
+    found = predict(model("ClusteringModel", body, target=None, modelClass="centerBased"), a=[1, 0], b=[0, 1])
+    assert (found["_target"], found["near"]) == (["2", "1"], [0.5, 1])

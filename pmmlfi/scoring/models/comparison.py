@@ -40,15 +40,12 @@ class Comparison:
         element = context.child(context.element, "ComparisonMeasure")
         measure = context.first_child(element, "measure")
         name = str(measure.tag)
-        if name == "binarySimilarity":
-            pair_weights = [
-                [context.number(measure, f"{side}{pair}-parameter") for pair in ("11", "10", "01", "00")]
-                for side in "cd"
-            ]
-        elif name in _SIMILARITIES or name in _POWERS:
-            pair_weights = [list(each) for each in _SIMILARITIES.get(name, ())]
-        else:
+        if name not in (*_POWERS, *_SIMILARITIES, "binarySimilarity"):
             raise context.unsupported(measure)
+        pair_weights: Sequence[Sequence[float]] = _SIMILARITIES.get(name, ())
+        if name == "binarySimilarity":
+            pairs = ("11", "10", "01", "00")
+            pair_weights = [[context.number(measure, f"{side}{p}-parameter") for p in pairs] for side in "cd"]
         default = context.choice(element, "compareFunction", _FUNCTIONS, "absDiff")
         functions = [context.choice(each, "compareFunction", _FUNCTIONS, default) for each in fields]
         scales = [

@@ -80,7 +80,7 @@ def by_thresholds(
     build, function = context.build, INVERSE_LINKS[link][0] if link in INVERSE_LINKS else np.asarray
     cumulative = build.apply(function, scores, width=len(classes) - 1)
     margin = None
-    if is_parallel and link not in ("none", "exp"):
+    if is_parallel and link not in ("none", "exp"):  # those two have no mirror
         highest = build.rescale(build.pick(scores, len(classes) - 2), -1)
         margin = Margin([highest], INVERSE_LINKS[_MIRRORED.get(link, link)][1], classes[-1:])
     return context.target.classified(classes, build.apply(_between, cumulative, width=len(classes)), margin)

@@ -66,10 +66,10 @@ class _Instances:
     def __init__(self, context: ModelContext, element: Element) -> None:
         self.context, self.element = context, element
         self.rows = context.table(element)
-        fields = {
-            context.text(each, "field"): each for each in element.iterfind("InstanceFields/InstanceField")
-        }
-        self.headers = {name: column_name(each.get("column", name)) for name, each in fields.items()}
+        self.headers = {}
+        for field in element.iterfind("InstanceFields/InstanceField"):
+            name = context.text(field, "field")
+            self.headers[name] = column_name(field.get("column", name))
 
     def listed(self, name: str, data_type: str) -> list[float]:
         if name not in self.headers:

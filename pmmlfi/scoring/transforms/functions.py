@@ -148,6 +148,7 @@ def _calculate(
 
 
 def _slopes(name: str, arguments: Sequence[Column]) -> list[float] | None:
+    """A constant and each argument's multiple, if the result is their sum."""
     left, right = arguments[0].constant, arguments[-1].constant
     if name in ("+", "-"):
         return [0, 1, 1 if name == "+" else -1]
