@@ -8,7 +8,8 @@ import gc
 import signal
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import UserDict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -24,35 +25,16 @@ from .output import BAD_INPUT, tell
 INTERRUPTED = 128 + signal.SIGINT
 TERMINATED = 128 + signal.SIGTERM
 
-# The file in this folder that defines each command.
-_FILES = {
-    "annotate": "annotate",
-    "audit": "audit",
-    "diff": "diff",
-    "effects": "effects",
-    "explain": "explain",
-    "export": "export",
-    "interactions": "effects",
-    "lineage": "reading",
-    "query": "reading",
-    "rank": "rank",
-    "report": "report",
-    "score": "score",
-    "show": "reading",
-    "validate": "reading",
-}
+_IN_OWN_FILES = ("annotate", "audit", "diff", "effects", "explain", "export", "rank", "report", "score")
+_IN_SHARED_FILES = dict.fromkeys(("lineage", "query", "show", "validate"), "reading")
+_IN_SHARED_FILES["interactions"] = "effects"
 
 
-class _LazyCommands(Mapping[str, click.Command]):
-    def __getitem__(self, name: str) -> click.Command:
-        command: click.Command = getattr(import_module(f".{_FILES[name]}", __package__), name)
-        return command
+class _LazyCommands(UserDict[str, Any]):
+    """Holds the name of each command's file in this folder, and gives the command."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(_FILES)
-
-    def __len__(self) -> int:
-        return len(_FILES)
+    def __getitem__(self, name: str) -> Any:
+        return getattr(import_module(f".{self.data[name]}", __package__), name)
 
 
 class _Terminated(KeyboardInterrupt):
@@ -105,7 +87,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=_LazyCommands(),
+    commands=_LazyCommands({name: name for name in _IN_OWN_FILES} | _IN_SHARED_FILES),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(pmmlfi.__version__, prog_name="pmmlfi")

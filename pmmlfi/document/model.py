@@ -145,17 +145,11 @@ class Model:
         if (version := settings.pop("version", "")) not in READABLE_VERSIONS:
             note(f"{self.label}: its provenance has format version {version}; upgrade pmmlfi to read it.")
             return None
-        measures = [
-            Measure(
-                each.name,
-                self._value(each),
-                *(finite_number(each.element.get(n)) for n in ("std", "low", "high")),
-            )
-            for each in stated.measure_statements(self.stated_in)
-        ]
-        return Provenance(
-            settings.pop("method", ""), settings, measures, stated.recorded_fit(record), int(version)
-        )
+        method, measures = settings.pop("method", ""), []
+        for each in stated.measure_statements(self.stated_in):
+            std, low, high = (finite_number(each.element.get(name)) for name in ("std", "low", "high"))
+            measures.append(Measure(each.name, self._value(each), std, low, high))
+        return Provenance(method, settings, measures, stated.recorded_fit(record), int(version))
 
     def _value(self, statement: Statement) -> float:
         if (value := statement.value) is None or abs(value) >= stated.LARGEST:

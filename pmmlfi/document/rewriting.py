@@ -130,9 +130,8 @@ def _number(value: float, decimal_only: bool) -> str:
 def _table_lines(
     rows: Sequence[tuple[str, float]], prefix: str, data_namespace: str | None
 ) -> Iterator[_Line]:
-    declaration = (
-        "" if data_namespace == stated.TABLE_NAMESPACE else f' xmlns:data="{stated.TABLE_NAMESPACE}"'
-    )
+    is_declared = data_namespace == stated.TABLE_NAMESPACE
+    declaration = "" if is_declared else f' xmlns:data="{stated.TABLE_NAMESPACE}"'
     yield 0, f'<{prefix}Extension name="{stated.TABLE_EXTENSION}">'
     yield 1, f"<{prefix}InlineTable{declaration}>"
     for name, value in stated.summary_statistics([float(value) for _, value in rows]).items():

@@ -12,7 +12,7 @@ from pmmlfi.document.model import Model
 from pmmlfi.document.provenance import Provenance
 from pmmlfi.document.stated import Annotation
 from pmmlfi.errors import DataError, UnsupportedError, listing, note
-from pmmlfi.estimators.columns import FittedColumn, columns_after, input_columns
+from pmmlfi.estimators.columns import FittedColumn, columns_after
 from pmmlfi.estimators.kinds import class_name, is_a, library_of, library_version, unwrapped
 from pmmlfi.estimators.measures import OwnImportances, own_importances
 from pmmlfi.estimators.rows import EstimatorInput
@@ -49,8 +49,8 @@ class EstimatorAnnotator:
     normalize: bool
 
     def annotations(self, estimator: Any, given: EstimatorInput, scope: Scope) -> dict[Model, Annotation]:
-        rows = given.rows
-        seen = _Seen(input_columns(given.fields), None if rows is None else lambda: rows)
+        columns = [FittedColumn(name, frozenset([name])) for name in given.fields]
+        seen = _Seen(columns, None if given.rows is None else lambda: given.rows)
         return dict(self._of(estimator, seen, scope))
 
     def _of(self, estimator: Any, seen: _Seen, scope: Scope) -> _Annotations:
@@ -98,20 +98,15 @@ class EstimatorAnnotator:
     def _of_single(self, estimator: Any, seen: _Seen, scope: Scope) -> _Annotations:
         spreads = cache(lambda: _spreads(estimator, seen))
         own = own_importances(estimator, spreads, self.attribute, len(_splitting_trees(scope)))
-        yield scope.model, self._annotation(own, estimator, seen.columns, scope)
+        yield scope.model, self._annotation(own, estimator, seen, scope)
         if self.members and own.members:
             for member, values in _placed(own.members(), estimator, scope):
-                yield member.model, self._annotation(values, estimator, seen.columns, member, is_member=True)
+                yield member.model, self._annotation(values, estimator, seen, member, is_member=True)
 
     def _annotation(
-        self,
-        own: OwnImportances,
-        estimator: Any,
-        columns: Sequence[FittedColumn],
-        scope: Scope,
-        *,
-        is_member: bool = False,
+        self, own: OwnImportances, estimator: Any, seen: _Seen, scope: Scope, *, is_member: bool = False
     ) -> Annotation:
+        columns = seen.columns
         if len(own.values) != len(columns):
             raise DataError(
                 f"{class_name(estimator)} has {len(own.values)} importances, but its input has the "

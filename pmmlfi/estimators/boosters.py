@@ -28,14 +28,10 @@ def total_gains(trees: Sequence[BoostedTree], width: int) -> Floats:
 
 def boosted_trees(estimator: Any) -> list[BoostedTree] | None:
     """None for any estimator but XGBoost's and LightGBM's trees and scikit-learn's histogram boosting."""
-    if is_a(estimator, "xgboost.XGBModel"):
-        return _of_xgboost(estimator.get_booster())
-    if is_a(estimator, "xgboost.Booster"):
-        return _of_xgboost(estimator)
-    if is_a(estimator, "lightgbm.LGBMModel"):
-        return _of_lightgbm(estimator.booster_)
-    if is_a(estimator, "lightgbm.Booster"):
-        return _of_lightgbm(estimator)
+    if is_a(estimator, "xgboost.XGBModel", "xgboost.Booster"):
+        return _of_xgboost(estimator.get_booster() if hasattr(estimator, "get_booster") else estimator)
+    if is_a(estimator, "lightgbm.LGBMModel", "lightgbm.Booster"):
+        return _of_lightgbm(getattr(estimator, "booster_", estimator))
     if is_a(estimator, "sklearn.BaseHistGradientBoosting"):
         return _of_histogram_boosting(estimator)
     return None

@@ -32,10 +32,6 @@ class FittedColumn(NamedTuple):
     spread: float | None = None
 
 
-def input_columns(names: Sequence[str]) -> list[FittedColumn]:
-    return [FittedColumn(name, frozenset([name])) for name in names]
-
-
 def columns_after(step: Any, columns: list[FittedColumn], scope: Scope) -> list[FittedColumn]:
     """The columns that a fitted transformer makes of the given ones."""
     step = unwrapped(step)

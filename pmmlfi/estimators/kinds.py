@@ -3,8 +3,6 @@
 import sys
 from typing import Any
 
-from pmmlfi.errors import DataError
-
 # Objects that only hold the estimator that predicts, and the attribute that they hold it in.
 _HOLDERS = {
     "sklearn.TransformedTargetRegressor": "regressor_",
@@ -52,21 +50,6 @@ def unwrapped(estimator: Any) -> Any:
     # Any library's search follows scikit-learn's.
     best = getattr(estimator, "__dict__", {}).get("best_estimator_")
     return estimator if best is None else unwrapped(best)
-
-
-def check_fitted(estimator: Any) -> None:
-    if isinstance(estimator, type) or not hasattr(type(estimator), "predict"):
-        raise DataError(f"Give a fitted estimator or pipeline, not {class_name(estimator)}.")
-    if not _is_fitted(estimator):
-        raise DataError(f"{class_name(estimator)} is not fitted.")
-
-
-def _is_fitted(estimator: Any) -> bool:
-    for method in ("__sklearn_is_fitted__", "is_fitted"):
-        if hasattr(estimator, method):
-            return bool(getattr(estimator, method)())
-    # scikit-learn's convention. A bare booster has no `fit`, and exists only once it is trained.
-    return not hasattr(estimator, "fit") or any(name.endswith("_") for name in vars(estimator))
 
 
 def _library(cls: type) -> str:

@@ -11,6 +11,7 @@ from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.estimators.boosters import BoostedTree, boosted_trees, total_gains
 from pmmlfi.estimators.kinds import class_name, column_count, is_a
 
+_AVERAGING = ("sklearn.BaggingClassifier", "sklearn.BaggingRegressor", "sklearn.OneVsRestClassifier")
 # Gives each column's standard deviation. Only coefficients need it.
 Spreads = Callable[[], Floats]
 
@@ -35,9 +36,7 @@ def own_importances(
         return _of_booster(trees, column_count(estimator) or 0, trees_in_file)
     if is_a(estimator, "catboost.CatBoost"):
         return _of_catboost(estimator)._replace(members=members)
-    if is_a(
-        estimator, "sklearn.BaggingClassifier", "sklearn.BaggingRegressor", "sklearn.OneVsRestClassifier"
-    ):
+    if is_a(estimator, *_AVERAGING):
         each = members()
         mean = np.mean([member.values for member in each], axis=0)
         return OwnImportances(mean, f"the members' mean {each[0].measure}", lambda: each)
@@ -70,9 +69,7 @@ def _by_output(estimator: Any, attribute: str) -> Floats:
     if values is None:
         raise DataError(f"{class_name(estimator)} has no {attribute}.")
     try:
-        return np.atleast_2d(
-            np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
-        )
+        return np.array(values.toarray() if hasattr(values, "toarray") else values, np.float64, ndmin=2)
     except (TypeError, ValueError):
         raise DataError(f"The {attribute} of {class_name(estimator)} is no array of numbers.") from None
 

@@ -7,15 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pmmlfi.errors import DataError, listing
-from pmmlfi.estimators.kinds import (
-    check_fitted,
-    class_name,
-    column_count,
-    first_attribute,
-    is_a,
-    library_of,
-    unwrapped,
-)
+from pmmlfi.estimators.kinds import class_name, column_count, first_attribute, is_a, library_of, unwrapped
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.numbered import check_raw_columns, column_number
 from pmmlfi.tables.frames import as_frame
@@ -38,7 +30,10 @@ class EstimatorInput(NamedTuple):
 
 
 def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str] | None) -> EstimatorInput:
-    check_fitted(estimator)
+    if isinstance(estimator, type) or not hasattr(type(estimator), "predict"):
+        raise DataError(f"Give a fitted estimator or pipeline, not {class_name(estimator)}.")
+    if not _is_fitted(estimator):
+        raise DataError(f"{class_name(estimator)} is not fitted.")
     estimator = unwrapped(estimator)
     names = None if names is None else [each.name for each in read_names(names)]
     own = _own_names(estimator, scope)
@@ -68,6 +63,14 @@ def estimator_input(estimator: Any, scope: Scope, data: Any, names: Iterable[str
     taken = frame[columns]
     rows = _as_fitted(taken.set_axis(headers, axis=1), estimator, is_named=own is not None)
     return EstimatorInput(fields, rows, frame if fields is headers else taken.set_axis(fields, axis=1))
+
+
+def _is_fitted(estimator: Any) -> bool:
+    for method in ("__sklearn_is_fitted__", "is_fitted"):
+        if hasattr(estimator, method):
+            return bool(getattr(estimator, method)())
+    # scikit-learn's convention. A bare booster has no `fit`, and exists only once it is trained.
+    return not hasattr(estimator, "fit") or any(name.endswith("_") for name in vars(estimator))
 
 
 def _own_names(estimator: Any, scope: Scope) -> list[str] | None:

@@ -54,15 +54,11 @@ class Features:
         if name in self._inputs:
             return [name]
         if name not in self._inputs_of:
-            self._inputs_of[name] = self._find_inputs(name)
+            terms = self.terms(name)
+            carriers = [self._carriers(term.field) for term in terms or ()]
+            found = (field for fields in carriers for field in fields or ())
+            self._inputs_of[name] = None if terms is None or None in carriers else list(dict.fromkeys(found))
         return self._inputs_of[name]
-
-    def _find_inputs(self, name: str) -> list[str] | None:
-        terms = self.terms(name)
-        carriers = [self._carriers(term.field) for term in terms or ()]
-        if terms is None or None in carriers:
-            return None
-        return list(dict.fromkeys(field for fields in carriers for field in fields or ()))
 
     def name(self, field: str, category: str | None = None) -> str:
         """A feature's name: the field without its casts, or one category of it."""

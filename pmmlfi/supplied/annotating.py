@@ -10,13 +10,7 @@ from pmmlfi.lineage.features import Features, split_equally
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.supplied.importance import Supplied, SuppliedTable
 from pmmlfi.supplied.matching import Matcher
-from pmmlfi.supplied.numbered import (
-    are_real_headers,
-    counted_from_one,
-    counts_from_zero,
-    with_field_numbers,
-    with_headers_numbered,
-)
+from pmmlfi.supplied.numbered import counted_from_one, counts_from_zero, with_files_names
 from pmmlfi.supplied.signs import check_signs
 
 
@@ -41,12 +35,7 @@ def annotations_for(
         if not supplied:
             raise DataError(f"{model.label}: there are no importances to write.")
         scope = top.at(model)
-        if given.real_headers:
-            named = with_headers_numbered(supplied, given.real_headers, scope)
-        elif are_real_headers(given.listed_names, scope):
-            named = with_headers_numbered(supplied, given.listed_names, scope)
-        else:
-            named = with_field_numbers(supplied, scope, from_zero=from_zero)
+        named = with_files_names(supplied, given, scope, from_zero=from_zero)
         annotations[model] = annotation_for(scope, named, absolute=absolute, normalize=normalize)
     return annotations
 

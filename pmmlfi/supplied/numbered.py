@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pmmlfi.errors import DataError
 from pmmlfi.lineage.features import Features
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.supplied.importance import Supplied
+from pmmlfi.supplied.importance import Supplied, SuppliedTable
 
 # What says only which of the estimator's columns a value belongs to, counted from 0: pandas' index, and the
 # stand-ins of XGBoost, LightGBM and CatBoost.
@@ -38,8 +38,12 @@ def counted_from_one(name: str) -> str:
     return _X_NUMBER.sub(lambda match: f"x{int(match[1]) + 1}", name)
 
 
-def with_field_numbers(supplied: Sequence[Supplied], scope: Scope, *, from_zero: bool) -> list[Supplied]:
-    """Give every value a name, and spell the numbers of columns as the file does."""
+def with_files_names(
+    supplied: Sequence[Supplied], table: SuppliedTable, scope: Scope, *, from_zero: bool
+) -> list[Supplied]:
+    """Give each of some rows of a table a name, and spell the numbers of columns as the file does."""
+    if table.real_headers or _are_real_headers(table.listed_names, scope):
+        return _with_headers_numbered(supplied, table.real_headers or table.listed_names, scope)
     names = [each.name or "" for each in supplied]
     numbers = [number for number in map(column_number, names) if number is not None]
     if all(each.name is None for each in supplied):
@@ -53,7 +57,7 @@ def with_field_numbers(supplied: Sequence[Supplied], scope: Scope, *, from_zero:
     return [each._replace(name=name) for each, name in zip(supplied, names, strict=True)]
 
 
-def are_real_headers(names: Sequence[str], scope: Scope) -> bool:
+def _are_real_headers(names: Sequence[str], scope: Scope) -> bool:
     """Whether the names of an array's values can only be the data's own, for columns x1, x2, …."""
     if not (names and scope.top.last_column):
         return False
@@ -61,7 +65,7 @@ def are_real_headers(names: Sequence[str], scope: Scope) -> bool:
     return not is_numbered and _sign_of_a_transformer(scope) is None
 
 
-def with_headers_numbered(
+def _with_headers_numbered(
     supplied: Sequence[Supplied], headers: Sequence[str], scope: Scope
 ) -> list[Supplied]:
     """Spell `age` and `cat__housing_own` as `x1` and `cat__x2_own`, where `headers` are `age`, `housing`."""

@@ -17,7 +17,7 @@ from pmmlfi.errors import DataError
 from pmmlfi.tables.arrow_types import is_numeric, is_text
 from pmmlfi.tables.batches import cells_at
 from pmmlfi.tables.cells import parse_number, unguard
-from pmmlfi.tables.conventions import COMMA, POINT, early_marks, is_day_first, marks_for, texts_among
+from pmmlfi.tables.conventions import COMMA, POINT, all_texts, early_marks, marks_for, texts_among
 from pmmlfi.tables.memory import FrameColumns
 from pmmlfi.tables.table import Cells, Table
 
@@ -83,7 +83,7 @@ def moments(table: Table, index: int, cells: list[Any], *, needs_date: bool = Tr
 
     day_first = None
     if any(map(dates.has_two_orders, texts_among(cells))):
-        day_first = is_day_first(table, index)
+        day_first = table.reader.once(("order", index), lambda: dates.is_day_first(all_texts(table, index)))
 
     def read(cell: Any) -> datetime | None:
         if isinstance(cell, str):

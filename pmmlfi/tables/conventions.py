@@ -1,6 +1,6 @@
-"""The decimal mark, and the order of day and month, for cells that have two readings.
+"""The decimal mark, for cells that have two readings.
 
-Both come from the whole table, which is read again if need be, so a cell reads the same in any batch.
+It comes from the whole table, which is read again if need be, so a cell reads the same in any batch.
 """
 
 from collections.abc import Iterator
@@ -44,15 +44,8 @@ def marks_for(table: Table, index: int, texts: list[str]) -> set[str]:
         return early
     if not any(map(has_two_readings, texts)):
         return set()
-    marks = table.reader.once(("marks", index), lambda: decimal_marks(_all_texts(table, index)))
+    marks = table.reader.once(("marks", index), lambda: decimal_marks(all_texts(table, index)))
     return marks if marks or table.reader.assumes_decimal_point else POINT | COMMA
-
-
-def is_day_first(table: Table, index: int) -> bool | None:
-    """The order of day and month that a whole column proves, if it proves one."""
-    from pmmlfi.tables import dates
-
-    return table.reader.once(("order", index), lambda: dates.is_day_first(_all_texts(table, index)))
 
 
 def _refuse_two_readings(table: Table, index: int) -> None:
@@ -69,7 +62,8 @@ def _are_numbers(texts: list[str]) -> bool:
     )
 
 
-def _all_texts(table: Table, index: int) -> Iterator[str]:
+def all_texts(table: Table, index: int) -> Iterator[str]:
+    """A column's texts in the whole table, of which this one may be a batch."""
     for batch in batches_of(table.reader, [index]):
         yield from _texts_in(batch, index)
 

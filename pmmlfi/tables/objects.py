@@ -36,7 +36,7 @@ def array_reader(content: Content) -> MemoryReader:
 def json_reader(text: Text, expected: Collection[str], *, is_part: bool) -> MemoryReader:
     """A record on each line; a list of records, pairs or values; or an object of values or columns."""
     text.content.check_size(MAX_BYTES)
-    source = text.whole().decode()
+    source = b"".join(text.pieces()).decode()
     lines = {number: line for number, line in enumerate(re.split("\r\n?|\n", source), 1) if line.strip()}
     is_named_lines = text.content.suffix in LINES_SUFFIXES and source.lstrip().startswith("{")
     has_records = is_named_lines or _is_record_per_line(list(lines.values())[:2], expected, is_part)

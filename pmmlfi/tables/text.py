@@ -37,9 +37,6 @@ class Text:
         if decoder is not None:
             self._decode(decoder, b"")
 
-    def whole(self) -> bytes:
-        return b"".join(self.pieces())
-
     def _decode(self, decoder: codecs.IncrementalDecoder, piece: bytes) -> bytes:
         try:
             return decoder.decode(piece, final=not piece).encode()
