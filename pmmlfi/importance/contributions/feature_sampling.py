@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.importance.contributions.layout import ColumnLayout
+from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
 from pmmlfi.importance.contributions.sampling import Budget, Donors, bridged
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.quantity import Quantity
@@ -41,7 +41,8 @@ class FeatureSampler:
     def __init__(self, background: Sample, quantity: Quantity, layout: ColumnLayout, budget: Budget) -> None:
         model, self._quantity = background.model, quantity
         self._program, self._expanded = model.program, model.program.expanded
-        self._shares = layout.of_features(model.feature_columns)[:-1]
+        columns = [layout.columns_of(name) for name in model.feature_columns]
+        self._shares = equal_shares(columns, len(layout.members) + 1)[:-1]
         is_shown = self._shares.sum(axis=0) > 0  # an offset stays the row's own
         feature_of = {
             each.slot: at

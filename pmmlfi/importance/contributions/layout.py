@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import scipy  # it loads `scipy.sparse` on first use, which trees need not wait for
+import scipy  # it loads `scipy.sparse` on first use, which most exact models need not wait for
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,18 @@ class ColumnLayout:
         """Those that share its contribution equally."""
         fields = self.fields_of[feature]
         if self.by_feature and not (fields and all(each in self.fixed_fields for each in fields)):
-            return [self._column_of[feature]] if feature in self._column_of else []
-        return [self._column_of[each] for each in fields]
-
-    def of_features(self, features: Iterable[str]) -> scipy.sparse.csr_array:
-        """[columns and then the base, features]: where each feature's contribution goes."""
-        return self._shares(list(map(self.columns_of, features)))
-
-    def of_fields(self, fields: Sequence[str]) -> scipy.sparse.csr_array:
-        """The same for fields."""
-        return self._shares([[self._column_of[each]] for each in fields])
+            return [self.column_of[feature]] if feature in self.column_of else []
+        return [self.column_of[each] for each in fields]
 
     @cached_property
-    def _column_of(self) -> dict[str, int]:
+    def column_of(self) -> dict[str, int]:
+        """For each member, and each fixed field."""
         own = {member: at for at, members in enumerate(self.members.values()) for member in members}
         return own | dict.fromkeys(self.fixed_fields, len(self.members))
 
-    def _shares(self, columns: Sequence[Sequence[int]]) -> scipy.sparse.csr_array:
-        shares = [1 / len(own) for own in columns for _ in own]
-        cells = [each for own in columns for each in own], [at for at, own in enumerate(columns) for _ in own]
-        return scipy.sparse.csr_array((shares, cells), shape=(len(self.members) + 1, len(columns)))
+
+def equal_shares(columns: Sequence[Sequence[int]], width: int) -> scipy.sparse.csr_array:
+    """[columns, parts], from the columns that share each part."""
+    shares = [1 / len(own) for own in columns for _ in own]
+    cells = [each for own in columns for each in own], [at for at, own in enumerate(columns) for _ in own]
+    return scipy.sparse.csr_array((shares, cells), shape=(width, len(columns)))

@@ -10,7 +10,7 @@ import scipy
 
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Sum
-from pmmlfi.importance.contributions.layout import ColumnLayout
+from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
 from pmmlfi.importance.contributions.values import SparseTerms
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import Rows, Values
@@ -39,15 +39,17 @@ class _Weighted:
         """[slots, rows]."""
         return self._matrix.of(values) if self._matrix else np.array([values[slot] for slot in self.slots])
 
-    def add_to(self, found: Floats, shares: scipy.sparse.csr_array, values: Values) -> None:
-        """Add to [outputs, columns, rows], given the [columns, slots] that each slot's part goes to."""
-        x = self.read(values)
-        for own, weights in zip(found, self.weights, strict=True):
-            weighted = shares.multiply(weights).tocsr()
-            if self._matrix:
+    def add_to(self, found: Floats, columns: Sequence[Sequence[int]], values: Values) -> None:
+        """Add to [outputs, columns, rows], given the columns that share each slot's part."""
+        if self._matrix:
+            x, shares = self.read(values), equal_shares(columns, found.shape[1])
+            for own, weights in zip(found, self.weights, strict=True):
+                weighted = shares.multiply(weights).tocsr()
                 own += (weighted @ x).toarray() - (weighted @ self.means)[:, None]
-            else:
-                own += weighted @ (x - self.means[:, None])
+            return
+        for slot, weights, mean, sharing in zip(self.slots, self.weights.T, self.means, columns, strict=True):
+            for column in sharing:
+                found[:, column] += weights[:, None] / len(sharing) * (values[slot] - mean)
 
 
 class WeightedFeatures:
@@ -78,11 +80,11 @@ class WeightedFeatures:
         name_at = {each.slot: name for name, copies in features.items() for each in copies}
         plain = [slot for slot in slots if slot not in sparse_slots]
         summed = sorted(sparse_slots.difference(terms.values()))
-        self._parts: dict[_Weighted, scipy.sparse.csr_array] = {}
+        self._parts: dict[_Weighted, list[list[int]]] = {}
         for own, is_sparse in ((plain, False), (summed, True)):
             if own:
                 part = _Weighted(background, own, sums, is_sparse=is_sparse)
-                self._parts[part] = self.dense_layout.of_features(name_at[slot] for slot in own)
+                self._parts[part] = [self.dense_layout.columns_of(name_at[slot]) for slot in own]
 
         parts = [*self._parts, *([self._terms] if self._terms else [])]
         self.plan = sorted({slot for each in parts for slot in each.plan})
@@ -91,8 +93,8 @@ class WeightedFeatures:
     def add_to(self, found: Floats, rows: Rows, chunk: slice) -> SparseTerms | None:
         """Add to [outputs, the columns of `dense_layout` and then the base, rows], and give the others."""
         values = self._program.evaluate_on(self.plan, rows, chunk)
-        for part, shares in self._parts.items():
-            part.add_to(found, shares, values)
+        for part, columns in self._parts.items():
+            part.add_to(found, columns, values)
         if self._terms is None:
             return None
         by_row = scipy.sparse.csr_array(self._terms.read(values).T)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Bools, Floats, Ints
-from pmmlfi.importance.contributions.layout import ColumnLayout
+from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.quantity import Quantity
 from pmmlfi.importance.sample import Sample
@@ -99,7 +99,7 @@ class Sampler:
         self._program, self._quantity = model.program, quantity
         fields = {name: each for name, each in model.fields.items() if name not in layout.fixed_fields}
         self._fields = list(fields.values())
-        self._shares = layout.of_fields(list(fields))[:-1]
+        self._shares = equal_shares([[layout.column_of[name]] for name in fields], len(layout.members))
         slots = [each.slot for each in self._fields]
         self._own_plan = self._program.plan(quantity.slots)
         self._mixing = Mixing(self._program, quantity.slots, slots)

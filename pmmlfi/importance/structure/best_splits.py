@@ -16,8 +16,8 @@ from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.importance.replay import leaves_in
 from pmmlfi.importance.sample import Sample
 from pmmlfi.importance.structure.criteria import TOTAL, WEIGHT, split_gains
+from pmmlfi.scoring.trees.chains import MISSING, NO, YES
 from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.shape import MISSING, NO, YES
 
 _MOST_TREES, _MOST_TESTS = 8, 200
 _SMALLEST_GAP = 1e-7  # scikit-learn never splits between values that are nearer

@@ -14,8 +14,8 @@ from pmmlfi.importance.structure.criteria import HESSIAN, TOTAL, GainSettings, n
 from pmmlfi.importance.structure.grown import Grown
 from pmmlfi.importance.structure.newton_steps import NewtonSteps
 from pmmlfi.importance.structure.objectives import Objective
+from pmmlfi.scoring.trees.chains import YES
 from pmmlfi.scoring.trees.forest import Trees
-from pmmlfi.scoring.trees.shape import YES
 
 _MISFIT_THAT_HIDES_LAMBDA = 0.005
 

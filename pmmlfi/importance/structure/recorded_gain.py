@@ -10,7 +10,8 @@ from pmmlfi.importance.structure.criteria import IMPURITIES, GainSettings, split
 from pmmlfi.importance.structure.per_tree import PerTree, is_fitted_to_target
 from pmmlfi.importance.structure.splits import count_splits, of_features
 from pmmlfi.lineage.scope import Scope
-from pmmlfi.scoring.trees.shape import MISSING, Shape
+from pmmlfi.scoring.trees.chains import MISSING
+from pmmlfi.scoring.trees.shape import Shape
 
 
 def recorded_gain(trees: Sequence[Scope], shapes: Sequence[Shape], options: GainSettings) -> PerTree:
