@@ -12,7 +12,7 @@ from pmmlfi.files import FilePath
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.study import Study
 from pmmlfi.methods.permutation import Permutation
-from pmmlfi.networks.export.checking import named_bytes
+from pmmlfi.networks.export.elements import named_bytes
 from pmmlfi.rankers.on_tables import TRAINED_NETWORK, train_on_table
 from pmmlfi.tables.reading import read_table
 from pmmlfi.tables.source import Data, DataSource

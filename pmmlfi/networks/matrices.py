@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pmmlfi.arrays import Bools, Floats
@@ -68,21 +69,13 @@ def rescaled(x: Matrix, scale: Floats, shift: Floats) -> Matrix:
 
 def median_filled(x: Matrix) -> Matrix:
     """x with each NaN replaced by its column's median, or by 0 if the column has no values."""
-    if isinstance(x, np.ndarray):
-        gappy = np.flatnonzero(np.isnan(x).any(axis=0))
-        filled = x.copy() if len(gappy) else x
-        for column in gappy:
-            _fill(filled[:, column], unstored_zeros=0)
-        return filled
-    if not np.isnan(x.data).any():
+    if not np.isnan(x if isinstance(x, np.ndarray) else x.data).any():
         return x
+    if isinstance(x, np.ndarray):
+        return np.where(np.isnan(x), pd.DataFrame(x).median().fillna(0).to_numpy(x.dtype), x)
     by_column = x.tocsc(copy=True)
     for stored in np.split(by_column.data, by_column.indptr[1:-1]):
-        _fill(stored, unstored_zeros=x.shape[0] - len(stored))
+        if (missing := np.isnan(stored)).any():
+            present = np.concatenate([stored[~missing], np.zeros(x.shape[0] - len(stored))])
+            stored[missing] = np.median(present) if len(present) else 0
     return by_column.asformat(x.format)
-
-
-def _fill(column: Floats, unstored_zeros: int) -> None:
-    if (missing := np.isnan(column)).any():
-        present = np.concatenate([column[~missing], np.zeros(unstored_zeros)])
-        column[missing] = np.median(present) if len(present) else 0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pmmlfi.arrays import Floats
+from pmmlfi.arrays import Floats, Ints
 from pmmlfi.errors import DataError, check_whole, collected_notes, listing, suggest
 from pmmlfi.importance.pace import Pace
 from pmmlfi.networks.backend import keras
@@ -14,7 +14,6 @@ from pmmlfi.networks.columns import Names
 from pmmlfi.networks.examples import read_examples
 from pmmlfi.networks.sample import NetworkSample
 from pmmlfi.networks.targets import read_truth
-from pmmlfi.rankers.checkpoints import long_table, order_of, plot_ranks, rank_table
 from pmmlfi.rankers.early import EarlyRanker
 from pmmlfi.rankers.formulas import PaperScores, normalised
 from pmmlfi.threads import blas_threads
@@ -83,7 +82,19 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         """One row per method, checkpoint and column: step, method, column, importance, rank, diff."""
         if not self._steps:
             return pd.DataFrame(columns=["step", "method", "column", "importance", "rank", "diff"])
-        tables = [long_table(name, self.shares(name), self.diffs(name)) for name in self.methods]
+        tables = []
+        for method in self.methods:
+            shares = self.shares(method)
+            width = len(shares.columns)
+            columns = {
+                "step": shares.index.repeat(width),
+                "method": method,
+                "column": np.tile(shares.columns, len(shares)),
+                "importance": np.ravel(shares),
+                "rank": _ranks(shares).ravel(),
+                "diff": np.repeat(self.diffs(method).to_numpy(), width),
+            }
+            tables.append(pd.DataFrame(columns))
         return pd.concat(tables, ignore_index=True)
 
     @property
@@ -110,11 +121,15 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
 
     def table(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
         """The slides' table: for each step, its diff and the columns from first to `top`."""
-        return rank_table(self.shares(method), self.diffs(method), top)
+        shares = self.shares(method)
+        names = shares.columns.to_numpy()[_order(shares.to_numpy())[:, :top]]
+        table = pd.DataFrame(names, shares.index, range(1, names.shape[1] + 1))
+        table.insert(0, "diff", self.diffs(method))
+        return table
 
     def plot(self, method: str | None = None, top: int = 10, ax: "Axes | None" = None) -> "Axes":
         """Rank against step, for the columns that end in the `top`."""
-        return plot_ranks(self.shares(method), method or self.methods[0], top, ax)
+        return _plot(self.shares(method), method or self.methods[0], top, ax)
 
     def __str__(self) -> str:
         return self.table().to_string(float_format="{:.2f}".format) if self._steps else "No checkpoint yet."
@@ -185,5 +200,43 @@ class RankingCallback(keras.callbacks.Callback):  # type: ignore[misc]
         # The pilot never changes its mind, so agreeing with itself does not count as settling.
         if len(watched) < 2 or (self.methods[0] == EARLY and self._early and not self._early.follows_network):
             return False
-        before, now = order_of(np.array(watched[-2:]))[:, : self.stop_when_top]
+        before, now = _order(np.array(watched[-2:]))[:, : self.stop_when_top]
         return bool((before == now).all())
+
+
+def _order(shares: Floats) -> Ints:
+    """For each step, the columns from first to last. Ties keep the order of the columns."""
+    return np.argsort(-shares, axis=1, kind="stable")
+
+
+def _ranks(shares: pd.DataFrame) -> Ints:
+    return np.argsort(_order(shares.to_numpy()), axis=1) + 1
+
+
+def _plot(shares: pd.DataFrame, method: str, top: int, ax: "Axes | None") -> "Axes":
+    from matplotlib import pyplot
+    from matplotlib.ticker import MaxNLocator
+
+    if ax is None:
+        _, ax = pyplot.subplots(layout="constrained")
+    ranks = _ranks(shares)
+    leaders = _order(shares.to_numpy())[-1, :top]
+    for column in leaders:
+        name = str(shares.columns[column])
+        (line,) = ax.plot(shares.index, ranks[:, column], marker="o", markersize=4, label=name)
+        ax.annotate(
+            name,
+            (1, ranks[-1, column]),
+            xytext=(4, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            color=line.get_color(),
+            verticalalignment="center",
+            parse_math=False,
+        )
+    # A leader that began far down would otherwise squeeze the others into one line.
+    lowest = min(ranks[:, leaders].max(), 2 * len(leaders))
+    ax.set(xlabel="Training step", ylabel="Rank", title=f"{method.capitalize()} ranking")
+    ax.set_ylim(lowest + 0.5, 0.5)
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax

@@ -132,6 +132,8 @@ def permutation(
 
     `metric` and `groups` are `measure`'s, and the other arguments are `perturbation`'s.
     """
+    if not isinstance(groups, Mapping | None):
+        raise DataError(f"For a network, `groups=` must be a dict of lists of columns, not {groups!r}.")
     sample = _sample(network, x, y, names, sample_weight, features)
     if sample.scored.truth is None:
         raise DataError(

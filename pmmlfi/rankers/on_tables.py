@@ -18,7 +18,7 @@ from pmmlfi.importance.study import Study
 from pmmlfi.lineage.scope import Scope
 from pmmlfi.networks.columns import is_number
 from pmmlfi.networks.encoding import find_encoding, is_free_text, names_rows
-from pmmlfi.networks.export.checking import named_bytes
+from pmmlfi.networks.export.elements import named_bytes
 from pmmlfi.networks.matrices import Matrix
 from pmmlfi.networks.targets import read_truth
 from pmmlfi.rankers.formulas import absolute_correlations, normalised

@@ -206,3 +206,8 @@ def test_only_a_built_keras_model_is_ranked(keras, layers, x, y):
         rankers.perturbation("network.keras", x, y)
     with pytest.raises(DataError, match="no weights yet"):
         rankers.perturbation(keras.Sequential([layers.Dense(1)]), x, y)
+
+
+def test_groups_that_are_no_dict_are_refused(mlp, x, y):
+    with pytest.raises(DataError, match="`groups=` must be a dict"):
+        rankers.permutation(mlp(), x, y, groups="auto")

@@ -1,17 +1,21 @@
 """Holding a written file to the network that it was written from."""
 
 import gc
-import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from pmmlfi.arrays import Floats, Ints
 from pmmlfi.document.pmml import PmmlFile
+from pmmlfi.document.xml import Element
 from pmmlfi.errors import DataError, UnsupportedError, collected_notes
 from pmmlfi.lineage.scope import Scope
+from pmmlfi.networks.export.elements import element, inline_table, named_bytes
+from pmmlfi.networks.export.markup import Blueprint, appended
+from pmmlfi.networks.export.probes import make_rows
+from pmmlfi.networks.features import InputField
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.dataset import read_dataset
 
@@ -23,45 +27,45 @@ FINEST_PRECISION = 1e-5
 _LARGE_FILE = 2**23
 
 
-@dataclass(frozen=True)
-class CheckedRows:
-    """Rows on which the file gives what the network does, to a relative precision."""
-
-    rows: pd.DataFrame
-    expected: Mapping[str, Sequence[float]]
-    precision: float
-
-
-def named_bytes(content: bytes, name: str) -> io.BytesIO:
-    """A file in memory that messages call by a name."""
-    file = io.BytesIO(content)
-    file.name = name
-    return file
-
-
-def check_file(
-    content: bytes, name: str, rows: pd.DataFrame, predict: Callable[[pd.DataFrame], Mapping[str, Floats]]
-) -> CheckedRows:
-    """`predict` gives what the network says that the file's fields must be."""
+def verified(content: bytes, blueprint: Blueprint, run: Callable[[pd.DataFrame], Floats]) -> bytes:
+    """The file with a ModelVerification, if on made-up rows it agrees with `run`, which is the network."""
+    rows = make_rows(blueprint)
     with collected_notes(), np.errstate(all="ignore"):
-        by_keras = predict(pd.concat([rows, _nudged(rows)], ignore_index=True))
-        by_file = _scored(named_bytes(content, name), rows, list(by_keras))
+        by_keras = blueprint.head.predictions(run(pd.concat([rows, _nudged(rows)], ignore_index=True)))
+        by_file = _scored(named_bytes(content, blueprint.name), rows, list(by_keras))
     if len(content) > _LARGE_FILE:
         gc.collect()  # the parsed file is many times the size of its bytes, and is about to be parsed again
     expected, nudged = np.split(np.column_stack(list(by_keras.values())), 2)
-    kept, precision = _compared(name, by_file, expected, nudged)
-    return CheckedRows(
-        rows.iloc[kept], dict(zip(by_keras, expected[kept].T.tolist(), strict=True)), precision
-    )
+    kept, precision = _compared(blueprint.name, by_file, expected, nudged)
+    values = {field.name: _spelled(rows[field.name].iloc[kept], field) for field in blueprint.fields}
+    values.update(zip(by_keras, expected[kept].T.tolist(), strict=True))
+    return appended(content, _verification(values, dict.fromkeys(by_keras, precision)))
 
 
-def _scored(file: io.BytesIO, rows: pd.DataFrame, fields: Sequence[str]) -> Floats:
+def _verification(values: Mapping[str, Sequence[Any]], precisions: Mapping[str, float]) -> Element:
+    # A field's name need not be a valid tag.
+    column_of = {name: f"c{number}" for number, name in enumerate(values, start=1)}
+    fields = [
+        element("VerificationField", field=name, column=column, precision=precisions.get(name))
+        for name, column in column_of.items()
+    ]
+    rows = [dict(zip(column_of.values(), row, strict=True)) for row in zip(*values.values(), strict=True)]
+    children = element("VerificationFields", *fields), inline_table(rows)
+    return element("ModelVerification", *children, recordCount=len(rows), fieldCount=len(fields))
+
+
+def _spelled(values: "pd.Series[Any]", field: InputField) -> list[Any]:
+    if field.data_type in ("date", "dateTime"):
+        return [(each.date() if field.data_type == "date" else each).isoformat() for each in values]
+    return [str(value).lower() for value in values] if field.data_type == "boolean" else values.tolist()
+
+
+def _scored(file: BinaryIO, rows: pd.DataFrame, fields: Sequence[str]) -> Floats:
     model = CompiledModel.of(Scope(PmmlFile(file).model))
     columns = {name: result.value for name, result in model.results.items()} | dict(model.outputs)
     dataset = read_dataset(model, rows)
-    return np.column_stack(
-        model.program.run([columns[name].slot for name in fields], dataset.rows(dataset.records))
-    )
+    slots = [columns[name].slot for name in fields]
+    return np.column_stack(model.program.run(slots, dataset.rows(dataset.records)))
 
 
 def _nudged(rows: pd.DataFrame) -> pd.DataFrame:

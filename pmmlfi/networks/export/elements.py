@@ -1,5 +1,6 @@
-"""PMML's small elements. They have no namespace: the root that they are written under declares it."""
+"""PMML's small elements, with no namespace as their root declares it, and a file of them in memory."""
 
+import io
 from collections.abc import Iterable, Mapping
 
 from lxml import etree
@@ -8,6 +9,13 @@ from pmmlfi.document.xml import Element
 from pmmlfi.errors import UnsupportedError
 
 NUMBER = {"optype": "continuous", "dataType": "double"}
+
+
+def named_bytes(content: bytes, name: str) -> io.BytesIO:
+    """A file in memory that messages call by a name."""
+    file = io.BytesIO(content)
+    file.name = name
+    return file
 
 
 def element(tag: str, /, *children: Element, text: object = None, **attributes: object) -> Element:

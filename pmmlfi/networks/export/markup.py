@@ -1,9 +1,8 @@
 """The PMML document of a wired network."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from lxml import etree
@@ -12,7 +11,7 @@ from pmmlfi.arrays import Ints
 from pmmlfi.document.xml import Element
 from pmmlfi.errors import DataError, listing
 from pmmlfi.networks.export.circuit import Circuit, NeuronLayer
-from pmmlfi.networks.export.elements import NUMBER, derived_number, element, field_ref, inline_table
+from pmmlfi.networks.export.elements import NUMBER, derived_number, element, field_ref
 from pmmlfi.networks.export.fields import FieldMarkup
 from pmmlfi.networks.export.head import Head
 from pmmlfi.networks.features import FeatureSpace, InputField
@@ -72,33 +71,6 @@ def write_document(blueprint: Blueprint) -> bytes:
     any_input = next(iter(circuit.inputs.values()))
     layers = (piece.encode() for layer in circuit.layers for piece in _layer(layer, any_input))
     return b"".join([before, *layers, after])
-
-
-def with_verification(
-    content: bytes,
-    inputs: Mapping[str, Sequence[Any]],
-    expected: Mapping[str, Sequence[float]],
-    precision: float,
-) -> bytes:
-    """The document with rows, and what they must give, as its ModelVerification."""
-    values = {**inputs, **expected}
-    # A field's name need not be a valid tag.
-    column_of = {name: f"c{number}" for number, name in enumerate(values, start=1)}
-    fields = [
-        element(
-            "VerificationField", field=name, column=column, precision=precision if name in expected else None
-        )
-        for name, column in column_of.items()
-    ]
-    rows = [dict(zip(column_of.values(), row, strict=True)) for row in zip(*values.values(), strict=True)]
-    verification = element(
-        "ModelVerification",
-        element("VerificationFields", *fields),
-        inline_table(rows),
-        recordCount=len(rows),
-        fieldCount=len(fields),
-    )
-    return appended(content, verification)
 
 
 def appended(content: bytes, child: Element) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,9 @@ from pmmlfi.arrays import Floats
 from pmmlfi.errors import DataError, UnsupportedError
 from pmmlfi.networks.columns import Names, read_columns
 from pmmlfi.networks.encoding import TableEncoding
-from pmmlfi.networks.export.checking import check_file
+from pmmlfi.networks.export.checking import verified
 from pmmlfi.networks.export.head import read_head
-from pmmlfi.networks.export.markup import Blueprint, with_verification, write_document
-from pmmlfi.networks.export.probes import make_rows
+from pmmlfi.networks.export.markup import Blueprint, write_document
 from pmmlfi.networks.export.wiring import wire
 from pmmlfi.networks.features import FeatureSpace, InputField
 from pmmlfi.networks.forward import Forward
@@ -64,18 +62,6 @@ def behind_encoding(network: Network, encoding: TableEncoding) -> Exportable:
 
 
 def write_network(source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None) -> bytes:
-    blueprint = _blueprint(source, target, classes)
-    content, rows = write_document(blueprint), make_rows(blueprint)
-    checked = check_file(
-        content, source.network.name, rows, lambda rows: blueprint.head.predictions(source.run(rows))
-    )
-    inputs = {field.name: _spelled(checked.rows[field.name], field) for field in source.fields}
-    return with_verification(content, inputs, checked.expected, checked.precision)
-
-
-def _blueprint(
-    source: Exportable, target: str | Sequence[str], classes: Iterable[object] | None
-) -> Blueprint:
     wired = wire(source.front)
     head = read_head(source.network, wired.activation, target, classes)
     outputs = head.attach(wired.circuit, wired.outputs)
@@ -83,7 +69,8 @@ def _blueprint(
     if not all(np.isfinite(part).all() for part in [*numbers, np.array(list(wired.circuit.inputs))]):
         raise DataError(f"The network {source.network.name!r} has weights that are NaN or infinite.")
     space = source.front.space
-    return Blueprint(source.network.name, source.fields, space, wired.circuit, head, outputs.sources)
+    blueprint = Blueprint(source.network.name, source.fields, space, wired.circuit, head, outputs.sources)
+    return verified(write_document(blueprint), blueprint, source.run)
 
 
 def _data_type(feed: Feed, column: int, space: FeatureSpace) -> str:
@@ -93,9 +80,3 @@ def _data_type(feed: Feed, column: int, space: FeatureSpace) -> str:
         return "integer"
     # `float` makes an evaluator round the value as Keras does, which matters for a year or a timestamp.
     return {"bool": "boolean", "float64": "double"}.get(feed.dtype, "float")
-
-
-def _spelled(values: "pd.Series[Any]", field: InputField) -> list[Any]:
-    if field.data_type in ("date", "dateTime"):
-        return [(each.date() if field.data_type == "date" else each).isoformat() for each in values]
-    return [str(value).lower() for value in values] if field.data_type == "boolean" else values.tolist()
