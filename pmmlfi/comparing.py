@@ -16,7 +16,7 @@ from pmmlfi.importance.slices import slices_of
 from pmmlfi.importance.study import Study, TargetChoice
 from pmmlfi.methods.base import Method
 from pmmlfi.methods.registry import choose_method, method_class
-from pmmlfi.rankers.held_out import held_out_study
+from pmmlfi.rankers.held_out import HELD_OUT, held_out_study
 from pmmlfi.studies import ModelLike, study_of
 from pmmlfi.tables.source import Data
 
@@ -79,7 +79,10 @@ def compare(
     )
     notes: list[str] = []
     with recorded_notes(notes):
-        rankings = _rank_all(slices_of(held_out_study(study) or study, by) if by else {"": study}, chosen)
+        if by and (held_out := held_out_study(study)):
+            study = held_out
+            note(HELD_OUT["assumed"])
+        rankings = _rank_all(slices_of(study, by) if by else {"": study}, chosen)
         if by and any(each.measurement.influences is None for each in rankings.values()):
             note("A method that gives no intervals cannot tell which shares differ beyond noise.")
     is_used = {

@@ -7,8 +7,8 @@ import numpy as np
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.importance.pace import Pace
 from pmmlfi.importance.sample import Sample
+from pmmlfi.scoring.trees.chains import MISSING, NO, YES
 from pmmlfi.scoring.trees.forest import ROWS_PER_WALK, Trees, Walk
-from pmmlfi.scoring.trees.shape import MISSING, NO, YES
 from pmmlfi.threads import chunked, in_threads
 
 

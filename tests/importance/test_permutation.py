@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +24,12 @@ from support import (
 import pmmlfi
 from pmmlfi.errors import DataError, Note
 from pmmlfi.importance.shuffling.shuffles import draw_shuffles
+from pmmlfi.scoring.trees import forest
+
+
+@pytest.fixture(autouse=True)
+def small_jobs_take_the_fast_path_too(monkeypatch):
+    monkeypatch.setattr(forest, "_TESTS_WORTH_VARYING", 0)
 
 
 def rescored(scorer, rows, loss, groups=None, repeats=2):
@@ -92,16 +100,19 @@ def test_each_fast_path_equals_plain_rescoring(name, loans):
     assert_equals_rescoring(scorer_of(name), loans, loss, 1e-6 if name == "xgboost" else 1e-10, metric=metric)
 
 
-@pytest.mark.parametrize("name", ["xgboost", "boosted"])
-def test_a_boosters_margin_equals_plain_rescoring(name, loans):
+@pytest.mark.parametrize(
+    ("path", "tolerance"),
+    [(FIXTURES / "boosted.pmml", 1e-10), (Path(__file__).parent / "learners/xgboost-weighted.pmml.gz", 1e-6)],
+)
+def test_a_boosters_margin_equals_plain_rescoring(path, tolerance, loans):
     """It is read from the trees' sum, past the steps that round and rescale that."""
-    scorer = scorer_of(name)
+    scorer = pmmlfi.Scorer(path)
     own = logit(probabilities(scorer.predict(loans, probabilities=True)).iloc[:, 1])
 
     def squared_change(rows, predicted):
         return ((logit(probabilities(predicted).iloc[:, 1]) - own) ** 2).mean()
 
-    assert_equals_rescoring(scorer, loans, squared_change, 1e-6 if name == "xgboost" else 1e-10, target=False)
+    assert_equals_rescoring(scorer, loans, squared_change, tolerance, target=False)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import ModelContext
 from pmmlfi.scoring.faults import masked
 from pmmlfi.scoring.transforms import logic, predicates
+from pmmlfi.scoring.trees.chains import FAILED
 from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import FAILED_LEAF
 from pmmlfi.scoring.trees.flat import TEST, Trees, steps_per_row
 from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.leaves import Leaves
-from pmmlfi.scoring.trees.shape import FAILED, Shape
+from pmmlfi.scoring.trees.shape import Shape
 from pmmlfi.scoring.values import NUMBERS, positions_in
 
 # Vector instructions put about this many thresholds to a row in the time of one step along its path.

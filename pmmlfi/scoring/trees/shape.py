@@ -16,10 +16,6 @@ from pmmlfi.document.outline import Outline
 from pmmlfi.document.producer import Producer
 from pmmlfi.document.xml import Element
 from pmmlfi.scoring.markup import Markup
-from pmmlfi.scoring.trees.chains import FAILED as FAILED
-from pmmlfi.scoring.trees.chains import MISSING as MISSING
-from pmmlfi.scoring.trees.chains import NO as NO
-from pmmlfi.scoring.trees.chains import YES as YES
 from pmmlfi.scoring.trees.chains import Chains
 from pmmlfi.scoring.trees.conditions import TreeSubject
 from pmmlfi.scoring.trees.families import Conventions, Families
