@@ -53,8 +53,8 @@ def dominant_field(audited: AuditedModel) -> Iterator[Remark]:
 def importance_on_unused(audited: AuditedModel) -> Iterator[Remark]:
     """The model cannot depend on a field that has importance. Only a measure of the data, such as
     correlation, can give it one."""
-    if not rules_out_unused(audited):
-        for field in important_but_unused(audited):
+    for field in important_but_unused(audited):
+        if not rules_out_unused(audited):
             share = audited.shares[field]
             yield Remark(f"The model never reads it, but it has {share:.1%} of the importance.", field)
 

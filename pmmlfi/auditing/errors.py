@@ -1,7 +1,10 @@
 """The rules for stated importances that the file itself proves to be wrong."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from pmmlfi.auditing.audited import AuditedModel
 from pmmlfi.auditing.findings import Remark, rule
@@ -9,6 +12,9 @@ from pmmlfi.document.provenance import Provenance
 from pmmlfi.document.stated import named_shares, summary_statistics
 from pmmlfi.errors import listing
 from pmmlfi.lineage.features import split_equally
+
+if TYPE_CHECKING:
+    from pmmlfi.methods.base import Method
 
 # Exporters add in float32 where the model does.
 TOLERANCE = 2e-6
@@ -68,8 +74,8 @@ def wrong_split(audited: AuditedModel) -> Iterator[Remark]:
 @rule("E004", "error", example="Recorded as `permutation`, with 0.2 on a field that no split tests.")
 def impossible_importance(audited: AuditedModel) -> Iterator[Remark]:
     """The model cannot depend on a field, yet it has importance by a method that gives such a field none."""
-    if (record := audited.provenance) and rules_out_unused(audited):
-        for field in important_but_unused(audited):
+    for field in important_but_unused(audited):
+        if (record := audited.provenance) and rules_out_unused(audited):
             value = audited.fields[field]
             yield Remark(f"The model never reads it, so {record.method} cannot give it {value:.6g}.", field)
 
@@ -92,9 +98,7 @@ def not_as_recorded(audited: AuditedModel) -> Iterator[Remark]:
 
 def has_measurements(record: Provenance) -> bool:
     """False for the record of values that were taken from a fitted estimator, where nothing was measured."""
-    from pmmlfi.methods.registry import METHODS
-
-    return bool(record.measures) or record.method in METHODS
+    return bool(record.measures) or _method_of(record) is not None
 
 
 def rules_out_unused(audited: AuditedModel) -> bool:
@@ -102,9 +106,14 @@ def rules_out_unused(audited: AuditedModel) -> bool:
     record = audited.provenance
     if record is None or {"groups", "network"} & record.settings.keys():
         return False
-    from pmmlfi.methods.registry import METHODS
+    method = _method_of(record)
+    return method is not None and method.ignores_unused
 
-    return record.method in METHODS and METHODS[record.method].ignores_unused
+
+def _method_of(record: Provenance) -> type[Method] | None:
+    from pmmlfi.methods.registry import METHODS  # most audits need not wait for them to load
+
+    return METHODS.get(record.method)
 
 
 def important_but_unused(audited: AuditedModel) -> list[str]:

@@ -33,7 +33,7 @@ class Outline:
     def __init__(self, content: bytes, name: str, *, skip_trees: bool = True) -> None:
         self.content = content
         self.name = name
-        self._bodies = self._well_formed(list(_find_bodies(content))) if skip_trees else []
+        self._bodies = self._well_formed(_find_bodies(content)) if skip_trees else []
         self._text = self._without_bodies()
         self._offsets: dict[str, dict[Element, int]] = {}
         self._last_line = (0, 1)
@@ -121,17 +121,18 @@ class Outline:
     def _holds(self, span: slice, text: str) -> bool:
         return self.content.find(text.encode(), span.start, span.stop) >= 0
 
-    def _well_formed(self, spans: list[slice]) -> list[slice]:
+    def _well_formed(self, spans: Iterator[slice]) -> list[slice]:
         """The spans that are one whole element. The others stay in the outline, whose parse judges them."""
-        bodies = [memoryview(self.content)[span] for span in spans]
-        if len(self.content) < _WORTH_THREADS:
-            verdicts = [is_well_formed(body) for body in bodies]
-        else:
-            from concurrent.futures import ThreadPoolExecutor
 
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                verdicts = list(pool.map(is_well_formed, bodies))
-        return [span for span, verdict in zip(spans, verdicts, strict=True) if verdict]
+        def if_whole(span: slice) -> slice | None:
+            return span if is_well_formed(memoryview(self.content)[span]) else None
+
+        if len(self.content) < _WORTH_THREADS:
+            return list(filter(None, map(if_whole, spans)))
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(filter(None, pool.map(if_whole, spans)))
 
     def _without_bodies(self) -> bytes:
         pieces, position = [], 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from importlib import import_module
 
 from pmmlfi.document.xml import Element
 from pmmlfi.lineage.scope import Field, Scope, trace
@@ -12,37 +12,25 @@ from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.context import Compilation, ModelContext
 from pmmlfi.scoring.domain import Domain
 from pmmlfi.scoring.inputs import Input
-from pmmlfi.scoring.models import (
-    anomalies,
-    bayes,
-    clustering,
-    general_regression,
-    mining,
-    neighbours,
-    network,
-    regression,
-    rules,
-    scorecard,
-    svm,
-    tree,
-)
+from pmmlfi.scoring.models import mining
 from pmmlfi.scoring.result import Result
 from pmmlfi.scoring.transforms.expressions import derived
 from pmmlfi.scoring.transforms.treatments import Treatment, changes_values
 
-_MODELS: dict[str, Callable[[ModelContext], Result]] = {
-    "TreeModel": tree.compile_model,
-    "MiningModel": mining.compile_model,
-    "RegressionModel": regression.compile_model,
-    "GeneralRegressionModel": general_regression.compile_model,
-    "NeuralNetwork": network.compile_model,
-    "Scorecard": scorecard.compile_model,
-    "RuleSetModel": rules.compile_model,
-    "SupportVectorMachineModel": svm.compile_model,
-    "NaiveBayesModel": bayes.compile_model,
-    "NearestNeighborModel": neighbours.compile_model,
-    "ClusteringModel": clustering.compile_model,
-    "AnomalyDetectionModel": anomalies.compile_model,
+# The file of `models/` whose `compile_model` reads each kind. Only those that are met are loaded.
+_MODELS = {
+    "TreeModel": "tree",
+    "MiningModel": "mining",
+    "RegressionModel": "regression",
+    "GeneralRegressionModel": "general_regression",
+    "NeuralNetwork": "network",
+    "Scorecard": "scorecard",
+    "RuleSetModel": "rules",
+    "SupportVectorMachineModel": "svm",
+    "NaiveBayesModel": "bayes",
+    "NearestNeighborModel": "neighbours",
+    "ClusteringModel": "clustering",
+    "AnomalyDetectionModel": "anomalies",
 }
 
 
@@ -64,7 +52,8 @@ class Compiler(Compilation):
                 raise context.unsupported(context.element)
             if not context.flag(context.element, "isScorable", True):
                 raise context.unsupported(context.element, ' that is marked isScorable="false"')
-            self._results[context] = outputs.with_targets(context, _MODELS[scope.model.kind](context))
+            reader = import_module(f"pmmlfi.scoring.models.{_MODELS[scope.model.kind]}")
+            self._results[context] = outputs.with_targets(context, reader.compile_model(context))
         return self._results[context]
 
     def applies(self, member: Scope) -> Column:

@@ -53,7 +53,9 @@ class Records:
         """The text below the header, about `size` bytes at a time."""
         line, rest, skipped = self._layout.skipped_lines + 1, b"", self._layout.skipped_lines
         for gathered, is_last in _gathered(pieces, size):
-            text = rest + gathered + (b"\n" if is_last and not gathered.endswith(b"\n") else b"")
+            text = b"".join([rest, *gathered])
+            if is_last and not text.endswith(b"\n"):
+                text += b"\n"
             # A carriage return at the very end may be half of a line end.
             end = (text.rfind(b"\n") + 1) or (text.rfind(b"\r", 0, -1) + 1)
             start = 0
@@ -157,14 +159,14 @@ class Records:
         return separators >= _MANY_SEPARATORS or (separators > 1 and agree)
 
 
-def _gathered(pieces: Iterable[bytes], size: int) -> Iterator[tuple[bytes, bool]]:
-    """The pieces joined to `size` bytes or more, and whether each is the last."""
+def _gathered(pieces: Iterable[bytes], size: int) -> Iterator[tuple[list[bytes], bool]]:
+    """Runs of pieces of `size` bytes or more, and whether each is the last."""
     held: list[bytes] = []
     length = 0
     for piece in pieces:
         if length >= size:
-            yield b"".join(held), False
+            yield held, False
             held, length = [], 0
         held.append(piece)
         length += len(piece)
-    yield b"".join(held), True
+    yield held, True
