@@ -27,7 +27,10 @@ _NO_CACHE = (OSError, PmmlfiError, RuntimeError)  # the last is for a user with 
 
 
 def kernel(function: Callable[..., Any], **options: bool) -> Any:
-    """Compile a function when it is first called. It runs without the GIL."""
+    """Compile a function when it is first called. It runs without the GIL.
+
+    One that calls NumPy's reductions, such as `.sum()`, loads SciPy's BLAS with it, for a tenth of a second.
+    """
     compiled = numba.njit(**_OPTIONS, **options)(function)
     compiled._cache = _KernelCache(function)
     return compiled

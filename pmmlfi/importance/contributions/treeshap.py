@@ -161,11 +161,11 @@ def _points(count: int) -> Floats:
 def _summarise(tests: Any, shares: Any, values: Any, means: Any, depths: Any) -> None:
     """Turn covers into shares, and find the mean and the depth below each test."""
     for test in range(len(tests)):  # a test's branches come before it
-        if not shares[test].sum():  # the two sides count equally, unless one predicts nothing
+        if not sum(shares[test]):  # the two sides count equally, unless one predicts nothing
             for side in (NO, YES):
                 branch = tests[test].branches[side]
                 shares[test, side] = branch >= 0 or not np.isnan(values[~branch])
-        total = max(shares[test].sum(), 1e-300)
+        total = max(sum(shares[test]), 1e-300)
         for side in range(FAILED + 1):
             shares[test, side] /= total
         for side in range(FAILED):

@@ -12,7 +12,7 @@ from pmmlfi.importance.effects.response import Response
 from pmmlfi.importance.quantity import Quantity
 from pmmlfi.importance.study import Study
 from pmmlfi.importance.target import WITHOUT_A_TARGET
-from pmmlfi.scoring.jit import kernel
+from pmmlfi.scoring.jit import in_place
 
 
 class Nearby(NamedTuple):
@@ -33,24 +33,25 @@ class Outcomes:
         amounts = np.vstack([response.read(quantity), _observed(study, response, quantity)])
         return Outcomes(quantity, amounts, response.sample.weights_at(slice(None)))
 
+    @np.errstate(invalid="ignore")
     def near(self, grid: Grid) -> Nearby:
-        rows, means = _means_by_value(grid.nearest, len(grid.values), self.amounts, self.weights)
+        rows = np.zeros(len(grid.values), np.int64)
+        sums, sizes = np.zeros((2, len(self.amounts), len(rows)))
+        _add_by_value(grid.nearest, self.amounts, self.weights, rows, sums, sizes)
+        means = sums / sizes
         return Nearby(rows, means[: len(means) // 2], means[len(means) // 2 :])
 
 
-@kernel
-def _means_by_value(nearest: Any, values: int, amounts: Any, weights: Any) -> Any:
+@in_place
+def _add_by_value(nearest: Any, amounts: Any, weights: Any, rows: Any, sums: Any, sizes: Any) -> None:
     """NaN is left out. It is compiled since `bincount` holds the GIL."""
-    rows, shape = np.zeros(values, np.int64), (len(amounts), values)
-    sums, sizes = np.zeros(shape), np.zeros(shape)
     for row, value in enumerate(nearest):
-        if value < values:
+        if value < len(rows):
             rows[value] += 1
             for at in range(len(amounts)):
                 if not np.isnan(amounts[at, row]):
                     sums[at, value] += weights[row] * amounts[at, row]
                     sizes[at, value] += weights[row]
-    return rows, sums / sizes
 
 
 def _on_the_targets_scale(response: Response) -> Quantity:
