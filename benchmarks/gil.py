@@ -4,6 +4,7 @@ python benchmarks/gil.py [JOB:WORKLOAD:ROWS]...
 
 py-spy samples the job twice: all threads that are running, and then only the one that holds the lock. The
 job runs on one thread, since a thread that holds the lock while it waits for a core would be counted too.
+It is not paused for a sample, since that empties its caches and slows the very code that is measured.
 """
 
 import subprocess
@@ -25,18 +26,10 @@ JOBS = {
     "effects": "effects",
 }
 CASES = [
-    "permutation:boosted:10000",
-    "permutation:forest:10000",
-    "permutation:boosted:200000",
-    "permutation:forest:200000",
-    "predict:boosted:200000",
-    "predict:forest:200000",
-    "contributions:boosted:10000",
-    "effects:boosted:10000",
-    "effects:forest:10000",
-    "effects:boosted:200000",
+    *(f"{job}:{workload}:200000" for workload in ("boosted", "forest", "pipeline") for job in JOBS),
+    *(f"{job}:boosted:10000" for job in JOBS),
 ]
-SECONDS, SAMPLES_PER_SECOND = 4, 250
+SECONDS, SAMPLES_PER_SECOND = 10, 500
 
 
 def stacks(job, *options):
@@ -44,7 +37,7 @@ def stacks(job, *options):
     with tempfile.TemporaryDirectory() as folder:
         found = Path(folder, "stacks")
         settings = ["--pid", job.pid, "--duration", SECONDS, "--rate", SAMPLES_PER_SECOND, "--output", found]
-        spy = ["py-spy", "record", "--format", "raw", *map(str, settings), *options]
+        spy = ["py-spy", "record", "--format", "raw", "--nonblocking", *map(str, settings), *options]
         subprocess.run(spy, capture_output=True, check=True)
         lines = [line.rpartition(" ") for line in found.read_text().splitlines()]
     return {stack: int(count) for stack, _, count in lines}

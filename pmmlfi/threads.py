@@ -11,6 +11,7 @@ from contextvars import ContextVar, copy_context
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pmmlfi.arrays import Progress
@@ -22,6 +23,7 @@ Done = TypeVar("Done")
 CELLS_PER_CHUNK, _MOST_CELLS_PER_CHUNK, _CELLS_IN_ALL = 2**22, 2**24, 2**26
 # A call of a step holds the GIL for as long as a few thousand operations take, which should be a twentieth.
 _OPERATIONS_PER_CALL = 60_000
+_BYTES_TO_REUSE = 2**25 - 2**16
 _FEW_CHUNKS, _MANY_CHUNKS = 8, 32
 _FEWEST_ROWS, _LONG_RUN = 8, 1024
 
@@ -70,6 +72,7 @@ def in_threads(
 ) -> Iterator[Done]:
     """The results in order. Few tasks are ahead of the consumer, which bounds memory."""
     workers = min(thread_count(jobs), len(tasks))
+    _let_memory_be_reused()
     with one_blas_thread(), _pool(workers) as submit:
         ahead: deque[Future[Done]] = deque()
         for position, task in enumerate(tasks):
@@ -109,6 +112,14 @@ def thread_count(jobs: int | None = None) -> int:
     if jobs and jobs > 0:
         return jobs
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _let_memory_be_reused() -> None:
+    """glibc keeps freed memory up to twice the largest block that it has seen freed, below 32 MiB.
+
+    Giving each task's arrays back to the system would hold the GIL, and take a fifth of a job's time.
+    """
+    np.empty(_BYTES_TO_REUSE, np.uint8)
 
 
 @contextmanager

@@ -139,7 +139,7 @@ class _Job:
         for name, result in self.results.items():
             if result.every:
                 decoded[name] = _lists(dataset, result.every, values)
-        return pd.DataFrame(decoded, index=range(len(dataset.index)), copy=False).set_axis(dataset.index)
+        return pd.DataFrame(decoded, index=dataset.index, copy=False)
 
     @staticmethod
     def _predictions(model: CompiledModel, probabilities: bool) -> dict[str, Column]:
