@@ -11,6 +11,7 @@ from pmmlfi.scoring.dataset import read_dataset
 from pmmlfi.scoring.program import Values
 from pmmlfi.scoring.trees import binding, forest, varying
 from pmmlfi.scoring.trees.joining import with_trees_joined
+from pmmlfi.scoring.trees.stacking import with_levels_stacked
 from pmmlfi.scoring.variants import Change, readers_in
 
 
@@ -27,7 +28,10 @@ def assert_equals_rescoring(source, data, groups=None, repeats=3, tolerance=1e-1
     program, output = model.program, (result.probabilities or result.value).slot
     plan, random = program.plan([output]), np.random.default_rng(0)
     slots = [[model.fields[name].slot for name in group] for group in groups or [[f] for f in model.fields]]
-    joined, new_output = with_trees_joined(program, output, [column.slot for column in model.fields.values()])
+    kept = [column.slot for column in model.fields.values()]
+    joined, new_output = with_trees_joined(program, output, kept)
+    joined = joined.shortened(joined.plan([output, new_output]), kept)
+    joined = with_levels_stacked(joined, joined.plan([output, new_output]), kept)
     own, count = joined.evaluate_on(joined.plan([output, new_output]), rows), len(rows.selected)
     change = Change(joined, readers_in(joined, joined.plan([new_output])), slots)
     replacements = {

@@ -322,3 +322,25 @@ def test_members_are_measured_on_their_own_inputs(name, has_target, loans):
     assert member.field_importances.sum() == pytest.approx(1)
     assert member.field_importances["debt_ratio"] > 0
     assert ("target" in member.provenance.settings) == has_target
+
+
+@pytest.mark.parametrize("strategy", ["none", "defaultChild", "nullPrediction"])
+@pytest.mark.parametrize("groups", [None, {"ac": ["a", "c"], "b": ["b"], "d": ["d"]}])
+def test_trees_on_one_hot_columns_equal_plain_rescoring(strategy, groups):
+    """Each category's columns are read as one matrix, though the trees test them in a mixed order."""
+    random = np.random.default_rng(2)
+    tests = ["c == p", "d == v", "a < 2", "c == r", "d == u", "b < 1", "c == q"]
+
+    def branch(test, depth):
+        score, own = round(random.normal(), 3), f"{depth}-{random.integers(10**9)}"
+        if not depth:
+            return node(test, score, id=own), own
+        (first, first_id), (second, _) = branch(random.choice(tests), depth - 1), branch("True", depth - 1)
+        return node(test, score, first, second, id=own, defaultChild=first_id), own
+
+    members = [
+        tree(root=branch("True", 3)[0], inputs="abcd", missingValueStrategy=strategy) for _ in range(6)
+    ]
+    scorer = pmmlfi.Scorer(read(ensemble("sum", *members, inputs="abcd"), FIELDS | {"d": list("uvw")}))
+    rows = random_rows(random, 500, missing=0.05).assign(d=random.choice(list("uvw"), 500))
+    assert_equals_rescoring(scorer, rows, scikit_loss("squared_error", "y"), metric="mse", groups=groups)

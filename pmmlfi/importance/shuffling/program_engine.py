@@ -16,6 +16,7 @@ from pmmlfi.scoring.lines import Part, unscaled
 from pmmlfi.scoring.program import Program, Rows, Values
 from pmmlfi.scoring.trees.forest import Forest
 from pmmlfi.scoring.trees.joining import with_trees_joined
+from pmmlfi.scoring.trees.stacking import with_levels_stacked
 from pmmlfi.scoring.variants import Change, cells_per_variant, readers_in
 from pmmlfi.threads import chunks_for, most_threads
 
@@ -115,10 +116,12 @@ class ProgramEngine:
         output = _from_forest(program, output, shuffled)
         program, slot = with_trees_joined(program, output.slot, shuffled)
         program = program.shortened(program.plan([slot]), shuffled | set(rows.columns))
+        plan = program.plan([slot], rows.columns)
+        widest = max(cells_per_variant(program.steps[slot]) for slot in plan)
+        program = with_levels_stacked(program, plan, shuffled | set(rows.columns))
         self._program, self._rows, self._known, self._groups = program, rows, known, groups
         self._output = output._replace(slot=slot)
         self._plan = program.plan([slot], rows.columns)
-        widest = max(cells_per_variant(program.steps[slot]) for slot in self._plan)
         size = max(1, min(_MOST_VARIANTS, _CELLS_PER_ROW // widest) // repeats)
         readers = readers_in(program, program.plan([slot]), keeps_offsets=keeps_offsets)
         # Each batch of groups, by the position of its first.

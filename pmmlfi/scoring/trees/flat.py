@@ -1,11 +1,12 @@
 """Trees in flat arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pmmlfi.arrays import Bools, Ints
+from pmmlfi.arrays import Bools, Floats, Ints
 
 # `members` is where a set's flags start in the table of all sets, or -1 for a threshold.
 TEST = np.dtype([("threshold", "f8"), ("column", "u4"), ("members", "i4"), ("branches", "i4", 4)], align=True)
@@ -31,6 +32,10 @@ class Trees:
     reads_predictions: bool  # whether a column comes from another model's output
     dtype: type[np.floating[Any]] = np.float64  # the narrowest that holds all columns and thresholds
     are_small: bool = False  # whether putting every test to every row costs less than following their paths
+
+    def as_matrix(self, columns: Sequence[Floats]) -> Any:
+        """[columns, rows], from arrays that each hold one column or several."""
+        return np.concatenate(columns, axis=None, dtype=self.dtype).reshape(-1, columns[0].shape[-1])
 
 
 def steps_per_row(first_test: Ints) -> int:

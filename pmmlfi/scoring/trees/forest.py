@@ -50,16 +50,18 @@ class Forest:
     trees: Trees
     values: Floats  # [leaves, outputs]
     in_float32: bool = False
+    # Where some inputs are matrices: how many of the trees' columns each input holds.
+    widths: Sequence[int] = ()
 
     def __call__(self, *columns: Floats) -> Floats:
-        rows, trees = len(columns[0]), self.trees
+        rows, trees = columns[0].shape[-1], self.trees
         sums = np.empty((self.values.shape[1], rows))
         walks = -(-rows // (_ROWS_PER_SWEEP if trees.are_small else ROWS_PER_WALK))
         for walk in range(walks):
             check_interrupted()
             span = slice(rows * walk // walks, rows * (walk + 1) // walks)
-            spanned = columns if walks == 1 else [column[span] for column in columns]
-            sums[:, span] = self._sums(np.concatenate(spanned, dtype=trees.dtype).reshape(len(columns), -1))
+            spanned = columns if walks == 1 else [column[..., span] for column in columns]
+            sums[:, span] = self._sums(trees.as_matrix(spanned))
         if has_nan(sums):  # name the input that failed, in the rows where a tree met one
             return np.where(causes(sums) > 0, carry(sums, columns), sums)
         return sums
@@ -69,7 +71,8 @@ class Forest:
         return self.trees.dtype is np.float32
 
     def prepare_to_vary(self, changed: Mapping[int, Groups], groups: Groups) -> Callable[..., Floats | None]:
-        return partial(self._vary, TreeVariants(self.trees, self.values, changed, groups))
+        widths = np.array(self.widths) if self.widths else np.ones(len(self.trees.slots), int)
+        return partial(self._vary, TreeVariants(self.trees, self.values, widths, changed, groups))
 
     def _sums(self, x: Floats) -> Floats:
         from pmmlfi.scoring.trees.kernels import ROWS_PER_BATCH, add_by_sweeping, add_by_walking
@@ -95,16 +98,16 @@ class Forest:
         changed: Mapping[int, Varied],
         groups: Groups,
     ) -> Floats | None:
-        variant_rows = len(groups) * next(iter(changed.values())).values[0].size
-        if variant_rows * len(self.trees.tests) < _TESTS_WORTH_VARYING:
+        repeats, rows = next(iter(changed.values())).values.shape[-2:]
+        if len(groups) * repeats * rows * len(self.trees.tests) < _TESTS_WORTH_VARYING:
             return None
         sums = variants.sums(result, columns, [varied.values for varied in changed.values()])
         if (unknown := ~np.isfinite(result).all(axis=0)).any():  # nothing can be added to these
-            repeats = sums.shape[2]
             for rank, group in enumerate(groups):
-                inputs = [np.tile(each[unknown], repeats) for each in columns]
+                inputs = [np.tile(each[..., unknown], repeats) for each in columns]
                 for at, varied in changed.items():
                     if group in varied.groups:
-                        inputs[at] = varied.values[varied.groups.index(group)][:, unknown].ravel()
+                        own = varied.values[..., varied.groups.index(group), :, :]
+                        inputs[at] = own[..., unknown].reshape(inputs[at].shape)
                 sums[:, rank][..., unknown] = self(*inputs).reshape(len(result), repeats, -1)
         return sums

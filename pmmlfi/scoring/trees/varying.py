@@ -28,30 +28,39 @@ class Layout(NamedTuple):
 
 
 class TreeVariants:
-    """For groups that change some of the trees' columns. `changed` has the groups of each such column."""
+    """For groups that change some inputs. `widths` has each input's columns, and `changed` its groups."""
 
     def __init__(
-        self, trees: Trees, values: Floats, changed: Mapping[int, Sequence[int]], groups: Sequence[int]
+        self,
+        trees: Trees,
+        values: Floats,
+        widths: Ints,
+        changed: Mapping[int, Sequence[int]],
+        groups: Sequence[int],
     ) -> None:
         self._trees, self._values, self._groups = trees, values, len(groups)
         tree_at = np.repeat(np.arange(len(trees.roots)), np.diff(trees.first_test))
-        is_used = np.zeros(len(trees.slots), bool)
-        is_used[list(changed)] = True
-        is_walked = np.bincount(tree_at[is_used[trees.tests["column"]]], minlength=len(trees.roots)) > 0
-        is_used[trees.tests["column"][is_walked[tree_at]]] = True
-        self._columns: list[int] = np.flatnonzero(is_used).tolist()
+        input_of = np.repeat(np.arange(len(widths)), widths)
+        is_read, tested = np.zeros(len(widths), bool), input_of[trees.tests["column"]]
+        is_read[list(changed)] = True
+        changed_columns = np.flatnonzero(is_read[input_of])
+        is_walked = np.bincount(tree_at[is_read[tested]], minlength=len(trees.roots)) > 0
+        is_read[tested[is_walked[tree_at]]] = True
+        self._inputs: list[int] = np.flatnonzero(is_read).tolist()
 
-        place = np.cumsum(is_used) - is_used
-        column = np.repeat(place[list(changed)], [len(each) for each in changed.values()])
-        group = np.searchsorted(groups, [group for each in changed.values() for group in each])
-        change_at = np.full((len(self._columns), len(groups)), -1, np.int32)
+        is_used = is_read[input_of]
+        place, count = np.cumsum(is_used) - is_used, int(is_used.sum())
+        groups_of = [changed[at] for at in input_of[changed_columns].tolist()]
+        column = np.repeat(place[changed_columns], list(map(len, groups_of)))
+        group = np.searchsorted(groups, [group for each in groups_of for group in each])
+        change_at = np.full((count, len(groups)), -1, np.int32)
         change_at[column, group] = np.arange(len(column))
-        bits = np.zeros(len(self._columns), np.uint64)
+        bits = np.zeros(count, np.uint64)
         np.bitwise_or.at(bits, column, np.uint64(1) << group.astype(np.uint64) % 64)
         layout = Layout(
             roots=trees.roots[is_walked],
             place_of_column=place.astype(np.uint32),
-            first_change=np.searchsorted(column, np.arange(len(self._columns) + 1)),
+            first_change=np.searchsorted(column, np.arange(count + 1)),
             change_at=change_at,
             groups_of_column=bits,
             group_of_change=group,
@@ -60,14 +69,14 @@ class TreeVariants:
         self._layouts = [layout._replace(roots=roots) for roots in np.array_split(layout.roots, parts)]
 
     def sums(self, own_sums: Floats, columns: Sequence[Floats], changed: Sequence[Floats]) -> Floats:
-        """[outputs, groups, repeats, rows], given each changed column's [groups, repeats, rows] in order."""
+        """[outputs, groups, repeats, rows], given each changed input's [..., groups, repeats, rows]."""
         from pmmlfi.scoring.trees.kernels import shift_by_variants
         from pmmlfi.scoring.trees.lanes import LANES
         from pmmlfi.scoring.trees.walking import batch_of, variants_of
 
-        trees, (repeats, rows) = self._trees, changed[0].shape[1:]
-        x = np.concatenate([columns[at] for at in self._columns], dtype=trees.dtype).reshape(-1, rows)
-        donors = np.concatenate(changed, dtype=trees.dtype)
+        trees, (repeats, rows) = self._trees, changed[0].shape[-2:]
+        x = trees.as_matrix([columns[at] for at in self._inputs])
+        donors = trees.as_matrix(changed).reshape(-1, repeats, rows)
         sums = np.empty((len(own_sums), self._groups, repeats, rows))
         sums[...] = own_sums[:, None, None]
         bytes_per_row = LANES * (len(donors) * donors.itemsize + len(sums) * self._groups * sums.itemsize)
