@@ -1,17 +1,18 @@
 """Cutting rows into chunks, and working on them in threads."""
 
+import ctypes
 import math
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pmmlfi.arrays import Progress
@@ -114,12 +115,16 @@ def thread_count(jobs: int | None = None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
 def _let_memory_be_reused() -> None:
     """glibc keeps freed memory up to twice the largest block that it has seen freed, below 32 MiB.
 
     Giving each task's arrays back to the system would hold the GIL, and take a fifth of a job's time.
     """
-    np.empty(_BYTES_TO_REUSE, np.uint8)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        libc.free(ctypes.c_void_p(libc.malloc(_BYTES_TO_REUSE)))  # it is never touched, so it costs nothing
 
 
 @contextmanager
