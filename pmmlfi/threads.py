@@ -24,9 +24,9 @@ Done = TypeVar("Done")
 CELLS_PER_CHUNK, _MOST_CELLS_PER_CHUNK, _CELLS_IN_ALL = 2**22, 2**24, 2**26
 # A call of a step holds the GIL for as long as a few thousand operations take, which should be a twentieth.
 _OPERATIONS_PER_CALL = 60_000
-_BYTES_TO_REUSE = 2**25 - 2**16
 _FEW_CHUNKS, _MANY_CHUNKS = 8, 32
 _FEWEST_ROWS, _LONG_RUN = 8, 1024
+_BYTES_TO_REUSE = 2**25 - 2**16  # just under the most that glibc goes by
 
 # In a worker, an event for each job that it is part of. It is set when nobody waits for that job any more.
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())

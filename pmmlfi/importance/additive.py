@@ -10,8 +10,7 @@ from pmmlfi.arrays import Floats
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.faults import fill_missing
 from pmmlfi.scoring.linear import Pick
-from pmmlfi.scoring.lines import Part as Part
-from pmmlfi.scoring.lines import line_of, unscaled
+from pmmlfi.scoring.lines import Part, line_of, unscaled
 from pmmlfi.scoring.models.combining import conclude
 from pmmlfi.scoring.program import Program
 from pmmlfi.scoring.transforms.aggregates import AGGREGATES

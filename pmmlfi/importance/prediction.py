@@ -14,10 +14,11 @@ import numpy as np
 from pmmlfi.arrays import Floats
 from pmmlfi.document.outline import finite_number
 from pmmlfi.errors import DataError, listing, suggest
-from pmmlfi.importance.additive import Outputs, Part, as_sums
+from pmmlfi.importance.additive import Outputs, as_sums
 from pmmlfi.importance.probing import along, as_multiple_of, score_behind
 from pmmlfi.scoring.builder import Column
 from pmmlfi.scoring.compiled import CompiledModel
+from pmmlfi.scoring.lines import Part
 from pmmlfi.scoring.result import Result
 
 _AFFIRMING = ("true", "yes", "y", "t", "1", "1.0", "positive", "pos")

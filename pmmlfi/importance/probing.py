@@ -6,9 +6,10 @@ from itertools import dropwhile, takewhile
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.importance.additive import Outputs, Part
+from pmmlfi.importance.additive import Outputs
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Pick
+from pmmlfi.scoring.lines import Part
 from pmmlfi.scoring.program import ROW_COUNT, Step, Values
 
 # Each scale that an output can be a straight line on, and the function that takes it there.

@@ -14,13 +14,13 @@ from numba.extending import intrinsic
 
 from pmmlfi.arrays import Bools, Floats, Ints
 from pmmlfi.scoring import jit
+from pmmlfi.scoring.trees.lanes import aligned_zeros
 
 # What Numba compiles for, and keys its cache by: this processor, unless it is set to be portable.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # A tile of trials × units, as large as leaves all its running sums in vector registers.
 TRIALS = 6
 UNITS = 32 if "+avx512f" in _FEATURES else 16
-CACHE_LINE = 64  # bytes
 
 
 class ReluStack:
@@ -34,7 +34,9 @@ class ReluStack:
             np.pad(np.vstack([kernel, np.broadcast_to(bias, width)]), ((0, 0), (0, -width % UNITS))).ravel()
             for (kernel, bias), width in zip(layers, self._widths[1:], strict=True)
         ]
-        self._weights = _aligned(np.concatenate([np.empty(0), *packed]).astype(dtype))
+        weights = np.concatenate([np.empty(0), *packed])
+        self._weights = aligned_zeros(len(weights), dtype)  # which saves a tenth of the time
+        self._weights[:] = weights
 
     def __call__(self, sums: Floats, rows: Ints, columns: Ints, steps: Floats) -> Floats:
         """The last layer's sums for each trial, which starts from sums[row] + step * first_kernel[column]."""
@@ -42,14 +44,6 @@ class ReluStack:
         rows, columns = (np.ascontiguousarray(part, np.intp) for part in (rows, columns))
         _run(sums, self._first_kernel, rows, columns, steps, self._weights, self._widths, results)
         return results
-
-
-def _aligned(numbers: Floats) -> Floats:
-    """A copy that starts on a cache line. Loading vectors that straddle two costs a tenth more time."""
-    room = np.empty(len(numbers) + CACHE_LINE, numbers.dtype)
-    start = -room.ctypes.data % CACHE_LINE // room.itemsize
-    room[start : start + len(numbers)] = numbers
-    return room[start : start + len(numbers)]
 
 
 @jit.kernel

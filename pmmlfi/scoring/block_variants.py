@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from pmmlfi.arrays import Floats, Ints
+from pmmlfi.scoring.faults import has_nan
 from pmmlfi.scoring.linear import Linear
 from pmmlfi.scoring.program import Program, Rows, Values
 from pmmlfi.scoring.sparse import FeatureMatrix
@@ -46,7 +47,7 @@ class BlockReaders:
         for slot, values in zip(sums, program.run(keys, rows) if keys else (), strict=True):
             inputs = expanded.steps[slot].inputs
             entry = steps[inputs[0]].entry
-            if entry and not entry.block.missing_is_zero and np.isnan(values).any():  # no matrix holds that
+            if entry and not entry.block.missing_is_zero and has_nan(values):  # no matrix holds that
                 self.only_summed.difference_update(inputs)
 
 

@@ -60,8 +60,7 @@ class Explanation:
         study: Study, sample: Sample, settings: ExplainerSettings, background: Sample | None = None
     ) -> Explanation:
         """Of a sample's rows, against themselves or a `background`."""
-        positions = np.searchsorted(sample.dataset.records, sample.rows.selected)
-        rows = ExplainedRows(sample.table, positions, np.ones(len(sample), bool))
+        rows = ExplainedRows(sample.table, sample.positions, np.ones(len(sample), bool))
         return Explanation(Explainer(study, background or sample, settings), rows)
 
     @cached_property

@@ -13,10 +13,11 @@ import numpy as np
 import scipy
 
 from pmmlfi.arrays import Floats, Ints
-from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.sampling import Budget, Donors, bridged
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.quantity import Quantity
+from pmmlfi.importance.rollup import equal_shares
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.linear import Linear
 from pmmlfi.scoring.program import ROW_COUNT, Rows, Values

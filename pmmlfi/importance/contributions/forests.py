@@ -48,7 +48,7 @@ class _PlayedTrees:
     @np.errstate(all="ignore")
     def decide(self, columns: Sequence[Floats]) -> Decided:
         """The trees' own type rounds the columns, all at once."""
-        return self._surrogates.decide(np.array(columns, self.trees.dtype).astype(np.float64, copy=False))
+        return self._surrogates.decide(self.trees.as_matrix(columns).astype(np.float64, copy=False))
 
     def covers(self, decided: Decided, weights: Floats) -> Floats:
         """[tests, answers]: the weight of the rows that give each."""

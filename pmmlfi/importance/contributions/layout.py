@@ -1,12 +1,8 @@
 """The columns of a table of contributions, and what each of them sums."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-
-import scipy  # it loads `scipy.sparse` on first use, which most exact models need not wait for
 
 
 @dataclass(frozen=True)
@@ -37,10 +33,3 @@ class ColumnLayout:
         """For each member, and each fixed field."""
         own = {member: at for at, members in enumerate(self.members.values()) for member in members}
         return own | dict.fromkeys(self.fixed_fields, len(self.members))
-
-
-def equal_shares(columns: Sequence[Sequence[int]], width: int) -> scipy.sparse.csr_array:
-    """[columns, parts], from the columns that share each part."""
-    shares = [1 / len(own) for own in columns for _ in own]
-    cells = [each for own in columns for each in own], [at for at, own in enumerate(columns) for _ in own]
-    return scipy.sparse.csr_array((shares, cells), shape=(width, len(columns)))

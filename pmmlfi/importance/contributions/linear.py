@@ -10,8 +10,9 @@ import scipy
 
 from pmmlfi.arrays import Floats
 from pmmlfi.importance.additive import Sum
-from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.values import SparseTerms
+from pmmlfi.importance.rollup import equal_shares
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import Rows, Values
 from pmmlfi.scoring.sparse import FeatureMatrix

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pmmlfi.arrays import Bools, Floats, Ints
-from pmmlfi.importance.contributions.layout import ColumnLayout, equal_shares
+from pmmlfi.importance.contributions.layout import ColumnLayout
 from pmmlfi.importance.contributions.values import Contributions
 from pmmlfi.importance.quantity import Quantity
+from pmmlfi.importance.rollup import equal_shares
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.program import ROW_COUNT, Program, Rows, Values
 from pmmlfi.scoring.values import Symbols

@@ -17,7 +17,7 @@ from numpy import uint64
 from pmmlfi.importance.effects.bit_sets import ALL, NONE, ONE, include, intersect, weight_of_both
 from pmmlfi.scoring.jit import inlined, kernel
 from pmmlfi.scoring.trees.chains import FAILED, MISSING, NO, YES
-from pmmlfi.scoring.trees.parting import answer
+from pmmlfi.scoring.trees.parting import answer, answer_to_nan
 
 
 class Background(NamedTuple):
@@ -93,7 +93,7 @@ def ask(questions: Any, first_question: Any, sets: Any, x: Any, weights: Any) ->
         for row in range(rows):
             value, word, bit = x[column, row], row // 64, ONE << uint64(row % 64)
             if value != value:
-                gaps[column, answer(0.0, -1, sets, value) - MISSING, word] |= bit
+                gaps[column, answer_to_nan(value) - MISSING, word] |= bit
             elif is_ordered:
                 exceeded = _count_below(thresholds, first, end, value)
                 if exceeded:

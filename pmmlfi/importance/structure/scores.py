@@ -3,11 +3,12 @@
 import numpy as np
 
 from pmmlfi.arrays import Floats
-from pmmlfi.importance.additive import Outputs, Part, Sum, as_sums
+from pmmlfi.importance.additive import Outputs, Sum, as_sums
 from pmmlfi.importance.prediction import Prediction
 from pmmlfi.importance.sample import Sample
 from pmmlfi.scoring.compiled import CompiledModel
 from pmmlfi.scoring.linear import Pick
+from pmmlfi.scoring.lines import Part
 from pmmlfi.scoring.program import ROW_COUNT
 
 
